@@ -1,0 +1,36 @@
+"""What the twins of PyTorch's layers share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mindspore import nn
+
+
+def _start(cell: nn.Cell) -> None:
+    """Set up a cell as PyTorch sets up a module, skipping the constructor of the native layer that it subclasses."""
+    nn.Cell.__init__(cell)
+    cell.training = True
+
+
+class _Twin(type(nn.Cell)):  # type: ignore[misc]
+    """Makes a twin and the MindSpore layer that it subclasses count as one class, as they were in PyTorch."""
+
+    def _native(cls) -> Any:
+        base = cls.__bases__[-1]
+        return None if isinstance(base, _Twin) or cls.__module__.partition(".")[0] == "mindspore" else base
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return type.__subclasscheck__(cls._native() or cls, other)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return cls.__subclasscheck__(type(instance))
+
+    def __eq__(cls, other: object) -> bool:
+        return cls is other or (other is not None and cls._native() is other)
+
+    def __ne__(cls, other: object) -> bool:
+        return not cls.__eq__(other)
+
+    def __hash__(cls) -> int:
+        return type.__hash__(cls._native() or cls)

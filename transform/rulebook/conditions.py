@@ -1,0 +1,115 @@
+"""The `when` language: checked on loading, and decided from what analysis knows of a call."""
+
+import ast
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Protocol
+
+from transform.rulebook.expressions import parse_expression
+
+PROVED = ("int", "float", "number", "bool", "str", "tensor", "tuple", "list", "sequence", "dtype", "device")
+SEEN = ("list", "tuple", "float", "str", "tensor", "numpy", "none", "integral")
+PARAMETER_TESTS = frozenset(
+    {"given", "literal", "private", "len", *(f"is_{kind}" for kind in PROVED), *(f"maybe_{kind}" for kind in SEEN)}
+)
+CALL_TESTS = frozenset({"private_input", "unpacked"})
+
+#: The value of whatever is not a literal.
+UNDECIDED: Any = object()
+
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+
+
+class Facts(Protocol):
+    def literal(self, parameter: str) -> Any:
+        """The parameter's value, or UNDECIDED."""
+
+    def test(self, name: str, parameter: str) -> Any:
+        """The answer to one of the tests, or to "is_none". Only that and "len" may be UNDECIDED."""
+
+
+@cache
+def parse_condition(text: str) -> ast.expr:
+    tree = parse_expression(text)
+    _check(tree)
+    return tree
+
+
+@cache
+def parameters_in(text: str) -> frozenset[str]:
+    nodes = list(ast.walk(parse_condition(text)))
+    tests = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and node not in tests)
+
+
+def holds(text: str, facts: Facts) -> bool:
+    answer = _decide(parse_condition(text), facts)
+    return answer is not UNDECIDED and bool(answer)
+
+
+def _check(node: ast.expr) -> None:
+    match node:
+        case ast.BoolOp(values=parts):
+            pass
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            parts = [operand]
+        case ast.Compare(left=left, comparators=rest):
+            parts = [left, *rest]
+        case ast.Name():
+            parts = []
+        case ast.Call(func=ast.Name(id=name), args=[ast.Name()], keywords=[]) if name in PARAMETER_TESTS:
+            parts = []
+        case ast.Call(func=ast.Name(id=name), args=[], keywords=[]) if name in CALL_TESTS:
+            parts = []
+        case _:
+            parts = []
+            try:
+                ast.literal_eval(node)
+            except (ValueError, TypeError):
+                raise ValueError(f"`{ast.unparse(node)}` is not a test, a parameter or a literal") from None
+    for part in parts:
+        _check(part)
+
+
+def _decide(node: ast.expr, facts: Facts) -> Any:
+    match node:
+        case ast.BoolOp(op=op, values=parts):
+            decisive, undecided = isinstance(op, ast.Or), False
+            for part in parts:
+                answer = _decide(part, facts)
+                if answer is UNDECIDED:
+                    undecided = True
+                elif bool(answer) is decisive:
+                    return decisive
+            return UNDECIDED if undecided else not decisive
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            answer = _decide(operand, facts)
+            return answer if answer is UNDECIDED else not answer
+        case ast.Compare(left=ast.Name(id=name), ops=[ast.Is() | ast.IsNot() as op], comparators=[ast.Constant(None)]):
+            answer = facts.test("is_none", name)
+            return answer if answer is UNDECIDED else answer is isinstance(op, ast.Is)
+        case ast.Compare(left=left, ops=ops, comparators=rest):
+            values = [_decide(part, facts) for part in (left, *rest)]
+            if any(value is UNDECIDED for value in values):
+                return UNDECIDED
+            try:
+                return all(_COMPARISONS[type(op)](a, b) for op, a, b in zip(ops, values, values[1:], strict=False))
+            except TypeError:
+                return UNDECIDED
+        case ast.Name(id=name):
+            return facts.literal(name)
+        case ast.Call(func=ast.Name(id=name), args=args):
+            return facts.test(name, args[0].id if args and isinstance(args[0], ast.Name) else "")
+    return ast.literal_eval(node)

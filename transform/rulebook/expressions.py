@@ -1,0 +1,29 @@
+"""The Python expressions in rules, which are parsed and never run."""
+
+import ast
+import builtins
+from functools import cache
+
+#: The modules that a form may name. The converter imports them under names that the file has free.
+NAMESPACES = frozenset({"ms", "nn", "ops", "mint", "ms_support"})
+#: `opt(p)` and `same(p)` say how an argument is passed on; they never reach the output.
+MARKERS = frozenset({"opt", "same"})
+BUILTINS = frozenset(vars(builtins))
+
+_BINDERS = (ast.Lambda, ast.NamedExpr, ast.comprehension, ast.Yield, ast.YieldFrom, ast.Await)
+
+
+@cache
+def parse_expression(text: str) -> ast.expr:
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError(f"{text!r} is not a Python expression") from error
+    if any(isinstance(node, _BINDERS) for node in ast.walk(tree)):
+        raise ValueError(f"{text!r} binds a name or yields, which could clash with the author's code")
+    return tree
+
+
+@cache
+def names_in(text: str) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(parse_expression(text)) if isinstance(node, ast.Name))

@@ -1,0 +1,107 @@
+"""The rule file format, as docs/rules.md describes it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from transform.errors import MindportError
+from transform.rulebook.conditions import parse_condition
+from transform.rulebook.expressions import parse_expression
+from transform.rulebook.signatures import parse_signature
+
+Returns = Literal[
+    "tensor", "integral", "like", "view", "views", "tensors", "module", "int", "ints", "float", "number", "bool", "str",
+    "dtype", "device", "array", "other", "any",
+]  # fmt: skip
+
+
+class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    to: str
+    when: str | None = None
+
+
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    api: str | tuple[str, ...]
+    to: str | None = None
+    when: str | None = None
+    forms: tuple[Form, ...] = ()
+    twin: str | None = None
+    same: bool | str = False
+    ignore: tuple[str, ...] = ()
+    value: str | None = None
+    type: str | None = None
+    store: str | None = None
+    returns: Returns | None = None
+    writes: bool = False
+    out_of_place: str | None = None
+    differs: bool = False
+    signature: str | None = None
+    gap: str | None = None
+    note: str | None = None
+    warn: str | None = None
+    examples: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.api,) if isinstance(self.api, str) else self.api
+
+    @property
+    def all_forms(self) -> tuple[Form, ...]:
+        return (*self.forms, Form(self.to, self.when)) if self.to else self.forms
+
+    @property
+    def expressions(self) -> list[str]:
+        """Every piece of MindSpore code in the rule."""
+        return [text for text in (*(f.to for f in self.all_forms), self.twin, self.value, self.type, self.store) if text]
+
+    @property
+    def conditions(self) -> list[str]:
+        return [text for text in (self.same, *(form.when for form in self.all_forms)) if isinstance(text, str)]
+
+
+class RuleFile(msgspec.Struct, forbid_unknown_fields=True):
+    format: Literal[1]
+    rule: list[Rule] = []
+
+
+def load_rules(path: Path) -> list[Rule]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        entries = document.get("rule", [])
+        msgspec.convert({**document, "rule": [] if isinstance(entries, list) else entries}, RuleFile)
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise MindportError(f"{path}: not a rule file: {error}") from error
+    return [_read_rule(entry, f"{path}: rule {number}") for number, entry in enumerate(entries, 1)]
+
+
+def _read_rule(entry: Any, place: str) -> Rule:
+    try:
+        rule = msgspec.convert(entry, Rule)
+        _check(rule)
+    except (ValueError, SyntaxError, msgspec.ValidationError) as error:
+        api = f" ({entry['api']})" if isinstance(entry, dict) and "api" in entry else ""
+        raise MindportError(f"{place}{api}: {error}") from error
+    return rule
+
+
+def _check(rule: Rule) -> None:
+    if not rule.names:
+        raise ValueError("`api` is empty")
+    for name in rule.names:
+        parts = (name.removesuffix(".*") if rule.gap else name).split(".")
+        if not all(part.isidentifier() for part in parts):
+            raise ValueError(f"{name!r} is not a qualified name")
+    if rule.when and not rule.to:
+        raise ValueError("`when` needs a `to`")
+    if rule.out_of_place and not rule.writes:
+        raise ValueError("`out_of_place` needs `writes = true`")
+    if not (rule.expressions or rule.same or rule.gap):
+        raise ValueError("it needs one of `to`, `forms`, `twin`, `same`, `value` and `gap`")
+    for text in rule.expressions:
+        parse_expression(text)
+    for text in rule.conditions:
+        parse_condition(text)
+    if rule.signature is not None:
+        parse_signature(rule.signature)
