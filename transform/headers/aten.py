@@ -1,7 +1,7 @@
 """The Python overloads of PyTorch's native operators.
 
-The ATen headers give names, types and defaults. The stubs add what only Python's binding has, and the operators' schemas
-say which parameters are keyword-only, which C++ cannot show.
+The ATen headers give names, types and defaults. The stubs add what only Python's binding has, and the operators'
+schemas say which parameters are keyword-only, which C++ cannot show.
 """
 
 from collections import defaultdict
@@ -16,11 +16,20 @@ from transform.headers.cpp_types import load_type_map
 from transform.headers.python_defs import Stubs
 from transform.headers.tables import merged, positional, union
 from transform.headers.walker import Declaration, read_header
-from transform.rulebook.signatures import Kind, Overload, Parameter
+from transform.rulebook.signatures import Kind, Overload, Parameter, parse_signature
 
 RECEIVER = Parameter("input", ("tensor",))
 #: Methods whose C++ namesakes take other arguments.
 _BOUND_BY_HAND = ("to", "type")
+_CAST = "input: tensor, *, memory_format: memory_format | none = None"
+#: Methods that are bound by hand, and whose stubs differ from what the binding accepts.
+_CORRECTED = {
+    **dict.fromkeys(
+        ("bfloat16", "bool", "byte", "char", "cpu", "double", "float", "half", "int", "long", "short"), _CAST
+    ),
+    "requires_grad_": "input: tensor, requires_grad: bool = True",
+    "new": "input: tensor, *args, device: device | none = None",
+}
 _OUT = Parameter("out", ("tensor", "tensors", "none"), "None", "keyword")
 _TENSOR_OPTIONS = (
     Parameter("dtype", ("dtype", "none"), "None", "keyword"),
@@ -58,6 +67,8 @@ class Operators:
         return _combine(native, [_as_bound(stub) for stub in stubs])
 
     def method(self, name: str) -> tuple[Overload, ...]:
+        if name in _CORRECTED:
+            return (replace(parse_signature(_CORRECTED[name]), returns="tensor"),)
         stubs = [_as_bound(stub) for stub in self.core.overloads(f"TensorBase.{name}", "tensor")]
         stubs = [replace(s, parameters=(RECEIVER, *(p for p in s.parameters[1:] if p.name != "out"))) for s in stubs]
         native = [] if name in _BOUND_BY_HAND else self._native(name, ("at", "Tensor", name))
@@ -132,9 +143,6 @@ def _combine(native: list[Overload], stubs: list[Overload]) -> tuple[Overload, .
         native = [overload for overload in native if any(set(_names(overload)) <= names for names in known)]
         if not any("out" in names for names in known):
             native = [replace(o, parameters=tuple(p for p in o.parameters if p != _OUT)) for o in native]
-        # The hand-written stubs leave out keyword marks and defaults, and the headers have those.
-        covered = [set(_names(overload)) for overload in native]
-        stubs = [s for s in stubs if set(_names(s)) not in covered or not _is_rough(s, native)]
     spread = {p.name for stub in stubs for p in stub.parameters if p.passing == "spread"}
 
     def spreading(overload: Overload) -> Overload:
@@ -145,13 +153,6 @@ def _combine(native: list[Overload], stubs: list[Overload]) -> tuple[Overload, .
         return replace(overload, parameters=tuple(parameters))
 
     return merged(merged(map(spreading, (*native, *stubs))))
-
-
-def _is_rough(stub: Overload, native: list[Overload]) -> bool:
-    keywords = {
-        p.name for o in native if set(_names(o)) == set(_names(stub)) for p in o.parameters if p.passing == "keyword"
-    }
-    return any(p.default == "..." or (p.name in keywords and p.passing == "either") for p in stub.parameters)
 
 
 def _deprecated_method(schema: Any) -> Overload | None:

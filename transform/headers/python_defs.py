@@ -105,8 +105,6 @@ def _with_values(overload: Overload, function: Any, name_of: Callable[[object], 
     """Spell the defaults that are names so that they mean the same outside their module."""
 
     def resolved(default: str | None) -> str | None:
-        if default == "...":
-            return "None"
         if default is None or _is_literal(default):
             return default
         first, *steps = default.split(".")
@@ -145,7 +143,10 @@ def _parameters(parameters: cst.Parameters) -> Iterator[Parameter]:
         for node in nodes:
             if isinstance(node, cst.Param):
                 default = ast.unparse(ast.parse(f"({_code(node.default)})", mode="eval")) if node.default else None
-                kinds = _kinds(node.annotation.annotation, "any") if node.annotation else ["any"]
+                kinds: list[Any] = _kinds(node.annotation.annotation, "any") if node.annotation else ["any"]
+                if default == "...":
+                    # A stub's way to say "optional".
+                    default = "False" if kinds == ["bool"] else "None"
                 yield Parameter(node.name.value, union(kinds, ["none"] * (default == "None")), default, passing)
 
 

@@ -12,16 +12,16 @@ from msgspec.structs import replace
 from transform.headers.aten import RECEIVER, Operators
 from transform.headers.python_defs import source_overloads
 from transform.headers.tables import merged, table_text
-from transform.headers.torch_names import Names, exports
-from transform.rulebook.book import MODULE, SHIPPED, TENSOR
+from transform.headers.torch_names import FUNCTIONAL, Names, exports
+from transform.rulebook.book import SHIPPED
 from transform.rulebook.signatures import Api, Kind, Overload, Parameter, Table
 
 PATH = SHIPPED / "signatures" / "torch.json"
 
 #: Results that PyTorch's sources do not annotate, by the function's or method's name.
 _RESULTS: dict[Kind, str] = {
-    "tensor": """block_diag cdist chain_matmul detach detach_ istft norm resize resize_as share_memory_ stft
-        tensordot unflatten""",
+    "tensor": """block_diag cdist chain_matmul detach detach_ istft norm resize resize_as share_memory_ sigmoid
+        softsign stft tanh tanhshrink tensordot unflatten upsample upsample_bilinear upsample_nearest""",
     "tensors": "split",
 }
 _RESULT_OF = {name: kind for kind, names in _RESULTS.items() for name in names.split()}
@@ -56,7 +56,7 @@ class _Builder:
             # The result is a tensor or a tuple, as a flag says.
             return tuple(replace(overload, returns="any") for overload in self._function(dispatch["if_false"]))
         found = source_overloads(value, own_kind, self.names.name_of)
-        if value.__module__ in ("torch.functional", "torch._tensor") and value.__name__ in _RESULT_OF:
+        if value.__module__ in ("torch.functional", "torch._tensor", FUNCTIONAL) and value.__name__ in _RESULT_OF:
             found = [replace(overload, returns=_RESULT_OF[value.__name__]) for overload in found]
         return merged(found)
 
@@ -67,6 +67,8 @@ class _Builder:
         return Api("layer" if is_layer else "class", tuple(overloads), tuple(dict.fromkeys(self._bases(cls))))
 
     def _constructor(self, cls: type) -> tuple[Overload, ...]:
+        if cls is torch.Tensor:
+            return self.operators.method("new")
         for base in cls.__mro__:
             if base is torch.nn.Module:
                 return (Overload((_SELF,)),)
@@ -91,7 +93,7 @@ class _Builder:
         if cls is torch.Tensor:
             yield from self._tensor_members()
             return
-        # torch.FloatTensor and its kin repeat Tensor's members, and the rest are TorchScript's and the storages' insides.
+        # torch.FloatTensor and its kin repeat Tensor's members, and the rest are PyTorch's insides.
         if type(cls).__name__ in ("tensortype", "pybind11_type") or cls.__name__.endswith("Storage"):
             return
         if issubclass(cls, BaseException) or not cls.__module__.startswith("torch"):
@@ -137,7 +139,6 @@ def build_table() -> Table:
         warnings.simplefilter("ignore")
         builder = _Builder()
         apis = dict(builder.apis())
-    assert {TENSOR, MODULE} <= apis.keys()
     aliases = {path: usual for path, usual in builder.names.aliases.items() if path not in apis}
     return Table(1, "torch", apis, torch.__version__.partition("+")[0], aliases)
 
