@@ -51,6 +51,13 @@ class TypeMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return (PLURALS.get(inner[0], "tuple") if len(others) == 1 else "tuple",)
         return None
 
+    def unmapped_part(self, type: CppType) -> str:
+        """The name that a type file would have to list for `type` to be mapped."""
+        name = type.names[-1]
+        if type.arguments and name in (*self.optionals, *self.pointers, *self.sequences):
+            return self.unmapped_part(type.arguments[0])
+        return f"{type.arguments[0].names[-1]} *" if name == "*" else name
+
     def default_of(self, parameter: CppParameter) -> str | None:
         """The default as Python source, or None for a required parameter."""
         if parameter.default is None:

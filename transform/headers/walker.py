@@ -47,6 +47,8 @@ class Declaration:
     has_receiver: bool
     is_constructor: bool
     is_variadic: bool
+    #: The declaration as written, if this one has been renamed.
+    source: str = ""
 
     @property
     def scope(self) -> tuple[str, ...]:
