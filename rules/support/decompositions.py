@@ -1,23 +1,19 @@
 """Factorisations of real matrices. MindSpore's lack gradients or kernels on CPU, so LAPACK gives the values.
 
+Each result then gets its differential added: a term that is zero in value and carries the first derivative.
+"""
+
 from __future__ import annotations
 
-import builtins
-import functools
 import itertools
 import math
-import operator
 from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, mint, ops
-
-
-Each result then gets its differential added: a term that is zero in value and carries the first derivative.
-"""
+from mindspore import Tensor, ops
 
 from .arithmetic import mul
 from .elementwise import make_complex

@@ -173,7 +173,7 @@ def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     return ops.cumsum(input, int(dim)) if input.size > 1 else _snapshot(input)
 
 
-def _scan(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
+def _running(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
     """Running results of an associative function, in a logarithmic number of steps."""
     length, step = input.shape[dim] if input.ndim and input.size else 0, 1
     while step < length:
@@ -184,11 +184,11 @@ def _scan(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) 
 
 def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     """The gradient of `ops.cumprod` is NaN where an element is 0."""
-    return _scan(ops.mul, _accumulator(input, dtype), dim)
+    return _running(ops.mul, _accumulator(input, dtype), dim)
 
 
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
-    return _scan(logaddexp, input, dim)
+    return _running(logaddexp, input, dim)
 
 
 def _running_extreme(extreme: Any, input: Tensor, dim: int) -> _Selection:

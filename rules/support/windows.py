@@ -12,14 +12,16 @@ from mindspore import Tensor
 from .operands import _constant
 
 
-def _window(shape: Callable[[Any], Any], length: int, symmetric: bool, dtype: Any) -> Tensor:
+def _sampled_window(shape: Callable[[Any], Any], length: int, symmetric: bool, dtype: Any) -> Tensor:
     """Sample a function of the position, which runs from -1 to 1."""
     values = np.ones(1) if length == 1 else shape(np.linspace(-1, 1, int(length), endpoint=bool(symmetric)))
     return _constant(values, dtype or ms.float32)
 
 
 def general_cosine(M: int, *, a: Any, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
-    return _window(lambda at: sum(weight * np.cos(np.pi * order * at) for order, weight in enumerate(a)), M, sym, dtype)
+    return _sampled_window(
+        lambda at: sum(weight * np.cos(np.pi * order * at) for order, weight in enumerate(a)), M, sym, dtype
+    )
 
 
 def general_hamming(M: int, *, alpha: float = 0.54, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
@@ -40,19 +42,19 @@ nuttall = _cosine_sum(0.3635819, 0.4891775, 0.1365995, 0.0106411)
 
 
 def bartlett(M: int, *, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
-    return _window(lambda at: 1 - np.abs(at), M, sym, dtype)
+    return _sampled_window(lambda at: 1 - np.abs(at), M, sym, dtype)
 
 
 def kaiser(M: int, *, beta: float = 12.0, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
-    return _window(lambda at: np.i0(beta * np.sqrt(1 - at**2)) / np.i0(beta), M, sym, dtype)
+    return _sampled_window(lambda at: np.i0(beta * np.sqrt(1 - at**2)) / np.i0(beta), M, sym, dtype)
 
 
 def gaussian(M: int, *, std: float = 1.0, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
-    return _window(lambda at: np.exp(-((at * (M - sym) / 2 / std) ** 2) / 2), M, sym, dtype)
+    return _sampled_window(lambda at: np.exp(-((at * (M - sym) / 2 / std) ** 2) / 2), M, sym, dtype)
 
 
 def cosine_window(M: int, *, sym: bool = True, dtype: Any = None, **placement: Any) -> Tensor:
-    return _window(lambda at: np.cos(np.pi / 2 * at * (M - sym) / (M - sym + 1)), M, sym, dtype)
+    return _sampled_window(lambda at: np.cos(np.pi / 2 * at * (M - sym) / (M - sym + 1)), M, sym, dtype)
 
 
 def exponential_window(
