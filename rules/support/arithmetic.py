@@ -36,7 +36,7 @@ def add(input: Any, other: Any, scaled: Any = None, *, alpha: Any = 1) -> Tensor
     if scaled is not None:
         alpha, other = other, scaled
     input, other = _promote(input, other)
-    return ops.logical_or(input, other) if input.dtype == ms.bool_ else input + _scaled(other, alpha)
+    return input | (other * bool(alpha)) if input.dtype == ms.bool_ else input + _scaled(other, alpha)
 
 
 def sub(input: Any, other: Any, scaled: Any = None, *, alpha: Any = 1) -> Tensor:

@@ -140,7 +140,10 @@ def linspace(start: Any, end: Any, steps: Any, *, dtype: Any = None, **placement
 
 
 def logspace(start: Any, end: Any, steps: Any, base: float = 10.0, *, dtype: Any = None, **placement: Any) -> Tensor:
-    return _constant(np.logspace(_number(start), _number(end), int(steps), base=base), dtype or ms.float32)
+    start, end = _number(start), _number(end)
+    if dtype is not None and _category(dtype) == 1:
+        start, end = int(start), int(end)
+    return _constant(np.logspace(start, end, int(steps), base=base), dtype or ms.float32)
 
 
 def eye(n: Any, m: Any = None, *, dtype: Any = None, **placement: Any) -> Tensor:

@@ -91,6 +91,8 @@ def eig(input: Tensor) -> _Eigen:
     dtype = ms.complex128 if input.dtype == ms.float64 else ms.complex64
     values, vectors = _lapack(np.linalg.eig, input)
     basis, change = _constant(vectors, dtype), _differential(input)
+    if not input.size:
+        return _Eigen(_constant(values, dtype), basis)
     inner = multi_dot([_constant(np.linalg.pinv(vectors), dtype), make_complex(change, change * 0), basis])
     turn = matmul(basis, mul(inner, _constant(_inverse_gaps(values), dtype)))
     # The vectors keep their length of 1.

@@ -10,11 +10,13 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .arithmetic import mul
-from .elementwise import make_complex, view_as_real
+from .elementwise import conj, make_complex, view_as_real
 from .indexing import index_add
 from .joining import roll
 from .operands import _choose, _constant, _dims, _floating, _sizes, _take_slices
 from .shapes import narrow
+
+_OPPOSITE_NORM = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
 def _along_one(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -48,8 +50,9 @@ fft = _along_one(ops.fft)
 ifft = _along_one(ops.ifft)
 rfft = _along_one(ops.rfft)
 irfft = _along_one(ops.irfft)
-hfft = _along_one(ops.hfft)
-ihfft = _along_one(ops.ihfft)
+# MindSpore's own kernels for these two give wrong values for some inputs.
+hfft = _along_one(lambda input, n, dim, norm: ops.irfft(conj(input), n, dim, _OPPOSITE_NORM[norm]))
+ihfft = _along_one(lambda input, n, dim, norm: conj(ops.rfft(input, n, dim, _OPPOSITE_NORM[norm])))
 fft2 = _along_several(fft, fft, (-2, -1))
 fftn = _along_several(fft, fft)
 ifft2 = _along_several(ifft, ifft, (-2, -1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import mindspore as ms
@@ -27,7 +28,7 @@ from .operands import (
 )
 from .reductions import prod
 from .shapes import _strided_positions, ravel
-from .writes import _in_place, _snapshot
+from .writes import _in_place, _snapshot, assign
 
 
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
@@ -242,3 +243,9 @@ put_ = _in_place(put)
 scatter_ = _in_place(scatter)
 scatter_add_ = _in_place(scatter_add)
 scatter_reduce_ = _in_place(scatter_reduce)
+
+
+def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    return assign(
+        input, _constant([callable(value) for value in ravel(input).tolist()], input.dtype).reshape(input.shape)
+    )

@@ -15,7 +15,7 @@ from mindspore import Tensor, ops
 from .arithmetic import _scaled, mul
 from .elementwise import conj, make_complex
 from .joining import roll
-from .operands import _broadcast, _constant, _dim, _promote, _sizes
+from .operands import _broadcast, _category, _constant, _dim, _promote, _sizes
 from .reductions import reduce_sum
 from .shapes import permute
 from .writes import _in_place
@@ -73,6 +73,8 @@ def _adding(product: Callable[[Tensor, Tensor], Tensor], *names: str) -> Callabl
         input, first, second = (operand for operand in operands if isinstance(operand, Tensor))
         factors = [operand for operand in operands if not isinstance(operand, Tensor)]
         beta, alpha = [*factors, *(beta, alpha)[len(factors) :]]
+        if _category(input.dtype) < 2:
+            beta, alpha = (bool(factor) if input.dtype == ms.bool_ else int(factor) for factor in (beta, alpha))
         result = _scaled(product(first, second), alpha)
         # With beta = 0 the input is not read, so its NaNs do not spread.
         return result + _scaled(input, beta) if beta else result

@@ -133,3 +133,12 @@ def cauchy_(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator
 
 def log_normal_(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Any = None) -> Tensor:
     return assign(input, ops.exp(ops.randn(input.shape) * std + mean))
+
+
+def standard_gamma(input: Tensor, generator: Any = None) -> Tensor:
+    return _constant(_numpy_generator().standard_gamma(input.asnumpy()), input.dtype)
+
+
+def sample_dirichlet(input: Tensor, generator: Any = None) -> Tensor:
+    draws = np.maximum(_numpy_generator().standard_gamma(input.asnumpy()), np.finfo(np.float64).tiny)
+    return _constant(draws / draws.sum(-1, keepdims=True), input.dtype)

@@ -249,3 +249,15 @@ def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None
 def set_(input: Tensor, source: Any = None) -> Tensor:
     input.assign_value(_constant([], input.dtype) if source is None else source)
     return input
+
+
+def is_signed(input: Tensor) -> bool:
+    return input.dtype not in (ms.bool_, ms.uint8, ms.uint16, ms.uint32, ms.uint64)
+
+
+def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    return all(read(input) == read(tensor) for read in (Tensor.data_ptr, size_of, stride_of))
+
+
+def slice_copy(input: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
+    return _take_slices(input, _dim(dim, input.ndim), np.arange(input.shape[dim])[start:end:step])
