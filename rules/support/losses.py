@@ -1,0 +1,433 @@
+"""Loss functions, which also take the old `size_average` and `reduce`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mindspore import Tensor, ops
+
+from .activations import _fill_where, log_softmax, logsigmoid
+from .distances import pairwise_distance
+from .layer_bases import _filled, _per_channel
+from .linear_layers import linear
+
+
+class _Reduction:
+    """The names and numbers of the ways to reduce a loss."""
+
+    @staticmethod
+    def get_enum(reduction: str) -> int:
+        codes = {"none": 0, "mean": 1, "elementwise_mean": 1, "sum": 2}
+        if reduction not in codes:
+            raise ValueError(f"unknown reduction {reduction!r}")
+        return codes[reduction]
+
+    @staticmethod
+    def legacy_get_string(size_average: Any, reduce: Any, emit_warning: bool = True) -> str:
+        if reduce is not None and not reduce:
+            return "none"
+        return "mean" if size_average is None or size_average else "sum"
+
+    @staticmethod
+    def legacy_get_enum(size_average: Any, reduce: Any, emit_warning: bool = True) -> int:
+        return _Reduction.get_enum(_Reduction.legacy_get_string(size_average, reduce))
+
+
+def _chosen_reduction(reduction: str, size_average: Any, reduce: Any) -> str:
+    return reduction if size_average is None and reduce is None else _Reduction.legacy_get_string(size_average, reduce)
+
+
+def _reduce_loss(
+    loss: Tensor, reduction: str, size_average: Any = None, reduce: Any = None, total: Any = None
+) -> Tensor:
+    """Apply a reduction. With `total`, the mean divides by that in place of the count."""
+    code = _Reduction.get_enum(_chosen_reduction(reduction, size_average, reduce))
+    if code == 0:
+        return loss
+    if not loss.size:
+        return Tensor(math.nan if code == 1 else 0.0, loss.dtype)
+    if code == 2:
+        return loss.sum()
+    return loss.mean() if total is None else loss.sum() / total
+
+
+def _weighted(loss: Tensor, weight: Tensor | None) -> Tensor:
+    return loss if weight is None else loss * weight
+
+
+def _hinge(margin: Tensor) -> Tensor:
+    return _fill_where(margin < 0, 0, margin)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    total = None if weight is None else weight.sum()
+    return _reduce_loss(_weighted((input - target).abs(), weight), reduction, size_average, reduce, total)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    total = None if weight is None else weight.sum()
+    return _reduce_loss(_weighted(ops.square(input - target), weight), reduction, size_average, reduce, total)
+
+
+def _huber(error: Tensor, delta: float) -> Tensor:
+    return ops.select(error < delta, error * error * 0.5, (error - delta / 2) * delta)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    error = (input - target).abs()
+    return _reduce_loss(_huber(error, float(beta)) / float(beta) if beta else error, reduction, size_average, reduce)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
+) -> Tensor:
+    return _reduce_loss(_weighted(_huber((input - target).abs(), float(delta)), weight), reduction)
+
+
+def _check_same_shape(input: Tensor, target: Tensor) -> None:
+    if input.shape != target.shape:
+        raise ValueError(f"the target's shape {target.shape} is not the input's, {input.shape}")
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    _check_same_shape(input, target)
+    p = ops.stop_gradient(input)
+    if input.size and ((p < 0) | (p > 1)).any():
+        raise ValueError("the input of binary cross entropy must lie between 0 and 1")
+    loss = (target - 1) * ops.log1p(-p).clamp(min=-100.0) - target * ops.log(p).clamp(min=-100.0)
+    # The logarithms are cut off, and the gradient is bounded separately.
+    slope = ops.stop_gradient((p - target) / (p * (1 - p)).clamp(min=1e-12))
+    return _reduce_loss(_weighted(loss + (input - p) * slope, weight), reduction, size_average, reduce)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    _check_same_shape(input, target)
+    target = target.astype(input.dtype)
+    loss = _weighted(target, pos_weight) * ops.softplus(-input) + (1 - target) * ops.softplus(input)
+    return _reduce_loss(_weighted(loss, weight).astype(input.dtype), reduction, size_average, reduce)
+
+
+def _label_loss(
+    log_probs: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str, smoothing: float
+) -> Tensor:
+    if log_probs.ndim == 1:
+        loss = _label_loss(log_probs.reshape(1, -1), target.reshape(1), weight, ignore_index, reduction, smoothing)
+        return loss.reshape(())
+    classes, labels = log_probs.shape[1], target.asnumpy()
+    if labels.dtype.kind not in "iu" or labels.shape != log_probs.shape[:1] + log_probs.shape[2:]:
+        raise ValueError(
+            f"{target.dtype} labels of shape {labels.shape} do not fit the input's shape {log_probs.shape}"
+        )
+    if not labels.size:
+        return _reduce_loss(_filled(labels.shape, 0, log_probs.dtype), reduction)
+    ignored = labels == ignore_index
+    labels = np.where(ignored, 0, labels).astype(np.int64)
+    if labels.min() < 0 or labels.max() >= classes:
+        raise IndexError(f"labels must lie between 0 and {classes - 1}")
+    loss = -ops.gather_elements(log_probs, 1, Tensor(labels[:, None])).squeeze(1)
+    total = Tensor(float(labels.size - ignored.sum()), loss.dtype)
+    if weight is not None:
+        shares = ops.gather(weight, Tensor(labels), 0) * Tensor(~ignored).astype(weight.dtype)
+        loss, total = loss * shares, shares.sum()
+    if smoothing:
+        spread = log_probs if weight is None else log_probs * _per_channel(weight, log_probs.ndim)
+        loss = loss * (1 - smoothing) - spread.mean(1) * smoothing
+    if ignored.any():
+        loss = _fill_where(Tensor(ignored), 0, loss)
+    return _reduce_loss(loss, reduction, total=total)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    ignore_index: int = -100,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    return _label_loss(input, target, weight, ignore_index, _chosen_reduction(reduction, size_average, reduce), 0)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    ignore_index: int = -100,
+    reduce: Any = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    reduction, axis = _chosen_reduction(reduction, size_average, reduce), int(input.ndim > 1)
+    log_probs = log_softmax(input, axis)
+    if target.shape != input.shape:
+        return _label_loss(log_probs, target, weight, ignore_index, reduction, label_smoothing)
+    shares = target * (1 - label_smoothing) + label_smoothing / input.shape[axis]
+    if weight is not None:
+        shares = shares * _per_channel(weight, input.ndim)
+    return _reduce_loss(-(log_probs * shares).sum(axis), reduction)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    if log_target:
+        loss = ops.exp(target) * (target - input)
+    else:
+        loss = target * (ops.log(_fill_where(target == 0, 1, target)) - input)
+    reduction = _chosen_reduction(reduction, size_average, reduce)
+    if reduction == "batchmean":
+        return _reduce_loss(loss, "sum") / (input.shape[0] if input.ndim else 1)
+    return _reduce_loss(loss, reduction)
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: Any = None,
+    eps: float = 1e-8,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    loss = ops.exp(input) - target * input if log_input else input - target * ops.log(input + eps)
+    if full:
+        count = _fill_where(target <= 1, 1, target.astype(loss.dtype))
+        loss = loss + _fill_where(target <= 1, 0, count * ops.log(count) - count + ops.log(count * math.tau) / 2)
+    return _reduce_loss(loss, reduction, size_average, reduce)
+
+
+def gaussian_nll_loss(
+    input: Tensor, target: Tensor, var: Any, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
+) -> Tensor:
+    if not isinstance(var, Tensor):
+        var = _filled(input.shape, var, input.dtype)
+    if (var < 0).any():
+        raise ValueError("a variance is negative")
+    if var.ndim and var.shape == input.shape[:-1]:
+        var = ops.expand_dims(var, -1)
+    var = ops.stop_gradient(var.clamp(min=eps)) + (var - ops.stop_gradient(var))
+    loss = (ops.log(var) + ops.square(input - target) / var + (math.log(math.tau) if full else 0)) / 2
+    return _reduce_loss(loss, reduction)
+
+
+def soft_margin_loss(
+    input: Tensor, target: Tensor, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
+) -> Tensor:
+    return _reduce_loss(ops.softplus(-input * target), reduction, size_average, reduce)
+
+
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    loss = (target - 1) * logsigmoid(-input) - target * logsigmoid(input)
+    return _reduce_loss(_weighted(loss, weight).mean(-1), reduction, size_average, reduce)
+
+
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    return _reduce_loss(_hinge((input2 - input1) * target + margin), reduction, size_average, reduce)
+
+
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    loss = input * (target != -1).astype(input.dtype) + _hinge(margin - input) * (target != 1).astype(input.dtype)
+    return _reduce_loss(loss, reduction, size_average, reduce)
+
+
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    squares = (ops.square(input1).sum(-1) + 1e-12) * (ops.square(input2).sum(-1) + 1e-12)
+    cosine = (input1 * input2).sum(-1) / ops.sqrt(squares)
+    alike, unlike = ((target == label).astype(cosine.dtype) for label in (1, -1))
+    return _reduce_loss((1 - cosine) * alike + _hinge(cosine - margin) * unlike, reduction, size_average, reduce)
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    distance = distance_function or pairwise_distance
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = ops.minimum(far, distance(positive, negative))
+    return _reduce_loss(_hinge(near - far + margin), reduction)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    def distance(a: Tensor, b: Tensor) -> Tensor:
+        return pairwise_distance(a, b, p, eps)
+
+    reduction = _chosen_reduction(reduction, size_average, reduce)
+    return triplet_margin_with_distance_loss(
+        anchor, positive, negative, distance_function=distance, margin=margin, swap=swap, reduction=reduction
+    )
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: Any = None,
+    reduce: Any = None,
+    reduction: str = "mean",
+) -> Tensor:
+    labels = target.reshape(-1, 1)
+    scores = input.reshape(labels.shape[0], -1)
+    others = Tensor(labels.asnumpy() != np.arange(scores.shape[1])).astype(scores.dtype)
+    loss = (ops.relu(scores - ops.gather_elements(scores, 1, labels) + margin) ** p * others).mean(1)
+    if weight is not None:
+        loss = loss * ops.gather(weight, labels.reshape(-1), 0)
+    return _reduce_loss(loss.reshape(target.shape), reduction, size_average, reduce)
+
+
+def multilabel_margin_loss(
+    input: Tensor, target: Tensor, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
+) -> Tensor:
+    scores = input.reshape(-1, input.shape[-1] if input.ndim else 1)
+    labels = target.asnumpy().reshape(scores.shape)
+    listed = np.logical_and.accumulate(labels >= 0, 1)[..., None]
+    counts = (listed & (labels[..., None] == np.arange(scores.shape[1]))).sum(1)
+    pairs = Tensor(counts[:, :, None] * (counts[:, None] == 0) / scores.shape[1], scores.dtype)
+    loss = (ops.relu(1 - ops.expand_dims(scores, 2) + ops.expand_dims(scores, 1)) * pairs).sum((1, 2))
+    return _reduce_loss(loss.reshape(input.shape[:-1]), reduction, size_average, reduce)
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    frames, lengths = (
+        np.array(v.asnumpy() if isinstance(v, Tensor) else v, np.int64).reshape(-1)
+        for v in (input_lengths, target_lengths)
+    )
+    labels = targets.asnumpy()
+    rows = np.split(labels, lengths.cumsum()) if labels.ndim == 1 else labels
+    padded = np.full((len(lengths), max(lengths.max(), 1)), int(not blank), np.int64)
+    for line, row, length in zip(padded, rows, lengths):
+        line[:length] = row[:length]
+    batch = log_probs if log_probs.ndim == 3 else ops.expand_dims(log_probs, 1)
+    loss = ops.CTCLossV2(int(blank), "none", bool(zero_infinity))(
+        batch, Tensor(padded), Tensor(frames), Tensor(lengths)
+    )[0]
+    if zero_infinity:
+        loss = _fill_where(ops.isinf(loss), 0, loss)
+    if reduction == "mean":
+        loss = loss / Tensor(lengths.clip(1), loss.dtype)
+    return _reduce_loss(loss if log_probs.ndim == 3 else loss.reshape(()), reduction)
+
+
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: Any = None,
+) -> Tensor:
+    """The cross entropy of a linear layer's output. `options` only tunes memory use in PyTorch."""
+    bias = None if linear_bias is None else linear_bias.reshape(-1)
+    logits = linear(input, linear_weight.reshape(-1, input.shape[-1]), bias).reshape(
+        input.shape[:-1] + linear_weight.shape[:-1]
+    )
+    ignored = -100 if ignore_index is None else ignore_index
+    return cross_entropy(logits, target, weight, None, ignored, None, reduction, label_smoothing)

@@ -1,0 +1,131 @@
+"""Padding. `ops.pad` gives wrong values for negative amounts, so those are cut off by slicing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from mindspore import Tensor, nn, ops
+
+from .layer_bases import _axis_ints, _filled, _Layer, _span
+from .twins import _Twin
+
+
+def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:
+    """Pad or, with negative amounts, crop. `pad` holds a pair for each axis, starting from the last."""
+    amounts = [int(amount) for amount in pad]
+    if len(amounts) % 2 or len(amounts) > 2 * input.ndim:
+        raise ValueError(f"the padding {pad} does not fit the shape {input.shape}")
+    if mode not in ("constant", "reflect", "replicate", "circular"):
+        raise ValueError(f"unknown padding mode {mode!r}")
+    if not any(amounts):
+        return Tensor.copy(input)
+    fits_kernel = input.size and input.ndim <= 5 and input.is_floating_point() and min(amounts) >= 0
+    if mode == "constant" and fits_kernel:
+        return ops.pad(input, amounts, value=float(value or 0))
+    for axis, (before, after) in enumerate(zip(amounts[::2], amounts[1::2]), 1):
+        if before or after:
+            input = _pad_axis(input, input.ndim - axis, before, after, mode, value)
+    return input
+
+
+def _pad_axis(input: Tensor, axis: int, before: int, after: int, mode: str, value: Any) -> Tensor:
+    size = input.shape[axis]
+    if mode in ("constant", "circular") and min(before, after) < 0:
+        input = _span(input, axis, max(-before, 0), size + min(after, 0))
+        before, after, size = max(before, 0), max(after, 0), input.shape[axis]
+    if mode == "constant":
+        fill = value.item() if isinstance(value, Tensor) else value or 0
+        head, tail = ((*input.shape[:axis], count, *input.shape[axis + 1 :]) for count in (before, after))
+        parts = [_filled(head, fill, input.dtype), input, _filled(tail, fill, input.dtype)]
+        if not any(part.size for part in parts):
+            return _filled((*head[:axis], before + size + after, *head[axis + 1 :]), fill, input.dtype)
+        return ops.cat([part for part in parts if part.size], axis)
+    if mode != "replicate" and max(before, after) > size - (mode == "reflect"):
+        raise ValueError(f"the {mode} padding {(before, after)} is too large for an axis of size {size}")
+    places = np.arange(-before, size + after)
+    if mode == "reflect":
+        places = size - 1 - abs(size - 1 - abs(places))
+    return ops.gather(input, Tensor(places % size if mode == "circular" else places.clip(0, size - 1)), axis)
+
+
+class _PadNd(_Layer):
+    _rank: int
+    _mode = "constant"
+
+    def __init__(self, padding: Any) -> None:
+        self._configure(padding=self._amounts(padding))
+
+    def _amounts(self, padding: Any) -> tuple[Any, ...]:
+        return tuple(padding) if isinstance(padding, (tuple, list)) else _axis_ints(padding, 2 * self._rank)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return pad(input, self.padding, self._mode, getattr(self, "value", None))
+
+
+class _ConstantPadNd(_PadNd):
+    def __init__(self, padding: Any, value: float) -> None:
+        self._configure(padding=self._amounts(padding), value=value)
+
+
+class ConstantPad1d(_ConstantPadNd):
+    _rank = 1
+
+
+class ZeroPad1d(ConstantPad1d):
+    def __init__(self, padding: Any) -> None:
+        super().__init__(padding, 0.0)
+
+
+class ConstantPad2d(_ConstantPadNd):
+    _rank = 2
+
+
+class ZeroPad2d(ConstantPad2d):
+    def __init__(self, padding: Any) -> None:
+        super().__init__(padding, 0.0)
+
+
+class ConstantPad3d(_ConstantPadNd):
+    _rank = 3
+
+
+class ZeroPad3d(ConstantPad3d):
+    def __init__(self, padding: Any) -> None:
+        super().__init__(padding, 0.0)
+
+
+class ReflectionPad1d(_PadNd):
+    _rank, _mode = 1, "reflect"
+
+
+class ReflectionPad2d(_PadNd, nn.ReflectionPad2d, metaclass=_Twin):
+    _rank, _mode = 2, "reflect"
+
+
+class ReflectionPad3d(_PadNd):
+    _rank, _mode = 3, "reflect"
+
+
+class ReplicationPad1d(_PadNd):
+    _rank, _mode = 1, "replicate"
+
+
+class ReplicationPad2d(_PadNd, nn.ReplicationPad2d, metaclass=_Twin):
+    _rank, _mode = 2, "replicate"
+
+
+class ReplicationPad3d(_PadNd):
+    _rank, _mode = 3, "replicate"
+
+
+class CircularPad1d(_PadNd):
+    _rank, _mode = 1, "circular"
+
+
+class CircularPad2d(_PadNd):
+    _rank, _mode = 2, "circular"
+
+
+class CircularPad3d(_PadNd):
+    _rank, _mode = 3, "circular"

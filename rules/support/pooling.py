@@ -1,0 +1,338 @@
+"""Pooling, as functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from .layer_bases import _axis_ints, _filled, _per_axis, _primitive, _with_batch
+
+
+def _mix_axis(input: Tensor, axis: int, matrix: Any) -> Tensor:
+    """Replace an axis with the weighted sums that the rows of `matrix` describe."""
+    return ops.dense(input.swapaxes(axis, -1), Tensor(matrix, input.dtype)).swapaxes(axis, -1)
+
+
+def _window(rank: int, kernel_size: Any, stride: Any, padding: Any) -> tuple[tuple[int, ...], ...]:
+    unset = stride is None or (isinstance(stride, (tuple, list)) and not stride)
+    return tuple(_axis_ints(value, rank) for value in (kernel_size, kernel_size if unset else stride, padding))
+
+
+def _window_starts(size: int, extent: int, step: int, amount: int, ceil_mode: bool) -> Any:
+    starts = np.arange(-amount, min(size + amount - extent + (step if ceil_mode else 1), size), step)
+    if not starts.size or 2 * amount > extent:
+        raise ValueError(f"a window of {extent} with padding {amount} does not fit an axis of size {size}")
+    return starts
+
+
+def _take_maxima(input: Tensor, windows: list[Any]) -> tuple[Tensor, Tensor]:
+    """Maxima and their flat places. For each spatial axis, `windows` holds places shaped (..., outputs, taps)."""
+    rank = len(windows)
+    lead, sizes = input.shape[:-rank], tuple(window.shape[-2] for window in windows)
+    if not input.size:
+        return _filled(lead + sizes, 0, input.dtype), _filled(lead + sizes, 0, ms.int64)
+    places = np.zeros((1, 1, 1), np.int64)
+    for size, window in zip(input.shape[-rank:], windows):
+        places = places[:, :, None, :, None] * size + window.reshape(-1, 1, window.shape[-2], 1, window.shape[-1])
+        places = places.reshape(len(places), places.shape[1] * places.shape[2], -1)
+    planes = input.reshape(math.prod(lead), -1)
+    best = np.take_along_axis(planes.asnumpy()[:, None], places, 2).argmax(2)
+    indices = Tensor(np.take_along_axis(places, best[..., None], 2)[..., 0])
+    return ops.gather_elements(planes, 1, indices).reshape(lead + sizes), indices.reshape(lead + sizes)
+
+
+def _max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Any:
+    (kernel, strides, amounts), gaps = _window(rank, kernel_size, stride, padding), _axis_ints(dilation, rank)
+    if input.size and not return_indices and max(gaps) == 1 and not ceil_mode and input.is_floating_point():
+        if rank == 1:
+            window = (1, *kernel), (1, *strides), (0, *amounts)
+            return _max_pool(2, ops.expand_dims(input, -2), *window, 1, False, False).squeeze(-2)
+        if rank == 2 and not any(amounts):
+            return _with_batch(_primitive(ops.MaxPool, kernel, strides), input, 4)
+        pool = ops.max_pool2d if rank == 2 else ops.max_pool3d
+        return _with_batch(lambda batch: pool(batch, kernel, strides, amounts), input, rank + 2)
+    windows = []
+    for size, k, step, amount, gap in zip(input.shape[-rank:], kernel, strides, amounts, gaps):
+        taps = _window_starts(size, gap * (k - 1) + 1, step, amount, ceil_mode)[:, None] + np.arange(k) * gap
+        inside = (taps >= 0) & (taps < size)
+        if not inside.any(1).all():
+            raise ValueError("a pooling window lies wholly in the padding")
+        windows.append(np.where(inside, taps, np.where(inside, taps, size).min(1, keepdims=True)))
+    result = _take_maxima(input, windows)
+    return result if return_indices else result[0]
+
+
+def _avg_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Tensor:
+    kernel, strides, amounts = _window(rank, kernel_size, stride, padding)
+    fits = all(k <= size for k, size in zip(kernel, input.shape[-rank:]))
+    if input.size and fits and not ceil_mode and not divisor_override and input.dtype == ms.float32:
+        unit = (1,) * (3 - rank)
+        borders = tuple(amount for amount in (0,) * (3 - rank) + amounts for _ in range(2))
+        pool = _primitive(ops.AvgPool3D, unit + kernel, unit + strides, "pad", borders, False, bool(count_include_pad))
+        output = pool(input.reshape(-1, input.shape[-rank - 1], *unit, *input.shape[-rank:]))
+        return output.reshape(input.shape[:-rank] + output.shape[-rank:])
+    for axis, k, step, amount in zip(range(-rank, 0), kernel, strides, amounts):
+        size = input.shape[axis]
+        starts = _window_starts(size, k, step, amount, ceil_mode)[:, None]
+        matrix = (np.arange(size) >= starts) & (np.arange(size) < starts + k)
+        counts = np.minimum(k, size + amount - starts) if count_include_pad else matrix.sum(1, keepdims=True)
+        input = _mix_axis(input, axis, matrix / (1 if divisor_override else counts))
+    return input / divisor_override if divisor_override else input
+
+
+def _lp_pool(rank: int, input: Tensor, norm_type: float, kernel_size: Any, stride: Any, ceil_mode: bool) -> Tensor:
+    if math.isinf(norm_type):
+        sign = 1 if norm_type > 0 else -1
+        return _max_pool(rank, input.abs() * sign, kernel_size, stride, 0, 1, ceil_mode, False) * sign
+    mean = _avg_pool(rank, input**norm_type, kernel_size, stride, 0, ceil_mode, True, None)
+    total = mean * math.prod(_axis_ints(kernel_size, rank))
+    zero = (total == 0).astype(total.dtype)
+    return (total + zero) ** (1 / norm_type) * (1 - zero)
+
+
+def _adaptive_sizes(input: Tensor, output_size: Any, rank: int) -> tuple[int, ...]:
+    return tuple(
+        old if new is None else int(new) for new, old in zip(_per_axis(output_size, rank), input.shape[-rank:])
+    )
+
+
+def _adaptive_bounds(size: int, count: int) -> tuple[Any, Any]:
+    steps = np.arange(count)[:, None]
+    return steps * size // count, -(-(steps + 1) * size // count)
+
+
+def _adaptive_avg_pool(input: Tensor, output_size: Any, rank: int) -> Tensor:
+    sizes = _adaptive_sizes(input, output_size, rank)
+    if not (input.size and all(sizes)):
+        return _filled(input.shape[:-rank] + sizes, 0, input.dtype)
+    if max(sizes) == 1:
+        return ops.mean(input, tuple(range(-rank, 0)), True)
+    if rank == 1:
+        return ops.adaptive_avg_pool2d(ops.expand_dims(input, -2), (1, *sizes)).squeeze(-2)
+    return (ops.adaptive_avg_pool2d if rank == 2 else ops.adaptive_avg_pool3d)(input, sizes)
+
+
+def _adaptive_max_pool(input: Tensor, output_size: Any, rank: int, return_indices: bool) -> Any:
+    bounds = map(_adaptive_bounds, input.shape[-rank:], _adaptive_sizes(input, output_size, rank))
+    result = _take_maxima(input, [np.minimum(start + np.arange((end - start).max()), end - 1) for start, end in bounds])
+    return result if return_indices else result[0]
+
+
+def _fractional_max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Any,
+    output_size: Any,
+    output_ratio: Any,
+    return_indices: bool,
+    samples: Tensor | None,
+) -> Any:
+    old, planes = input.shape[-rank:], math.prod(input.shape[:-rank])
+    if output_size is None:
+        output_size = [int(size * ratio) for size, ratio in zip(old, _per_axis(output_ratio, rank))]
+    draws = (ops.rand(planes, rank) if samples is None else samples).asnumpy().reshape(-1, rank)[:planes]
+    # In two dimensions, PyTorch's first draw is for the width.
+    draws = draws.T[::-1] if rank == 2 else draws.T
+    windows = []
+    for size, k, count, draw in zip(old, _axis_ints(kernel_size, rank), _axis_ints(output_size, rank), draws):
+        if count + k - 1 > size:
+            raise ValueError(f"{count} windows of {k} do not fit an axis of size {size}")
+        step = np.float32((size - k) / max(count - 1, 1))
+        edges = ((np.arange(count, dtype=np.float32) + draw[:, None]) * step).astype(np.int64)
+        starts = edges - edges[:, :1]
+        starts[:, -1] = size - k
+        windows.append(starts[..., None] + np.arange(k))
+    result = _take_maxima(input, windows)
+    return result if return_indices else result[0]
+
+
+def _max_unpool(
+    rank: int, input: Tensor, indices: Tensor, kernel_size: Any, stride: Any, padding: Any, output_size: Any
+) -> Tensor:
+    lead = input.shape[:-rank]
+    if output_size is None:
+        axes = zip(input.shape[-rank:], *_window(rank, kernel_size, stride, padding))
+        output_size = [(size - 1) * step + k - 2 * amount for size, k, step, amount in axes]
+    sizes = _axis_ints(output_size[-rank:], rank)
+    if not input.size:
+        return _filled(lead + sizes, 0, input.dtype)
+    planes, area = math.prod(lead), math.prod(sizes)
+    places = indices.asnumpy().reshape(planes, -1)
+    if places.min() < 0 or places.max() >= area:
+        raise ValueError(f"the indices do not fit an output of size {sizes}")
+    places = Tensor((places + np.arange(planes)[:, None] * area).reshape(-1))
+    values = input.reshape(-1)
+    # Where windows overlap, one value is written to a place, and yet each gets the gradient.
+    written = np.zeros(planes * area, values.asnumpy().dtype)
+    written[places.asnumpy()] = values.asnumpy()
+    slopes = ops.unsorted_segment_sum(values - ops.stop_gradient(values), places, planes * area)
+    return (Tensor(written) + slopes).reshape(lead + sizes)
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    return _avg_pool(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    return _avg_pool(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+def lp_pool1d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    return _lp_pool(1, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool2d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    return _lp_pool(2, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool3d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    return _lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
+    return _adaptive_avg_pool(input, output_size, 1)
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
+    return _adaptive_avg_pool(input, output_size, 2)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
+    return _adaptive_avg_pool(input, output_size, 3)
+
+
+def adaptive_max_pool1d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    return _adaptive_max_pool(input, output_size, 1, return_indices)
+
+
+def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    return _adaptive_max_pool(input, output_size, 2, return_indices)
+
+
+def adaptive_max_pool3d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    return _adaptive_max_pool(input, output_size, 3, return_indices)
+
+
+def fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    output_size: Any = None,
+    output_ratio: Any = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    return _fractional_max_pool(2, input, kernel_size, output_size, output_ratio, return_indices, _random_samples)
+
+
+def fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: Any,
+    output_size: Any = None,
+    output_ratio: Any = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    return _fractional_max_pool(3, input, kernel_size, output_size, output_ratio, return_indices, _random_samples)
+
+
+def max_unpool1d(
+    input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
+) -> Tensor:
+    return _max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool2d(
+    input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
+) -> Tensor:
+    return _max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool3d(
+    input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
+) -> Tensor:
+    return _max_unpool(3, input, indices, kernel_size, stride, padding, output_size)
