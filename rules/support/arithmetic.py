@@ -11,7 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from .elementwise import exp2, log1p, make_complex, signbit, trunc
+from .elementwise import _angle_of, exp2, log1p, make_complex, signbit, trunc
 from .operands import (
     _as_operand,
     _broadcast,
@@ -101,14 +101,15 @@ def float_power(input: Any, exponent: Any) -> Tensor:
 
 
 def maximum(input: Any, other: Any) -> Tensor:
-    return _extreme(*_promote(input, other), operator.gt)
+    return _extreme(input, other, operator.gt)
 
 
 def minimum(input: Any, other: Any) -> Tensor:
-    return _extreme(*_promote(input, other), operator.lt)
+    return _extreme(input, other, operator.lt)
 
 
-def _extreme(input: Tensor, other: Tensor, beats: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+def _extreme(input: Any, other: Any, beats: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    input, other = _promote(input, other)
     if input.dtype == ms.bool_:
         return _constant(np.where(beats(input.asnumpy(), other.asnumpy()), input.asnumpy(), other.asnumpy()))
     result = _choose(beats(input, other), input, other)
@@ -183,7 +184,7 @@ def _times_log(factor: Tensor, logarithm: Tensor, argument: Tensor) -> Tensor:
     return _keeping_nan(factor * _choose((factor == 0) & ~ops.isfinite(logarithm), 0, logarithm), argument)
 
 
-atan2 = _on_float_pairs(ops.atan2)
+atan2 = _on_float_pairs(_angle_of)
 copysign = _on_float_pairs(lambda a, b: _choose(signbit(a) == signbit(b), a, -a))
 hypot = _on_float_pairs(lambda a, b: _cast(ops.hypot(_cast(a, ms.float64), _cast(b, ms.float64)), a.dtype))
 igamma = _on_float_pairs(ops.igamma)

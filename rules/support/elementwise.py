@@ -162,9 +162,15 @@ def conj(input: Tensor) -> Tensor:
     return ops.conj(input) if input.is_complex() else input
 
 
+def _angle_of(y: Tensor, x: Tensor) -> Tensor:
+    """At the origin the gradient is 0, where MindSpore's is NaN."""
+    origin = (x == 0) & (y == 0)
+    return _choose(origin, ops.stop_gradient(ops.atan2(y, x)), ops.atan2(y, _choose(origin, 1, x)))
+
+
 def angle(input: Tensor) -> Tensor:
     if input.is_complex():
-        return ops.atan2(ops.imag(input), ops.real(input))
+        return _angle_of(ops.imag(input), ops.real(input))
     input = _floating(input)
     return _keeping_nan(_cast(input < 0, input.dtype) * math.pi, ops.stop_gradient(input))
 

@@ -83,6 +83,10 @@ def split(tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, s
     return split_with_sizes(tensor, size, dim)
 
 
+def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    return split(input, split_size, dim)
+
+
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return split(input, -(-input.shape[dim] // int(chunks)) or [0] * int(chunks), dim)
 

@@ -75,8 +75,8 @@ def corrcoef(input: Tensor) -> Tensor:
     return _choose(result > 1, 1, _choose(result < -1, -1, result))
 
 
-def vector_norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    lengths, ord = absolute(_cast(x, dtype)), _number(ord)
+def vector_norm(input: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    lengths, ord = absolute(_cast(input, dtype)), _number(ord)
     if lengths.dtype == ms.float16:
         return vector_norm(lengths, ord, dim, keepdim, dtype=ms.float32).astype(ms.float16)
     if ord in (math.inf, -math.inf):

@@ -28,7 +28,7 @@ def _dims(dim: Any, ndim: int) -> tuple[int, ...]:
 
 def _sizes(*sizes: Any) -> tuple[int, ...]:
     """Python integers, from sizes given one by one or as one sequence."""
-    if len(sizes) == 1 and (isinstance(sizes[0], (list, tuple, range)) or getattr(sizes[0], "ndim", 0)):
+    if len(sizes) == 1 and (isinstance(sizes[0], (list, tuple, range)) or getattr(sizes[0], "ndim", 0) > 0):
         sizes = tuple(sizes[0])
     return tuple(int(size) for size in sizes)
 

@@ -261,3 +261,15 @@ def is_set_to(input: Tensor, tensor: Tensor) -> bool:
 
 def slice_copy(input: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
     return _take_slices(input, _dim(dim, input.ndim), np.arange(input.shape[dim])[start:end:step])
+
+
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    return input.reshape(tensor.shape)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    return input.is_complex()

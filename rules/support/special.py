@@ -28,11 +28,20 @@ i1 = _in_double(lambda x: _choose(x == 0, x / 2, ops.bessel_i1(_choose(x == 0, 1
 i1e = _in_double(ops.bessel_i1e)
 modified_bessel_k0 = _for_positive(ops.bessel_k0, math.inf)
 modified_bessel_k1 = _for_positive(ops.bessel_k1, math.inf)
-scaled_modified_bessel_k0 = _for_positive(ops.bessel_k0e, math.inf)
-scaled_modified_bessel_k1 = _for_positive(ops.bessel_k1e, math.inf)
-spherical_bessel_j0 = _in_double(lambda x: _choose(ops.isinf(x), 0, sinc(x / math.pi)))
 entr = _on_floats(lambda x: _choose(x < 0, -math.inf, -x * ops.log(_choose(x <= 0, 1, x))))
 ndtr = _in_double(lambda x: ops.erfc(x * -(0.5**0.5)) / 2)
+
+
+def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
+    return _for_positive(ops.bessel_k0e, math.inf)(x)
+
+
+def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
+    return _for_positive(ops.bessel_k1e, math.inf)(x)
+
+
+def spherical_bessel_j0(x: Tensor) -> Tensor:
+    return _in_double(lambda wide: _choose(ops.isinf(wide), 0, sinc(wide / math.pi)))(x)
 
 
 @_in_double
