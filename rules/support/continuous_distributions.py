@@ -9,7 +9,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .activations import _fill_where
-from .distribution_base import Distribution, _normal_noise, _stretch, _times_log, _uniform_noise, broadcast_all
+from .distribution_base import Distribution, _normal_noise, _stretch, _uniform_noise, _weighted_log, broadcast_all
 
 
 class _LocationScale(Distribution):
@@ -185,7 +185,7 @@ class Gamma(Distribution):
 
     def log_prob(self, value: Any) -> Tensor:
         alpha, value = broadcast_all(self.concentration, value)
-        return alpha * ops.log(self.rate) + _times_log(alpha - 1, value) - self.rate * value - ops.lgamma(alpha)
+        return alpha * ops.log(self.rate) + _weighted_log(alpha - 1, value) - self.rate * value - ops.lgamma(alpha)
 
     def entropy(self) -> Tensor:
         alpha = self.concentration
@@ -222,7 +222,7 @@ class Dirichlet(Distribution):
         return (draws / ops.sum(draws, -1, True)).clamp(2.0**-126, 1 - 2.0**-24)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return _times_log(self.concentration - 1, value).sum(-1) - _log_beta(self.concentration)
+        return _weighted_log(self.concentration - 1, value).sum(-1) - _log_beta(self.concentration)
 
     def entropy(self) -> Tensor:
         return _log_beta(self.concentration) - ((self.concentration - 1) * self._mean_log()).sum(-1)

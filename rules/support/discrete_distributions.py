@@ -10,7 +10,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .activations import _fill_where
-from .distribution_base import Distribution, _stretch, _times_log, _uniform_noise, broadcast_all
+from .distribution_base import Distribution, _stretch, _uniform_noise, _weighted_log, broadcast_all
 from .embeddings import one_hot
 
 
@@ -147,7 +147,7 @@ class Poisson(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         value = value.astype(self.rate.dtype)
-        return _times_log(value, self.rate) - self.rate - ops.lgamma(value + 1)
+        return _weighted_log(value, self.rate) - self.rate - ops.lgamma(value + 1)
 
     def _divergence(self, other: Poisson) -> Tensor:
         return self.rate * ops.log(self.rate / other.rate) - self.rate + other.rate

@@ -36,7 +36,7 @@ def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
     return value.sum(tuple(range(-dim, 0))) if dim else value
 
 
-def _times_log(factor: Tensor, value: Tensor) -> Tensor:
+def _weighted_log(factor: Tensor, value: Tensor) -> Tensor:
     """`factor * log(value)`, which is 0 where both are."""
     return factor * ops.log(value + ((factor == 0) & (value == 0)).astype(value.dtype))
 
