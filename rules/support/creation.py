@@ -10,7 +10,17 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from .operands import _as_operand, _cast, _category, _constant, _number, _scalar_dtype, _sizes, promote_types
+from .operands import (
+    _as_operand,
+    _cast,
+    _category,
+    _constant,
+    _number,
+    _numpy_dtype,
+    _scalar_dtype,
+    _sizes,
+    promote_types,
+)
 from .writes import _snapshot, assign
 
 
@@ -56,7 +66,7 @@ def asarray(obj: Any, *, dtype: Any = None, copy: bool | None = None, **placemen
 
 
 def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, **placement: Any) -> Tensor:
-    return Tensor.from_numpy(np.frombuffer(buffer, ms.dtype_to_nptype(dtype), count, offset))
+    return Tensor.from_numpy(np.frombuffer(buffer, _numpy_dtype(dtype), count, offset))
 
 
 def scalar_tensor(s: Any, *, dtype: Any = None, **placement: Any) -> Tensor:

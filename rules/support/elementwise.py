@@ -19,6 +19,7 @@ from .operands import (
     _constant,
     _floating,
     _keeping_nan,
+    _numpy_dtype,
 )
 from .writes import _in_place, _snapshot
 
@@ -136,7 +137,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 def nan_to_num(input: Tensor, nan: float | None = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
     if _category(input.dtype) < 2:
         return _snapshot(input)
-    largest = float(np.finfo(ms.dtype_to_nptype(input.dtype)).max)
+    largest = float(np.finfo(_numpy_dtype(input.dtype)).max)
     result = _choose(ops.isnan(input), nan or 0.0, input)
     result = _choose(input == math.inf, largest if posinf is None else posinf, result)
     return _choose(input == -math.inf, -largest if neginf is None else neginf, result)

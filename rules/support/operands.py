@@ -38,12 +38,17 @@ def _number(value: Any) -> Any:
     return value.item() if isinstance(value, (Tensor, np.generic, np.ndarray)) else value
 
 
+def _numpy_dtype(dtype: Any) -> Any:
+    """`ms.dtype_to_nptype` logs a warning at every call."""
+    return np.dtype(str(dtype).lower())
+
+
 def _constant(values: Any, dtype: Any = None) -> Tensor:
     """A new tensor that holds NumPy data or Python numbers."""
     if dtype == ms.bfloat16:
         return Tensor(np.array(values, np.float32)).astype(dtype)
     array = np.asarray(values)
-    return Tensor.from_numpy(array.astype(array.dtype if dtype is None else ms.dtype_to_nptype(dtype), order="C"))
+    return Tensor.from_numpy(array.astype(array.dtype if dtype is None else _numpy_dtype(dtype), order="C"))
 
 
 def _cast(input: Tensor, dtype: Any) -> Tensor:

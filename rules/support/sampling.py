@@ -8,7 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from .operands import _as_operand, _broadcast, _cast, _category, _constant, _promote, _sizes
+from .operands import _as_operand, _broadcast, _cast, _category, _constant, _numpy_dtype, _promote, _sizes
 from .writes import assign
 
 
@@ -111,7 +111,7 @@ def random_(input: Tensor, *bounds: Any, to: Any = None, generator: Any = None, 
     """Integers from the range given, or else all those from 0 that the dtype holds exactly."""
     given = [bound for bound in (named.get("from", named.get("from_")), *bounds, to) if bound is not None]
     if not given or bounds[1:] == (None,):
-        kind = ms.dtype_to_nptype(input.dtype)
+        kind = _numpy_dtype(input.dtype)
         if _category(input.dtype) == 2:
             given.append(2 ** (np.finfo(kind).nmant + 1) + 1)
         else:

@@ -23,7 +23,7 @@ from .decompositions import (
 )
 from .joining import tril, triu
 from .moments import vector_norm
-from .operands import _cast, _choose, _constant, _dims
+from .operands import _cast, _choose, _constant, _dims, _numpy_dtype
 from .products import matmul, multi_dot
 from .reductions import _reduced_shape, amax, amin, cumprod, reduce_sum
 from .shapes import movedim, ravel
@@ -160,7 +160,7 @@ def _significant(A: Tensor, values: Any, atol: Any, rtol: Any) -> Any:
     atol, rtol = (limit.asnumpy()[..., None] if isinstance(limit, Tensor) else limit for limit in (atol, rtol))
     atol = 0 if atol is None else atol
     if rtol is None:
-        rtol = np.where(atol > 0, 0, np.finfo(ms.dtype_to_nptype(A.dtype)).eps * max(A.shape[-2:]))
+        rtol = np.where(atol > 0, 0, np.finfo(_numpy_dtype(A.dtype)).eps * max(A.shape[-2:]))
     return values > np.maximum(atol, rtol * values.max(-1, keepdims=True, initial=0))
 
 
