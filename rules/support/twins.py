@@ -17,8 +17,9 @@ class _Twin(type(nn.Cell)):  # type: ignore[misc]
     """Makes a twin and the MindSpore layer that it subclasses count as one class, as they were in PyTorch."""
 
     def _native(cls) -> Any:
-        base = cls.__bases__[-1]
-        return None if isinstance(base, _Twin) or cls.__module__.partition(".")[0] == "mindspore" else base
+        *others, base = cls.__bases__
+        is_native = base.__module__.startswith("mindspore.") and base is not nn.Cell
+        return base if is_native and not any(issubclass(other, base) for other in others) else None
 
     def __subclasscheck__(cls, other: type) -> bool:
         return type.__subclasscheck__(cls._native() or cls, other)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,35 @@ def assign(target: Tensor, value: Any) -> Tensor:
             target[:] = value
         else:
             target[...] = _snapshot(value)
+    if "_owner" in vars(target):
+        with ms._no_grad():
+            assign(target._owner, value)
     return target
+
+
+def data_of(tensor: Any) -> Any:
+    """`tensor.data`, to be written to. Under `grad` that is a copy, so it has to know whom to pass the write on to."""
+    data = tensor.data
+    if isinstance(tensor, Tensor):
+        data._owner = tensor
+    return data
+
+
+def set_all(target: Any, value: Any) -> None:
+    """`target[...] = value`"""
+    if isinstance(target, Tensor):
+        assign(target, value)
+    else:
+        target[...] = value
+
+
+def write_out(result: Any, out: Any) -> Any:
+    """Put a result into the `out=` argument of its call, which takes the result's shape."""
+    if isinstance(out, (tuple, list)):
+        return tuple(write_out(part, place) for part, place in zip(result, out))
+    if out is not None and out.shape != result.shape:
+        out.data = _snapshot(result.astype(out.dtype))
+    return result if out is None else assign(out, result)
 
 
 def _snapshot(tensor: Tensor) -> Tensor:
@@ -40,3 +69,21 @@ def _in_place(compute: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return assign(input, compute(old, *(old if arg is input else arg for arg in args), **kwargs))
 
     return write
+
+
+def _augmented(compute: Callable[[Any, Any], Any], usual: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """An operator such as `+=`, which in MindSpore makes a new tensor where PyTorch changes the old one."""
+    write = _in_place(compute)
+    return lambda target, operand: (write if isinstance(target, Tensor) else usual)(target, operand)
+
+
+iadd = _augmented(operator.add, operator.iadd)
+isub = _augmented(operator.sub, operator.isub)
+imul = _augmented(operator.mul, operator.imul)
+itruediv = _augmented(operator.truediv, operator.itruediv)
+ifloordiv = _augmented(operator.floordiv, operator.ifloordiv)
+imod = _augmented(operator.mod, operator.imod)
+ipow = _augmented(operator.pow, operator.ipow)
+iand = _augmented(operator.and_, operator.iand)
+ior = _augmented(operator.or_, operator.ior)
+ixor = _augmented(operator.xor, operator.ixor)

@@ -1,12 +1,15 @@
 """The rules and signature tables in force, looked up by qualified name."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from transform.errors import MindportError
+from transform.rulebook.conditions import parameters_in
+from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in
 from transform.rulebook.rules import Rule, load_rules
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
+from transform.rulebook.vocabulary import load_vocabulary
 
 _PACKAGE = Path(__file__).parent.parent
 #: Inside the package in a wheel, and beside it in a checkout.
@@ -25,7 +28,26 @@ class RuleBook:
             self.aliases |= table.aliases
         self.rules = rules
         #: The top-level packages that are being converted away from.
-        self.libraries = frozenset(name.partition(".")[0] for name in rules)
+        self.libraries = frozenset(name.partition(".")[0] for name in rules) | {"torch"}
+        self.vocabulary = load_vocabulary(SHIPPED / "vocabulary.toml")
+
+    @cached_property
+    def namespaces(self) -> frozenset[str]:
+        """The modules that APIs live in, including those that only a rule's name implies."""
+        owners = {".".join(parts[:end]) for name in self.rules if (parts := name.split(".")) for end in range(len(parts))}
+        listed = {name for name, api in self.apis.items() if api.kind == "namespace"}
+        return frozenset(listed | {owner for owner in owners if owner and not self.knows(owner)})
+
+    @cached_property
+    def layer_members(self) -> dict[str, list[str]]:
+        """The rules for members of particular layers, such as `in_features`, by the member's name."""
+        found: dict[str, list[str]] = {}
+        for api, rule in self.rules.items():
+            owner, _, name = api.rpartition(".")
+            is_particular = self.is_layer(owner) and owner not in self.vocabulary.containers
+            if is_particular and (rule.twin or rule.store) and not self.is_static(owner, api):
+                found.setdefault(name, []).append(api)
+        return found
 
     def member(self, owner: str, name: str) -> str:
         """The usual name of `owner.name`, where `owner` is a usual name itself."""
@@ -53,6 +75,28 @@ class RuleBook:
     def is_layer(self, name: str) -> bool:
         return name == MODULE or (name in self.apis and self.apis[name].kind == "layer")
 
+    def is_namespace(self, name: str) -> bool:
+        return name in self.namespaces
+
+    def is_attribute(self, name: str) -> bool:
+        """Whether a member is read rather than called."""
+        if name in self.apis:
+            return self.apis[name].kind == "attribute"
+        return name in self.rules and self.rules[name].attribute
+
+    def is_static(self, owner: str, member: str) -> bool:
+        """Whether `owner.member` has a meaning of its own, apart from what the class becomes."""
+        if owner == TENSOR:
+            return self.knows(member) and not member.endswith("__")
+        rule = self.rules.get(member)
+        if rule is None or rule.rename or rule.attribute:
+            return False
+        return not any(overload.parameters[:1] and overload.parameters[0].name == "self" for overload in self.overloads(member))
+
+    def returns(self, name: str) -> str:
+        rule, overloads = self.rules.get(name), self.overloads(name)
+        return (rule and rule.returns) or (overloads[0].returns if overloads else "any")
+
     def knows(self, name: str) -> bool:
         return name in self.rules or name in self.apis
 
@@ -60,6 +104,8 @@ class RuleBook:
         rule = self.rules.get(name)
         if rule and rule.signature is not None:
             return (_written_signature(rule.signature),)
+        if rule and rule.attribute and name not in self.apis:
+            return (_written_signature("input" if name.startswith(f"{TENSOR}.") else "self"),)
         return self.apis[name].overloads if name in self.apis else ()
 
     def advice(self, name: str) -> str | None:
@@ -91,3 +137,30 @@ def shipped_rule_files() -> list[Path]:
 @cache
 def shipped_book() -> RuleBook:
     return RuleBook(index_rules(shipped_rule_files()), map(load_table, sorted(SHIPPED.glob("signatures/*.json"))))
+
+
+def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> RuleBook:
+    """The shipped book, with users' rule files and signature tables over it. Of two files, the later one wins."""
+    if not rules and not signatures:
+        return shipped_book()
+    merged = dict(shipped_book().rules)
+    for path in rules:
+        merged |= index_rules([path])
+    book = RuleBook(merged, map(load_table, [*sorted(SHIPPED.glob("signatures/*.json")), *signatures]))
+    for path in rules:
+        check_names(path, load_rules(path), book)
+    return book
+
+
+def check_names(path: Path, rules: Sequence[Rule], book: RuleBook) -> None:
+    """Refuse a rule that could never apply, because its forms name something that is no parameter."""
+    for number, rule in enumerate(rules, 1):
+        place = f"{path}: rule {number} ({rule.names[0]})"
+        overloads = [overload for name in rule.names for overload in book.overloads(name)]
+        if rule.all_forms and not overloads:
+            raise MindportError(f"{place}: no table has this API; give the rule a `signature`, or pass --signatures")
+        parameters = {parameter.name for overload in overloads for parameter in overload.parameters}
+        named = {*rule.ignore, *rule.refuse}.union(*map(parameters_in, rule.conditions))
+        named = named.union(*(names_in(form.to) - NAMESPACES - MARKERS - BUILTINS for form in rule.all_forms))
+        if unknown := sorted(named - parameters):
+            raise MindportError(f"{place}: `{unknown[0]}` is not one of its parameters ({', '.join(sorted(parameters))})")

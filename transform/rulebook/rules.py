@@ -13,7 +13,8 @@ from transform.rulebook.signatures import parse_signature
 
 Returns = Literal[
     "tensor", "integral", "like", "view", "views", "tensors", "module", "int", "ints", "float", "number", "bool", "str",
-    "dtype", "device", "array", "other", "any",
+    "dtype", "device", "array", "other", "any", "self", "parameter", "parameters", "modules", "named_parameters",
+    "named_modules", "named_tensors", "whole_dtype", "picked", "complex",
 ]  # fmt: skip
 
 
@@ -30,8 +31,11 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     twin: str | None = None
     same: bool | str = False
     ignore: tuple[str, ...] = ()
+    refuse: tuple[str, ...] = ()
+    rename: str | None = None
     value: str | None = None
     type: str | None = None
+    attribute: bool = False
     store: str | None = None
     returns: Returns | None = None
     writes: bool = False
@@ -97,8 +101,10 @@ def _check(rule: Rule) -> None:
         raise ValueError("`when` needs a `to`")
     if rule.out_of_place and not rule.writes:
         raise ValueError("`out_of_place` needs `writes = true`")
-    if not (rule.expressions or rule.same or rule.gap):
-        raise ValueError("it needs one of `to`, `forms`, `twin`, `same`, `value` and `gap`")
+    if not (rule.expressions or rule.same or rule.rename or rule.gap):
+        raise ValueError("it needs one of `to`, `forms`, `twin`, `same`, `rename`, `value` and `gap`")
+    if rule.rename is not None and not rule.rename.isidentifier():
+        raise ValueError("`rename` is not a name")
     for text in rule.expressions:
         parse_expression(text)
     for text in rule.conditions:

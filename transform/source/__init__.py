@@ -1,0 +1,1 @@
+"""PyTorch source to MindSpore source."""

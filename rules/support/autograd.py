@@ -1,0 +1,167 @@
+"""Gradient modes and custom gradients. These rest on MindSpore's private eager executor."""
+
+from __future__ import annotations
+
+import functools
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, nn, ops
+from mindspore.common.api import _pynative_executor
+
+
+class _GradMode:
+    """A context manager and a decorator."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._outer: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(is_grad_enabled())
+        _pynative_executor.set_enable_grad(self._enabled)
+
+    def __exit__(self, *error: object) -> None:
+        _pynative_executor.set_enable_grad(self._outer.pop())
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def in_mode(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(self._enabled):
+                return function(*args, **kwargs)
+
+        return in_mode
+
+
+def is_grad_enabled() -> bool:
+    return _pynative_executor.enable_grad()
+
+
+def no_grad(function: Callable[..., Any] | None = None) -> Any:
+    return _GradMode(False)(function) if function else _GradMode(False)
+
+
+def enable_grad(function: Callable[..., Any] | None = None) -> Any:
+    return _GradMode(True)(function) if function else _GradMode(True)
+
+
+def inference_mode(mode: Any = True) -> Any:
+    return no_grad(mode) if callable(mode) else _GradMode(not mode and is_grad_enabled())
+
+
+class set_grad_enabled(_GradMode):
+    """Takes effect at once, and until the end of its `with` block if it has one."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def requires_grad(input: Tensor) -> bool:
+    return bool(getattr(input, "requires_grad", False) or input._requires_grad)
+
+
+def requires_grad_(input: Any, requires_grad: bool = True) -> Any:
+    """For a tensor, or for all the weights of a cell."""
+    for tensor in input.get_parameters() if isinstance(input, nn.Cell) else [input]:
+        tensor.requires_grad = bool(requires_grad)
+    return input
+
+
+def detach(input: Tensor) -> Tensor:
+    return ops.stop_gradient(input)
+
+
+def detach_(input: Tensor) -> Tensor:
+    if isinstance(input, ms.Parameter):
+        return requires_grad_(input, False)
+    return input.assign_value(ops.stop_gradient(input)) if not input._requires_grad else ops.stop_gradient(input)
+
+
+class _VariableType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_VariableType):
+    """Calling it gives the tensor, cut from its history."""
+
+    def __new__(cls, data: Any = None, requires_grad: Any = None, volatile: Any = None, _grad_fn: Any = None) -> Any:
+        return ops.zeros((0,)) if data is None else ops.stop_gradient(data)
+
+
+class Function(ms._Function):
+    """A function with a gradient of its own, written with `forward` and `backward` as in PyTorch."""
+
+    @property
+    def saved_variables(self) -> Any:
+        return self.saved_tensors
+
+
+def same_function(function: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """A decorator, with or without arguments, that has nothing to do in MindSpore."""
+    return function if callable(function) else same_function
+
+
+def checkpoint(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Gives the same results and gradients, but keeps the activations that PyTorch would compute again."""
+    own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug", "early_stop")
+    return function(*args, **{name: value for name, value in kwargs.items() if name not in own})
+
+
+def checkpoint_sequential(functions: Any, segments: int, input: Any, use_reentrant: Any = None, **kwargs: Any) -> Any:
+    for function in functions:
+        input = function(input)
+    return input
+
+
+class _NoEffect:
+    """A context manager and decorator for a mode that changes nothing here, such as profiling."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __enter__(self) -> _NoEffect:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return function
+
+
+def no_effect(*args: Any, **kwargs: Any) -> _NoEffect:
+    return _NoEffect()
+
+
+def nothing(*args: Any, **kwargs: Any) -> None:
+    """For a call that has no effect in MindSpore."""
+
+
+def never(*args: Any, **kwargs: Any) -> bool:
+    """For a question about CUDA, scripting or tracing."""
+    return False
+
+
+def annotate(the_type: Any, the_value: Any) -> Any:
+    return the_value
+
+
+def assert_that(condition: Any, message: Any = None) -> None:
+    if not condition:
+        raise AssertionError(message() if callable(message) else message)
+
+
+# torch.jit hands these on from `typing`.
+TypingFinal, TypingOptional = typing.Final, typing.Optional
+TypingList, TypingDict, TypingTuple = list, dict, tuple

@@ -1,0 +1,189 @@
+"""What torch.nn.Module can do and nn.Cell cannot, or does differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, nn
+
+
+def follows_parent_mode(cls: Any) -> Any:
+    """Makes a parent's `set_train` call this class's override, which it would otherwise skip."""
+    inherited, own = cls.add_flags_recursive, cls.set_train
+
+    def add_flags_recursive(self: nn.Cell, **flags: Any) -> nn.Cell:
+        if "training" in flags and not vars(self).get("_setting_mode"):
+            self.set_train(flags.pop("training"))
+        return inherited(self, **flags)
+
+    def set_train(self: nn.Cell, *args: Any, **kwargs: Any) -> Any:
+        outer, vars(self)["_setting_mode"] = vars(self).get("_setting_mode"), True
+        try:
+            return own(self, *args, **kwargs)
+        finally:
+            vars(self)["_setting_mode"] = outer
+
+    cls.add_flags_recursive, cls.set_train = add_flags_recursive, set_train
+    return cls
+
+
+def assignable_buffers(cls: Any) -> Any:
+    """Lets `self.name = tensor` replace a buffer, which nn.Cell refuses."""
+    inherited = cls.__setattr__
+
+    def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
+        buffers = vars(self).get("_buffers", {})
+        if name in buffers and isinstance(value, Tensor) and not isinstance(value, ms.Parameter):
+            buffers[name] = value
+            return
+        if isinstance(value, (ms.Parameter, nn.Cell)):
+            buffers.pop(name, None)
+        inherited(self, name, value)
+
+    cls.__setattr__ = set_attribute
+    return cls
+
+
+def keeps_keys(*names: str) -> Any:
+    """nn.Cell reserves these names, so the attributes end in an underscore. Their keys in `state_dict` do not."""
+    keys = {f"{name}_": name for name in names}
+
+    def decorate(cls: Any) -> Any:
+        get_inherited, set_inherited = cls.__getattr__, cls.__setattr__
+
+        def get_attribute(self: nn.Cell, name: str) -> Any:
+            return get_inherited(self, keys.get(name, name))
+
+        def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
+            if name in keys and isinstance(value, (nn.Cell, ms.Parameter)):
+                vars(self).pop(name, None)
+                (self._cells if isinstance(value, nn.Cell) else self._params)[keys[name]] = value
+            else:
+                set_inherited(self, name, value)
+
+        cls.__getattr__, cls.__setattr__ = get_attribute, set_attribute
+        return cls
+
+    return decorate
+
+
+def unreserved(owner: Any, name: str) -> Any:
+    """`owner.name`, for a name that nn.Cell reserves and converted cells therefore spell with an underscore."""
+    return getattr(owner, f"{name}_" if isinstance(owner, nn.Cell) else name)
+
+
+def class_name(value: Any) -> str:
+    """The name that the value's class has in PyTorch."""
+    kind = type(value)
+    names = {"Dense": "Linear", "SequentialCell": "Sequential", "CellList": "ModuleList", "Cell": "Module"}
+    names.update(HSwish="Hardswish", HSigmoid="Hardsigmoid", HShrink="Hardshrink", SoftShrink="Softshrink", SeLU="SELU")
+    return names.get(kind.__name__, kind.__name__) if kind.__module__.startswith("mindspore.") else kind.__name__
+
+
+def set_eval(self: nn.Cell) -> nn.Cell:
+    return self.set_train(False)
+
+
+def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
+    self.insert_child_to_cell(name, module)
+    if isinstance(self, nn.SequentialCell):  # it runs a list of its own
+        self._is_dynamic_name += [False] * (len(self._cells) - len(self._is_dynamic_name))
+        self.cell_list = list(self._cells.values())
+
+
+def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
+    self.insert_param_to_cell(name, param)
+
+
+def named_modules(
+    self: nn.Cell, memo: set[nn.Cell] | None = None, prefix: str = "", remove_duplicate: bool = True
+) -> Iterator[tuple[str, nn.Cell]]:
+    seen = set() if memo is None else memo
+    if self in seen:
+        return
+    if remove_duplicate:
+        seen.add(self)
+    yield prefix, self
+    for name, child in self._cells.items():
+        if child is not None:
+            yield from named_modules(child, seen, f"{prefix}.{name}" if prefix else name, remove_duplicate)
+
+
+def all_modules(self: nn.Cell, remove_duplicate: bool = True) -> Iterator[nn.Cell]:
+    return (cell for _, cell in named_modules(self, remove_duplicate=remove_duplicate))
+
+
+def child_cells(self: nn.Cell) -> Iterator[nn.Cell]:
+    return iter(self.cells())
+
+
+def named_children(self: nn.Cell) -> Iterator[tuple[str, nn.Cell]]:
+    return iter(self.name_cells().items())
+
+
+def named_parameters(
+    self: nn.Cell, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+) -> Iterator[tuple[str, ms.Parameter]]:
+    seen = set()
+    for path, cell in named_modules(self, None, prefix, remove_duplicate) if recurse else [(prefix, self)]:
+        for name, parameter in cell._params.items():
+            if parameter is not None and not (remove_duplicate and id(parameter) in seen):
+                seen.add(id(parameter))
+                yield f"{path}.{name}" if path else name, parameter
+
+
+def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter]:
+    return self.get_parameters(recurse)
+
+
+def get_submodule(self: nn.Cell, target: str) -> nn.Cell:
+    return self.get_sub_cell(target)
+
+
+def set_submodule(self: nn.Cell, target: str, module: nn.Cell, strict: bool = False) -> None:
+    path, _, name = target.rpartition(".")
+    parent = self.get_sub_cell(path)
+    if strict and name not in parent._cells:
+        raise AttributeError(f"there is no child {target!r} to replace")
+    add_module(parent, name, module)
+
+
+def parameter_at(self: nn.Cell, target: str) -> ms.Parameter:
+    path, _, name = target.rpartition(".")
+    found = getattr(self.get_sub_cell(path), name)
+    if not isinstance(found, ms.Parameter):
+        raise AttributeError(f"{target!r} is not a Parameter")
+    return found
+
+
+def same_cell(self: Any, *args: Any, **kwargs: Any) -> Any:
+    """For what only moves a module, or wraps it for speed."""
+    return self
+
+
+def set_child(owner: Any, name: str, value: Any) -> None:
+    """`setattr`, which on a SequentialCell would change its weights and not what it runs."""
+    if isinstance(owner, nn.SequentialCell) and isinstance(value, nn.Cell):
+        add_module(owner, name, value)
+    else:
+        setattr(owner, name, value)
+
+
+def new_parameter(data: Tensor | None = None, requires_grad: bool = True) -> ms.Parameter:
+    return ms.Parameter(ms.ops.zeros((0,)) if data is None else data, requires_grad=bool(requires_grad))
+
+
+class _ParameterType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, ms.Parameter)
+
+
+class Parameter(metaclass=_ParameterType):
+    """torch.nn.Parameter as a value: calling it makes a MindSpore Parameter."""
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+        if cls is not Parameter:
+            raise TypeError("subclasses of torch.nn.Parameter have no MindSpore mapping")
+        return new_parameter(data, requires_grad)

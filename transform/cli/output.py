@@ -1,0 +1,63 @@
+"""Diffs, diagnostics, summaries and progress, as the commands print them."""
+
+import difflib
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from transform.source.batch import Progress, Report
+
+_MOST_LISTED = 15
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    # No refreshing thread, since the workers are forked.
+    with progress.Progress("Converting", *columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+
+
+def print_diff(path: Path, old: bytes, new: bytes) -> None:
+    name = os.fsencode(path.as_posix())
+    sides = [[line + b"\n" for line in data.split(b"\n")] for data in (old, new)]
+    for lines in sides:
+        last = lines.pop()
+        lines += [last + b"\\ No newline at end of file\n"] if last != b"\n" else []
+    click.echo(b"".join(difflib.diff_bytes(difflib.unified_diff, *sides, name if old else b"/dev/null", name)), nl=False)
+
+
+def print_diagnostics(report: Report, err: bool) -> None:
+    for diagnostic in report.diagnostics:
+        click.echo(f"{click.format_filename(str(diagnostic))}\n", err=err)
+
+
+def print_summary(report: Report, verb: str) -> None:
+    problems = report.diagnostics
+    gaps = Counter(problem.api for problem in problems if problem.is_gap)
+    failed = {problem.path for problem in problems if problem.is_error}
+    warnings = sum(not (problem.is_gap or problem.is_error) for problem in problems)
+    changed = sum(path in report.changes for path in report.files)
+    files = f"{_count(len(report.files), 'file')}: {changed} {verb}" + (f", {len(failed)} failed" if failed else "")
+    counts = [_count(report.uses.total(), "use") + " converted", _count(gaps.total(), "gap"), _count(warnings, "warning")]
+    click.echo(f"{files}. {', '.join(counts)}.", err=True)
+    for api, count in gaps.most_common(_MOST_LISTED):
+        click.echo(f"{count:6}  {api}", err=True)
+    if len(gaps) > _MOST_LISTED:
+        click.echo(f"        and {len(gaps) - _MOST_LISTED} more", err=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

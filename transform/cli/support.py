@@ -1,0 +1,27 @@
+"""mindport support"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from transform.cli.options import book_options, jobs_option, paths_argument
+
+
+@click.command()
+@paths_argument
+@book_options
+@jobs_option
+def support(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Path, ...], jobs: int | None) -> None:
+    """Write or update ms_support.py for code that is converted already."""
+    from transform.cli.output import print_diagnostics
+    from transform.rulebook.book import load_book
+    from transform.source.batch import write_support
+
+    report = write_support(paths, load_book(rules, signatures), jobs)
+    print_diagnostics(report, err=True)
+    for path in report.changes:
+        click.echo(f"Wrote {click.format_filename(path)}", err=True)
+    if not report.changes and not report.diagnostics:
+        click.echo("Nothing to add.", err=True)
+    sys.exit(report.exit_code)

@@ -1,0 +1,130 @@
+"""What Python's builtins, containers, `math` and NumPy give."""
+
+from collections.abc import Sequence
+
+from transform.source.analysis.aliasing import fresh
+from transform.source.analysis.values import (
+    ANYTHING,
+    BOOL,
+    COMPUTED,
+    DICT,
+    FLOAT,
+    INT,
+    LIST,
+    NUMBERS,
+    NUMPY,
+    OPEN,
+    OTHER,
+    RANGE,
+    SEQUENCES,
+    SIZES,
+    STR,
+    TENSOR,
+    TENSORS,
+    TUPLE,
+    Value,
+    container,
+    element_of,
+    join_all,
+    tuple_of,
+)
+
+_FIXED = {
+    **dict.fromkeys(("builtins.int", "builtins.len", "builtins.ord", "math.ceil", "math.floor", "math.gcd"), INT),
+    **dict.fromkeys(("builtins.bool", "builtins.isinstance", "builtins.issubclass", "builtins.hasattr"), BOOL),
+    **dict.fromkeys(("builtins.callable", "builtins.any", "builtins.all"), BOOL),
+    **dict.fromkeys(("builtins.str", "builtins.repr", "builtins.format", "builtins.input", "os.path.join"), STR),
+    **dict.fromkeys(("builtins.set", "builtins.frozenset", "builtins.open", "builtins.slice"), OTHER),
+    "builtins.float": FLOAT,
+    "builtins.range": RANGE,
+    "random.randint": INT,
+    "random.random": FLOAT,
+}
+_COLLECTS = {
+    "builtins.list": LIST, "builtins.sorted": LIST, "builtins.tuple": TUPLE, "builtins.reversed": OTHER,
+    "builtins.iter": OTHER,
+}  # fmt: skip
+_MAPPINGS = ("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
+#: Libraries that never hand out tensors or modules.
+_PLAIN_LIBRARIES = frozenset(
+    "PIL cv2 datetime glob logging matplotlib os pandas pathlib re scipy string sys time".split()
+)
+_PURE_BUILTINS = frozenset(
+    "abs all any bool dict enumerate float getattr hasattr int isinstance len list max min range reversed round sorted "
+    "str sum super tuple type zip".split()
+)
+
+
+def is_pure(symbol: str) -> bool:
+    library, _, name = symbol.partition(".")
+    return name in _PURE_BUILTINS if library == "builtins" else library in ("math", "numpy")
+
+
+def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
+    first = arguments[0] if arguments else None
+    library = symbol.partition(".")[0]
+    if symbol in _FIXED:
+        return Value(_FIXED[symbol])
+    if symbol in _COLLECTS:
+        return container(_COLLECTS[symbol], [element_of(first)] if first else [])
+    if symbol in _MAPPINGS:
+        return Value(DICT, element=ANYTHING)
+    if library in ("math", "numpy"):
+        return Value(FLOAT if library == "math" and symbol != "math.prod" else NUMPY if library == "numpy" else COMPUTED)
+    if library in _PLAIN_LIBRARIES:
+        return Value(OTHER, element=Value(OTHER))
+    if first is None:
+        return None
+    match symbol:
+        case "builtins.enumerate":
+            return container(OTHER, [tuple_of(Value(INT), element_of(first))])
+        case "builtins.zip":
+            return container(OTHER, [tuple_of(*map(element_of, arguments))])
+        case "builtins.next":
+            return element_of(first)
+        case "builtins.filter":
+            return container(OTHER, [element_of(arguments[-1])])
+        case "builtins.max" | "builtins.min":
+            return element_of(first) if len(arguments) == 1 else join_all(arguments)
+        case "builtins.round" if len(arguments) == 1:
+            return Value(INT)
+        case "builtins.abs" | "builtins.round" | "builtins.sum":
+            kinds = (element_of(first) if symbol == "builtins.sum" else first).kinds
+            return Value(kinds & (NUMBERS | NUMPY | TENSORS) | (COMPUTED if kinds & OPEN else 0) or COMPUTED, storages=fresh())
+        case "copy.deepcopy" | "copy.copy":
+            return first.but(storages=fresh(), view=False, missed=frozenset())
+    return None
+
+
+def constant(symbol: str) -> Value | None:
+    library, _, name = symbol.partition(".")
+    return Value(FLOAT) if library in ("math", "numpy") and name in ("pi", "e", "inf", "nan", "tau") else None
+
+
+def method_result(owner: Value, name: str) -> Value | None:
+    if owner.surely(STR):
+        if name in ("split", "rsplit", "splitlines"):
+            return Value(LIST, element=Value(STR))
+        return Value(INT | BOOL if name.startswith(("is", "starts", "ends", "find", "count", "index")) else STR)
+    if owner.surely(NUMPY):
+        return Value({"tolist": LIST | NUMBERS, "item": INT | FLOAT}.get(name, NUMPY), element=Value(INT | FLOAT) if name == "tolist" else None)
+    if owner.surely(SEQUENCES | DICT):
+        held = element_of(owner)
+        results = {
+            "pop": held, "get": held, "copy": owner, "index": Value(INT), "count": Value(INT),
+            "values": container(OTHER, [held]), "items": container(OTHER, [tuple_of(ANYTHING, held)]),
+        }  # fmt: skip
+        return results.get(name)
+    if owner.element and owner.element.kinds == owner.kinds == OTHER:
+        return owner
+    return None
+
+
+def attribute_result(owner: Value, name: str) -> Value | None:
+    if name == "shape" and owner.kinds & (OPEN | NUMPY | TENSOR):
+        return SIZES
+    if owner.surely(NUMPY):
+        return Value(INT if name in ("size", "ndim") else NUMPY)
+    if owner.element and owner.element.kinds == owner.kinds == OTHER:
+        return owner
+    return None

@@ -1,0 +1,61 @@
+"""What mindport tells the user. The codes are stable, and docs/diagnostics.md lists them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MARK = "# TODO(mindport):"
+
+#: The next step for each code, where a rule has no better one.
+ADVICE = {
+    "MP001": "Fix the syntax, then convert the file again.",
+    "MP002": "Save the file as UTF-8, or name its encoding in a coding line.",
+    "MP003": "Split the file or the expression.",
+    "MP004": "Check the path and its permissions.",
+    "MP005": "Pass --force to overwrite it, or choose another folder.",
+    "MP009": "This is a fault in mindport: please report it, with the file.",
+    "MP101": "Port it by hand, or add a rule for it with --rules.",
+    "MP102": "Pass the arguments one by one and leave out what MindSpore lacks, or port the call by hand.",
+    "MP201": "Check the results here.",
+    "MP202": "If this is a PyTorch tensor, port the call by hand.",
+    "MP203": "If this is PyTorch code, convert the file with --assume-torch.",
+    "MP204": "Write to the original tensor by index instead.",
+    "MP205": "Check that the base class is an nn.Cell once it is ported.",
+    "MP206": "Compare the helper with a freshly generated one, or delete it to get that.",
+    "MP207": "Define it in ms_support.py; mindport keeps what you add there.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """An error (MP0xx) leaves the file as it was, a gap (MP1xx) raises if it is reached, and a warning never does."""
+
+    code: str
+    message: str
+    advice: str
+    path: Path | None = None
+    line: int = 1
+    column: int = 1
+    #: The source line.
+    excerpt: str = ""
+    api: str | None = None
+
+    @property
+    def is_error(self) -> bool:
+        return self.code < "MP100"
+
+    @property
+    def is_gap(self) -> bool:
+        return "MP100" <= self.code < "MP200"
+
+    def __str__(self) -> str:
+        lines = [f"{self.path or '-'}:{self.line}:{self.column}: {self.code} {self.message}"]
+        if self.excerpt.strip():
+            start = max(0, self.column - 100)
+            shown = "".join(c if c.isprintable() else " " for c in self.excerpt[start : start + 160]).rstrip()
+            margin = " " * len(str(self.line))
+            lines += [f"  {self.line} | {shown}", f"  {margin} | {' ' * (self.column - 1 - start)}^"]
+        return "\n".join([*lines, f"  help: {self.advice}"])
+
+
+def file_error(code: str, message: str, path: Path | None, line: int = 1, column: int = 1, text: str = "") -> Diagnostic:
+    return Diagnostic(code, message, ADVICE[code], path, line, column, text)

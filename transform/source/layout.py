@@ -1,0 +1,107 @@
+"""Where a file's ms_support.py lives, and how the file imports it."""
+
+import ast
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import libcst as cst
+
+from transform.source.analysis.imports import source_of
+from transform.source.parsing import top_statements
+from transform.source.syntax import literal_of, path_of
+from transform.source.tree import Index
+
+SUPPORT_FILE = "ms_support.py"
+_PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_EITHER_WAY = "if __package__:\n    from . import {}\nelse:\n    import {}"
+
+
+@dataclass(frozen=True)
+class Placement:
+    #: The import, with `{}` where the module's name goes.
+    statement: str
+    #: How many folders above the file's own ms_support.py is.
+    levels_up: int = 0
+
+
+def project_root(path: Path) -> Path:
+    """The nearest folder that is marked as a project, or else the one above the file's packages."""
+    marked = (folder for folder in path.parents if any((folder / mark).exists() for mark in _PROJECT_MARKS))
+    top = _top_package(path.parent, None)
+    return next(marked, top.parent if top else path.parent)
+
+
+def import_roots(path: Path, root: Path) -> list[Path]:
+    """The folders that the file's absolute imports may start from, nearest first."""
+    top = _top_package(path.parent, None)
+    inside = [folder for folder in path.parents if folder.is_relative_to(root)]
+    return list(dict.fromkeys([*inside, *([top.parent] if top else []), root / "src"]))
+
+
+def place_support(index: Index, path: Path | None, root: Path | None, limit: Path | None) -> Placement:
+    """`limit` is the highest folder that may be written to."""
+    sources = [source_of(node) for node in index.all(cst.ImportFrom)]
+    is_relative = any(source.startswith(".") for source in sources)
+    if existing := _existing(index, path):
+        return existing
+    top = _top_package(path.parent, limit) if path else None
+    if not (path and top):
+        if is_relative:
+            return Placement("from . import {}")
+        return Placement("import {}" if path is None or _is_import_root(path.parent, root) else _EITHER_WAY)
+
+    levels = len(path.parent.relative_to(top).parts)
+    imported = {*sources, *(path_of(alias.name) or "" for node in index.all(cst.Import) for alias in node.names)}
+    if not is_relative and path.name != "__init__.py":
+        if top.name in {name.partition(".")[0] for name in imported}:
+            return Placement(f"from {top.name} import {{}}", levels)
+        if _is_script(index) or _holds_scripts(path.parent):
+            return Placement(_EITHER_WAY)
+    return Placement(f"from {'.' * (levels + 1)} import {{}}", levels)
+
+
+def _existing(index: Index, path: Path | None) -> Placement | None:
+    for node in index.all(cst.ImportFrom):
+        if not isinstance(node.names, cst.ImportStar) and any(path_of(a.name) == "ms_support" for a in node.names):
+            names = [folder.name for folder in path.parents] if path else []
+            package = source_of(node).rpartition(".")[2]
+            levels = names.index(package) if package in names else max(len(node.relative) - 1, 0)
+            return Placement(f"from {source_of(node)} import {{}}", levels)
+    is_bare = any(path_of(alias.name) == "ms_support" for node in index.all(cst.Import) for alias in node.names)
+    return Placement("import {}") if is_bare else None
+
+
+def _is_import_root(folder: Path, root: Path | None) -> bool:
+    """Whether nothing imports the folder as a package without `__init__.py`, as `from models.net import Net` does."""
+    return root is None or folder == root or not folder.is_relative_to(root)
+
+
+def _top_package(folder: Path, limit: Path | None) -> Path | None:
+    top = None
+    while (folder / "__init__.py").is_file() and folder != top:
+        # Scripts that import their siblings by bare names make their folder the import root, package or not.
+        if top and _holds_scripts(folder):
+            break
+        top, folder = folder, folder if folder == limit else folder.parent
+    return top
+
+
+def _is_script(index: Index) -> bool:
+    tests = (test for test in index.all(cst.Comparison) if path_of(test.left) == "__name__")
+    return any(literal_of(test.comparisons[0].comparator) == "__main__" for test in tests)
+
+
+@cache
+def _holds_scripts(folder: Path) -> bool:
+    siblings = {entry.stem for entry in folder.iterdir() if entry.suffix == ".py" or (entry / "__init__.py").is_file()}
+    siblings -= {folder.name, "ms_support", *sys.stdlib_module_names}
+    return any(siblings & _bare_imports(file) - {file.stem} for file in folder.glob("*.py") if file.stem != "ms_support")
+
+
+def _bare_imports(file: Path) -> set[str]:
+    body = top_statements(file)
+    names = [alias.name for node in body if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in body if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.partition(".")[0] for name in names}

@@ -1,0 +1,181 @@
+"""Bytes to a tree and back, within limits that keep libcst from crashing the process."""
+
+import ast
+import contextlib
+import difflib
+import io
+import sys
+import threading
+import tokenize
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import libcst as cst
+
+from transform.errors import MindportError
+from transform.source.diagnostics import Diagnostic, file_error
+
+T = TypeVar("T")
+
+MOST_BYTES = 5_000_000
+#: Levels of nesting. Each link of a chain such as `a + b + c`, `a or b or c` or `elif` is one.
+MOST_DEPTH = 1_000
+_STACK_BYTES = 256 << 20
+_FRAMES = 40 * MOST_DEPTH
+
+
+class SourceError(MindportError):
+    """A file that cannot be converted. It is left as it was."""
+
+    def __init__(self, code: str, message: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(code, message, line, column)
+        self.code, self.message, self.line, self.column = code, message, line, column
+        self.excerpt = ""
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.message}"
+
+    def diagnostic(self, path: Path | None) -> Diagnostic:
+        return file_error(self.code, self.message, path, self.line, self.column, self.excerpt.rstrip("\r\n"))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    text: str
+    tree: cst.Module
+    #: False for syntax that is newer than this interpreter, which only libcst can read.
+    native: bool
+
+
+def with_deep_stack(work: Callable[[], T]) -> T:
+    """Run on a stack with room for MOST_DEPTH levels: libcst and our own analysis both recurse."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
+    usual = threading.stack_size(_STACK_BYTES)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            result = thread.submit(work)
+        finally:
+            threading.stack_size(usual)
+        return result.result()
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text and the encoding of a source file, read as Python reads it."""
+    _check_size(data)
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SourceError("MP002", f"the file is not valid {error.encoding}: {error.reason}", line) from error
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise SourceError("MP002", f"the file cannot be decoded: {error}") from error
+
+
+def parse(text: str) -> Parsed:
+    _check_size(text)
+    rejection = None
+    try:
+        _check_tree_depth(native_tree(text))
+    except (RecursionError, MemoryError):
+        _check_token_depth(text)
+        raise _too_deep(1) from None
+    except (SyntaxError, ValueError) as error:
+        rejection = error
+        _check_token_depth(text)
+    try:
+        return Parsed(text, cst.parse_module(text), rejection is None)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, UnicodeError) as error:
+        if isinstance(rejection, SyntaxError):
+            raise SourceError("MP001", rejection.msg, rejection.lineno or 1, rejection.offset or 1) from error
+        if isinstance(error, cst.ParserSyntaxError):
+            raise SourceError("MP001", error.message.splitlines()[0], error.raw_line, error.raw_column + 1) from error
+        raise SourceError("MP001", str(rejection or error)) from error
+
+
+def native_tree(text: str | bytes) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # such as the author's invalid escapes
+        return ast.parse(text)
+
+
+def top_statements(file: Path) -> list[ast.stmt]:
+    """A look into another file of the project. One that cannot be read gets its own error when its turn comes."""
+    try:
+        return native_tree(file.read_bytes()).body if file.stat().st_size <= MOST_BYTES else []
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
+def render(parsed: Parsed, tree: cst.Module) -> str:
+    """The text of the edited tree, checked to parse."""
+    text = tree.code
+    # libcst drops form feeds, the space in `except E :` and some last line ends.
+    if any(odd in parsed.text for odd in ("\f", " :", "\t:")) or parsed.text[-1:] != text[-1:]:
+        text = _restore_lines(parsed.text, parsed.tree.code, text)
+    try:
+        native_tree(text) if parsed.native else cst.parse_module(text)
+    except (SyntaxError, cst.ParserSyntaxError) as error:
+        raise SourceError("MP009", f"the converted code would not parse: {error}") from error
+    return text
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as Python counts them; `str.splitlines` also breaks at form feeds."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def _restore_lines(source: str, printed: str, edited: str) -> str:
+    if source == printed:
+        return edited
+    originals, before, after = map(split_lines, (source, printed, edited))
+    if len(originals) == len(before):
+        for start, place, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
+            after[place : place + size] = originals[start : start + size]
+    return "".join(after)
+
+
+def _check_size(source: str | bytes) -> None:
+    if len(source) > MOST_BYTES:
+        raise SourceError("MP003", f"the file is larger than {MOST_BYTES // 1_000_000} MB")
+
+
+def _too_deep(line: int) -> SourceError:
+    return SourceError("MP003", f"the code is nested, or chained, more than {MOST_DEPTH} levels deep", line)
+
+
+def _check_tree_depth(tree: ast.Module) -> None:
+    waiting: list[tuple[ast.AST, int]] = [(statement, 0) for statement in tree.body]
+    while waiting:
+        node, depth = waiting.pop()
+        kind = type(node)
+        if kind is ast.Name or kind is ast.Constant:
+            continue
+        depth += len(node.values) if type(node) is ast.BoolOp else 1
+        if depth > MOST_DEPTH and hasattr(node, "lineno"):
+            raise _too_deep(node.lineno)
+        waiting += [(child, depth) for child in ast.iter_child_nodes(node)]
+
+
+def _check_token_depth(text: str) -> None:
+    """Estimate the depth of code that Python's parser rejects, as libcst may still crash on it."""
+    runs, branches = [0], {0: 0}  # tokens since the last comma in each open bracket; `elif`s in each column
+    with contextlib.suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
+            if token.string in ("(", "[", "{"):
+                runs.append(runs[-1] + 1)
+            elif token.string in (")", "]", "}") and len(runs) > 1:
+                runs.pop()
+                runs[-1] += 1
+            elif token.string in (",", ";") or token.type == tokenize.NEWLINE:
+                runs[-1] = runs[-2] + 1 if len(runs) > 1 else 0
+            elif token.string in ("if", "elif") and not runs[-1]:
+                column = token.start[1]
+                branches[column] = branches.get(column, 0) + 1 if token.string == "elif" else 0
+            elif token.type not in (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT):
+                runs[-1] += 1
+            if runs[-1] > 2 * MOST_DEPTH or branches.get(token.start[1], 0) > MOST_DEPTH:
+                raise _too_deep(token.start[0])

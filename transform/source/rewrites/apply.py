@@ -1,0 +1,54 @@
+"""Run every rewrite over a file, in one pass from the leaves up."""
+
+from collections.abc import Callable
+from typing import Any
+
+import libcst as cst
+
+from transform.source.rewrites import calls, cells, comments, members, operands, references, reflection, writes
+from transform.source.rewrites.editor import Editor
+from transform.source.tree import Node, Replacement
+
+Rewrite = Callable[[Editor, Any, Any], Replacement]
+
+#: For each type of node, the first rewrite that changes it is the only one.
+REWRITES: dict[type, tuple[Rewrite, ...]] = {
+    cst.Name: (references.rewrite_reference, members.rename_in_class),
+    cst.Attribute: (members.rename_reserved, references.rewrite_reference, reflection.pytorch_class_name),
+    cst.Call: (
+        reflection.walk_cells,
+        calls.rewrite_call,
+        references.answer_hasattr,
+        members.rename_in_string,
+        operands.format_arguments,
+    ),
+    cst.BinaryOperation: (operands.numpy_on_the_left,),
+    cst.Index: (operands.foreign_index,),
+    cst.FormattedStringExpression: (operands.formatted_number,),
+    cst.ComparisonTarget: (reflection.compare_classes,),
+    cst.For: (reflection.skip_cell_names,),
+    cst.CompFor: (reflection.skip_cell_names,),
+    cst.Expr: (writes.assign_pending, writes.drop_idle),
+    cst.Assign: (references.rewrite_store, writes.rewrite_item_store),
+    cst.AugAssign: (references.rewrite_store, writes.rewrite_augmented),
+    cst.SimpleStatementLine: (cells.start_in_train_mode,),
+    cst.SimpleStatementSuite: (cells.start_in_train_mode,),
+    cst.ClassDef: (cells.rewrite_class,),
+}
+
+
+def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
+    def edit(original: Node, node: Node) -> Replacement:
+        result: Replacement = node
+        for rewrite in REWRITES.get(type(original), ()):
+            if (result := rewrite(editor, original, node)) is not node:
+                break
+        if result is not original and isinstance(result, cst.IndentedBlock | cst.Module):
+            result = comments.close_up(result)  # type: ignore[type-var]
+        if original in editor.marks or original in editor.filled or (rescue_comments and editor.takes_comments(original)):
+            result = comments.annotate(editor, original, result, rescue_comments)
+        return result
+
+    tree = editor.index.rebuild(edit)
+    stale = editor.filled.get(editor.index.root.body[0], set()) if tree.body else set()
+    return tree.with_changes(header=[line for line in tree.header if not comments.is_stale(line, stale)]) if stale else tree

@@ -1,0 +1,100 @@
+"""Members that change their names: nn.Module's own, such as `forward`, and those that nn.Cell has reserved."""
+
+import libcst as cst
+
+from transform.rulebook.book import MODULE as MODULE_API
+from transform.source.analysis.classes import ClassInfo
+from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN, Value
+from transform.source.rewrites.editor import Editor
+from transform.source.syntax import Expression, call, literal_of
+from transform.source.tree import Node
+
+_REFLECTION = ("builtins.getattr", "builtins.setattr", "builtins.hasattr", "builtins.delattr")
+
+
+def _new_name(editor: Editor, info: ClassInfo | None, name: str) -> str | None:
+    """What a member that the class itself defines is called in the cell."""
+    if not (info and info.layer and info.pytorch):
+        return None
+    if name in editor.book.vocabulary.reserved:
+        return _unreserved(info, name)
+    rule = editor.book.rules.get(f"{MODULE_API}.{name}")
+    return rule.rename if rule and name not in info.unrelated else None
+
+
+def _unreserved(info: ClassInfo, name: str) -> str:
+    name += "_"
+    return _unreserved(info, name) if info.provider(name) else name
+
+
+def _class_around(editor: Editor, node: Node) -> ClassInfo | None:
+    """The class in whose body, outside any method's, the node stands."""
+    inner = node
+    for outer in editor.index.ancestors(node):
+        if type(outer) in (cst.FunctionDef, cst.Lambda) and outer.body is inner:  # type: ignore[attr-defined]
+            return None
+        if type(outer) is cst.ClassDef and outer.body is inner:
+            return editor.findings.classes.get(outer)
+        inner = outer
+    return None
+
+
+def rename_in_class(editor: Editor, original: cst.Name, node: cst.Name) -> Expression:
+    """The name in `def forward`, and other mentions of it in the class body."""
+    if original.value not in editor.changing_names or type(editor.index.parent[original]) is cst.Param:
+        return node
+    info = _class_around(editor, original)
+    new = info and original.value in info.members and _new_name(editor, info, original.value)
+    return node.with_changes(value=new) if new else node
+
+
+def rename_reserved(editor: Editor, original: cst.Attribute, node: cst.Attribute) -> Expression:
+    name = original.attr.value
+    if name not in editor.changing_names:
+        return node
+    owner = editor.findings.value(original.value)
+    if new := _reserved_name(editor, owner, name):
+        return node.with_changes(attr=cst.Name(new))
+    providers = (info for info in editor.findings.classes.values() if info.layer and info.pytorch and info.provider(name))
+    is_taken = name in editor.book.vocabulary.reserved and any(providers)
+    if not is_taken or owner.instance_of or not owner.kinds & (UNKNOWN | MODULE) or original in editor.findings.uses:
+        return node
+    if editor.index.is_target(original):
+        message = f"`{name}` is reserved by nn.Cell, so this file's cells call it `{name}_`"
+        editor.report(original, "MP201", message, f"If this is one of them, assign to `{name}_`.")
+        return node
+    return call(editor.helper("unreserved", original), node.value, editor.string(name, original))
+
+
+def _reserved_name(editor: Editor, owner: Value, name: str) -> str | None:
+    info = owner.definition if isinstance(owner.definition, ClassInfo) else owner.instance_of
+    if name not in editor.book.vocabulary.reserved or not (isinstance(info, ClassInfo) and info.layer and info.pytorch):
+        return None
+    if provider := info.provider(name):
+        return _unreserved(provider, name) if provider.layer else None
+    # A class in another file may be converted already.
+    return f"{name}_" if info.provider(f"{name}_") or name in editor.attribute_stores else None
+
+
+def rename_in_string(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """`getattr(self, "forward")`, and the like."""
+    if len(original.args) < 2 or editor.findings.value(original.func).symbol not in _REFLECTION:
+        return node
+    owner, name = editor.findings.value(original.args[0].value), literal_of(original.args[1].value)
+    if not isinstance(name, str) or name not in editor.changing_names or not owner.surely(MODULE):
+        return node
+    info = owner.instance_of
+    if isinstance(info, ClassInfo):
+        new = _reserved_name(editor, owner, name) or _new_name(editor, info, name)
+    else:
+        new = (rule := editor.book.rules.get(f"{MODULE_API}.{name}")) and rule.rename
+    if not new or not editor.is_pytorch(original):
+        return node
+    renamed = node.args[1].with_changes(value=editor.string(new, original))
+    return node.with_changes(args=[node.args[0], renamed, *node.args[2:]])
+
+
+def keys_to_keep(info: ClassInfo, editor: Editor) -> list[str]:
+    """Reserved names that may hold a child or a weight, whose keys in a checkpoint must not change."""
+    names = sorted(info.attributes & editor.book.vocabulary.reserved)
+    return [name for name in names if name not in info.values or info.values[name].kinds & (MODULE | TENSORS | OPEN)]

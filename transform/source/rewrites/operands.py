@@ -1,0 +1,68 @@
+"""Operands that PyTorch's tensors accept and MindSpore's do not."""
+
+import libcst as cst
+
+from transform.source.analysis import values as kind
+from transform.source.rewrites.editor import Editor
+from transform.source.syntax import Expression, call, literal_of
+from transform.source.tree import Replacement
+
+_DATA = kind.TENSORS | kind.FLOWING
+
+
+def numpy_on_the_left(editor: Editor, original: cst.BinaryOperation, node: cst.BinaryOperation) -> Expression:
+    """`np.sqrt(2) * x` would give a NumPy array, and `x * array` would raise."""
+    left, right = editor.findings.value(original.left), editor.findings.value(original.right)
+    if not (left.kinds & kind.NUMPY and not left.kinds & _DATA and editor.is_pytorch(original)):
+        return node
+    may_be_tensor = right.kinds & _DATA or (right.kinds & kind.OPEN and _in_construct(editor, original))
+    if not may_be_tensor or right.surely(kind.NUMPY):
+        return node
+    return node.with_changes(left=call(editor.helper("plain_number", original), node.left))
+
+
+def _in_construct(editor: Editor, node: cst.CSTNode) -> bool:
+    method = editor.index.enclosing(node, cst.FunctionDef)
+    return method is not None and method.name.value == "forward"
+
+
+def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Replacement:
+    """Ranges, and NumPy's arrays and integers, cannot index a tensor or a CellList."""
+    index = editor.findings.value(original.value)
+    if not index.kinds & (kind.RANGE | kind.NUMPY) or index.surely(kind.TENSORS):
+        return node
+    subscript = editor.index.enclosing(original, cst.Subscript)
+    assert subscript
+    owner = editor.findings.value(subscript.value)
+    may_be_tensor = owner.kinds & _DATA or (owner.kinds & kind.OPEN and _in_construct(editor, original))
+    if not (may_be_tensor or owner.surely(kind.MODULE)) or not editor.is_pytorch(original):
+        return node
+    as_list = editor.builtin("list") if index.only(kind.RANGE) else None
+    return node.with_changes(value=call(as_list or editor.helper("plain_index", original), node.value))
+
+
+def formatted_number(editor: Editor, original: cst.FormattedStringExpression, node: cst.FormattedStringExpression) -> Replacement:
+    """`f"{loss:.3f}"`: MindSpore's tensors take no format."""
+    if not original.format_spec or original.conversion or original.equal:
+        return node
+    new = _formattable(editor, original.expression, node.expression)
+    return node if new is node.expression else node.with_changes(expression=new)
+
+
+def format_arguments(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    function = original.func
+    if not (type(function) is cst.Attribute and function.attr.value == "format"):
+        return node
+    if not isinstance(text := literal_of(function.value), str) or ":" not in text:
+        return node
+    pairs = list(zip(original.args, node.args, strict=True))
+    new = [after.value if after.star else _formattable(editor, before.value, after.value) for before, after in pairs]
+    if all(value is arg.value for value, arg in zip(new, node.args, strict=True)):
+        return node
+    return node.with_changes(args=[arg.with_changes(value=value) for value, arg in zip(new, node.args, strict=True)])
+
+
+def _formattable(editor: Editor, original: Expression, node: Expression) -> Expression:
+    if editor.findings.value(original).kinds & kind.TENSORS and editor.is_pytorch(original):
+        return call(editor.helper("plain_number", original), node)
+    return node

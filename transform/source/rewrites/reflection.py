@@ -1,0 +1,61 @@
+"""Code that walks a model and asks what each layer is."""
+
+import libcst as cst
+
+from transform.source.analysis.values import MODULE, UNKNOWN
+from transform.source.rewrites.editor import Editor
+from transform.source.syntax import Expression, call
+from transform.source.tree import Node, Replacement
+
+
+def _walks_modules(editor: Editor, node: Node) -> bool:
+    """Whether the node is the `m.modules()` of a loop that can take MindSpore's (name, cell) pairs instead."""
+    use, loop = editor.findings.uses.get(node), editor.index.parent[node]
+    if not (use and use.api == "torch.nn.Module.modules" and use.member and use.certain and type(node) is cst.Call):
+        return False
+    if not (isinstance(loop, cst.For | cst.CompFor) and type(loop.target) is cst.Name and not node.args):
+        return False
+    underscores = (name for name in editor.index.all(cst.Name) if name.value == "_")
+    return loop.target.value != "_" and all(editor.index.is_target(name) for name in underscores)
+
+
+def walk_cells(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    if not _walks_modules(editor, original):
+        return node
+    editor.converted["torch.nn.Module.modules"] += 1
+    return node.with_changes(func=node.func.with_changes(attr=cst.Name("cells_and_names")))
+
+
+def skip_cell_names(editor: Editor, original: cst.For | cst.CompFor, node: cst.For | cst.CompFor) -> Replacement:
+    if not _walks_modules(editor, original.iter):
+        return node
+    pair = cst.Tuple([cst.Element(cst.Name("_")), cst.Element(node.target)], lpar=(), rpar=())
+    return node.with_changes(target=pair)
+
+
+def pytorch_class_name(editor: Editor, original: cst.Attribute, node: cst.Attribute) -> Expression:
+    """`type(m).__name__` gets compared with "Linear", which is now called Dense."""
+    if original.attr.value != "__name__" or not editor.is_pytorch(original):
+        return node
+    match original.value, node.value:
+        case cst.Attribute(value=before, attr=cst.Name("__class__")), cst.Attribute(value=after):
+            pass
+        case cst.Call(args=[cst.Arg(value=before)]) as asked, cst.Call(args=[cst.Arg(value=after)]) if (
+            editor.findings.value(asked.func).symbol == "builtins.type"
+        ):
+            pass
+        case _:
+            return node
+    subject = editor.findings.value(before)
+    is_compared = isinstance(editor.index.parent[original], cst.Assign | cst.Attribute | cst.Comparison | cst.ComparisonTarget | cst.Index)
+    if subject.instance_of and not isinstance(subject.instance_of, str) or not subject.kinds & (MODULE | UNKNOWN) or not is_compared:
+        return node
+    return call(editor.helper("class_name", original), after)
+
+
+def compare_classes(editor: Editor, original: cst.ComparisonTarget, node: cst.ComparisonTarget) -> Replacement:
+    """A twin equals the native layer that it subclasses, but is not the same object."""
+    use = editor.findings.uses.get(original.comparator)
+    if not (use and isinstance(node.operator, cst.Is | cst.IsNot) and editor.book.is_layer(use.api)):
+        return node
+    return node.with_changes(operator=cst.Equal() if isinstance(node.operator, cst.Is) else cst.NotEqual())

@@ -1,0 +1,142 @@
+"""In-place writes. MindSpore rebinds a name where PyTorch writes to memory, which matters if another name can see it."""
+
+import libcst as cst
+
+from transform.rulebook.rules import Rule
+from transform.source.analysis import values as kind
+from transform.source.rewrites.editor import Editor
+from transform.source.rewrites.forms import plain_form, stays
+from transform.source.rewrites.sites import Site
+from transform.source.syntax import Expression, call, is_repeatable
+from transform.source.tree import Node, Replacement, descendants
+
+_HELPERS = {
+    cst.AddAssign: "iadd", cst.SubtractAssign: "isub", cst.MultiplyAssign: "imul", cst.DivideAssign: "itruediv",
+    cst.FloorDivideAssign: "ifloordiv", cst.ModuloAssign: "imod", cst.PowerAssign: "ipow", cst.BitAndAssign: "iand",
+    cst.BitOrAssign: "ior", cst.BitXorAssign: "ixor",
+}  # fmt: skip
+
+
+def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
+    """The new value that an in-place call would write, where giving that back is enough."""
+    editor = site.editor
+    if not site.arguments or site.arguments[0].starred:
+        return None
+    target = site.arguments[0]
+    is_statement = type(editor.index.parent[site.original]) is cst.Expr
+    by_index = is_statement and _is_indexed_view(editor, target.original)
+    if by_index:  # under `grad`, an index gives a copy, so the new value has to be put back
+        editor.pending[site.original] = target.node
+    else:
+        warn_of_view(editor, target.original)
+        is_private = editor.findings.is_private(target.original) and not target.value.kinds & kind.PARAMETER
+        if not is_private or (is_statement and type(target.original) is not cst.Name):
+            return None
+    result = _new_value(site, rule)
+    if result and is_statement:
+        editor.pending[site.original] = target.node
+    return result
+
+
+def _new_value(site: Site, rule: Rule) -> Expression | None:
+    plain = site.editor.book.rules.get(rule.out_of_place or "")
+    if not (plain and rule.out_of_place):
+        return plain_form(site, rule)
+    other = Site(site.editor, rule.out_of_place, site.original, site.arguments, site.call, site.keywords)
+    if site.call and site.arguments[0].arg is None and isinstance(site.call.func, cst.Attribute) and stays(other, plain):
+        renamed = site.call.func.with_changes(attr=cst.Name(rule.out_of_place.rpartition(".")[2]))
+        return site.call.with_changes(func=renamed, lpar=(), rpar=())
+    return plain_form(other, plain)
+
+
+def _is_indexed_view(editor: Editor, node: Expression) -> bool:
+    if type(node) is not cst.Subscript or not editor.findings.value(node).view:
+        return False
+    parts = list(descendants(node))
+    if any(type(part) is cst.Call and part not in editor.findings.pure_calls for part in parts):
+        return False
+    is_data = any(type(part) is cst.Attribute and part.attr.value == "data" for part in parts)
+    return not is_data and editor.findings.value(node.value).surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED)
+
+
+def prepare_target(site: Site) -> None:
+    """Under `grad`, `x.data` is a copy, so a write to it has to name its owner."""
+    if not site.arguments:
+        return
+    editor, target = site.editor, site.arguments[0]
+    before, after = target.original, target.node
+    if not (type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == "data"):
+        return
+    if before not in editor.findings.uses:
+        return
+    owner = before.value
+    is_weight = type(owner) is cst.Attribute and owner.attr.value in ("weight", "bias")
+    is_constant = type(owner) is cst.Attribute and all(a.value.only(kind.NUMBERS) for a in site.arguments[1:])
+    if is_weight or is_constant or editor.findings.value(owner).surely(kind.PARAMETER):
+        target.node = after.value  # `assign` records no gradient for a Parameter
+    else:
+        target.node = call(editor.helper("data_of", site.original), after.value)
+
+
+def assign_pending(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replacement:
+    target = editor.pending.get(original.value)
+    if target is None:
+        return node
+    return cst.Assign([cst.AssignTarget(target.with_changes(lpar=(), rpar=()))], node.value, node.semicolon)  # type: ignore[arg-type]
+
+
+def rewrite_augmented(editor: Editor, original: cst.AugAssign, node: cst.AugAssign) -> Replacement:
+    findings, target = editor.findings, original.target
+    if type(target) is cst.Subscript:
+        warn_of_view(editor, _root(target))
+        return node
+    old, operand = findings.value(target), findings.value(original.value)
+    is_data = type(target) is cst.Attribute and target.attr.value == "data" and target in findings.uses
+    if (type(target) is not cst.Name and not is_data) or findings.is_private(target) or target not in findings.writes:
+        return node
+    is_flowing = old.kinds & kind.FLOWING and not operand.only(kind.STR | kind.SEQUENCES)
+    may_be_tensor = is_data or old.kinds & kind.TENSORS or is_flowing or operand.surely(kind.TENSORS)
+    if not (may_be_tensor and type(node.operator) in _HELPERS and editor.is_pytorch(original)):
+        return node
+    warn_of_view(editor, target)
+    helper = editor.helper(_HELPERS[type(node.operator)], original)
+    if isinstance(node.target, cst.Attribute):
+        if not old.surely(kind.TENSORS):
+            return node
+        return cst.Expr(call(helper, call(editor.helper("data_of", original), node.target.value), node.value))
+    return cst.Assign([cst.AssignTarget(node.target)], call(helper, node.target, node.value), node.semicolon)
+
+
+def rewrite_item_store(editor: Editor, original: cst.Assign, node: cst.Assign) -> Replacement:
+    before, after = original.targets[0].target, node.targets[0].target
+    if not (type(before) is cst.Subscript and type(after) is cst.Subscript and editor.is_pytorch(original)):
+        return node
+    warn_of_view(editor, _root(before))
+    only = before.slice[0].slice
+    is_whole = len(before.slice) == 1 and type(only) is cst.Index and type(only.value) is cst.Ellipsis
+    owner, value = editor.findings.value(before.value), editor.findings.value(original.value)
+    is_tensor = owner.kinds & (kind.TENSORS | kind.FLOWING) or (value.surely(kind.TENSORS) and owner.kinds & kind.OPEN)
+    if is_whole and is_tensor and len(node.targets) == 1:
+        # MindSpore's `x[...] = y` points x at the memory of y.
+        return cst.Expr(call(editor.helper("set_all", original), after.value, node.value), node.semicolon)
+    return node
+
+
+def _root(node: Expression) -> Expression:
+    while type(node) is cst.Subscript:
+        node = node.value
+    return node
+
+
+def warn_of_view(editor: Editor, target: Node) -> None:
+    findings = editor.findings
+    if not any(write.crosses_view for write in findings.writes.get(target, ())):
+        return
+    function = editor.index.enclosing(target, cst.FunctionDef)
+    if function and function.name.value != "__init__" and findings.value(target).kinds & (kind.TENSORS | kind.FLOWING):
+        editor.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")
+
+
+def drop_idle(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replacement:
+    """Take out a statement such as `model.cuda()`, of which only a name is left."""
+    return [] if type(original.value) is cst.Call and is_repeatable(node.value) else node

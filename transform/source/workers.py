@@ -1,0 +1,95 @@
+"""Convert many files on all cores. Nothing that one file does stops the others."""
+
+import gc
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from transform.source.convert import Converter
+from transform.source.diagnostics import Diagnostic, file_error
+from transform.source.files import Entry, absolute
+from transform.source.parsing import MOST_BYTES, SourceError
+
+#: Below this, starting workers takes longer than the work.
+_LEAST_SHARED_BYTES = 40_000
+
+_converter: Converter
+
+
+@dataclass
+class Outcome:
+    entry: Entry
+    #: None if the file stays as it is.
+    data: bytes | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    helpers: frozenset[str] = frozenset()
+    support_levels_up: int = 0
+    uses: Counter[str] = field(default_factory=Counter)
+
+
+def convert_entries(entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int | None) -> Iterator[Outcome]:
+    """In any order. With `copies`, the files are going elsewhere, so ms_support.py stays below each one's base."""
+    sizes = {entry: _size(entry.path) for entry in entries}
+    jobs = min(jobs or _cores(), len(entries))
+    if jobs < 2 or sum(sizes.values()) < _LEAST_SHARED_BYTES:
+        yield from (_convert(converter, entry, copies) for entry in entries)
+        return
+    crashed = []
+    for entry, outcome in _in_pool(sorted(entries, key=sizes.__getitem__, reverse=True), converter, copies, jobs):
+        if outcome:
+            yield outcome
+        else:
+            crashed.append(entry)
+    for entry in crashed:  # one by one, to find the file that did it
+        [(_, outcome)] = _in_pool([entry], converter, copies, 1)
+        yield outcome or Outcome(entry, diagnostics=(file_error("MP009", "the conversion crashed", entry.path),))
+
+
+def _in_pool(entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int) -> Iterator[tuple[Entry, Outcome | None]]:
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(converter,))
+    try:
+        waiting = {pool.submit(_work, entry, copies): entry for entry in entries}
+        for future in as_completed(waiting):
+            yield waiting[future], None if isinstance(future.exception(), BrokenProcessPool) else future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(converter: Converter) -> None:
+    global _converter
+    _converter = converter
+    gc.freeze()
+
+
+def _work(entry: Entry, copies: bool) -> Outcome:
+    return _convert(_converter, entry, copies)
+
+
+def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
+    path = entry.path
+    try:
+        with path.open("rb") as file:
+            source = file.read(MOST_BYTES + 1)
+        result = converter.convert(source, path, entry.root, absolute(entry.base) if copies else entry.root)
+    except SourceError as error:
+        return Outcome(entry, diagnostics=(error.diagnostic(path),))
+    except OSError as error:
+        return Outcome(entry, diagnostics=(file_error("MP004", f"cannot be read: {error.strerror}", path),))
+    except Exception as error:
+        message = f"the conversion failed: {type(error).__name__}: {textwrap.shorten(str(error), 120)}"
+        return Outcome(entry, diagnostics=(file_error("MP009", message, path),))
+    data = result.data if result.changed else None
+    return Outcome(entry, data, result.diagnostics, result.helpers, result.support_levels_up, result.uses)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
