@@ -114,11 +114,14 @@ def _names(overload: Overload) -> list[str]:
 def _as_bound(overload: Overload) -> Overload:
     """An overload as Python's argument parser has it."""
     taken = {parameter.name for parameter in overload.parameters}
-    parameters = []
+    parameters: list[Parameter] = []
     for parameter in overload.parameters:
         if parameter.kinds == ("none",):
             # `size(dim: None = None)` only says that the argument is left out.
             break
+        if parameter.passing == "either" and any(earlier.name == "data" for earlier in parameters):
+            # The stubs of torch.tensor and its kin leave out the `*` after the data.
+            parameter = replace(parameter, passing="keyword" if "dtype" in taken else "either")
         if parameter.name == "self" and "input" not in taken:
             parameter = replace(parameter, name="input")
         if parameter.name in ("out", *(option.name for option in _TENSOR_OPTIONS)) and parameter.passing == "keyword":

@@ -1,0 +1,168 @@
+"""`mindport rules`: look at the rule book, and prove it."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from transform.cli.options import book_options
+from transform.errors import MindportError
+
+if TYPE_CHECKING:
+    from transform.rulebook.book import RuleBook
+    from transform.rulebook.rules import Rule
+
+Paths = tuple[Path, ...]
+_files = click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+_PREFIXES = {"F": "torch.nn.functional", "nn": "torch.nn", "Tensor": "torch.Tensor", "Module": "torch.nn.Module"}
+
+
+@click.group()
+def rules() -> None:
+    """List, show, test and check the rules."""
+
+
+def _chosen(files: Paths, extra: Paths, signatures: Paths) -> tuple[RuleBook, list[Rule]]:
+    """The book, and the rules of `files`, or else all of it."""
+    from transform.rulebook.book import load_book, shipped_rule_files
+
+    shipped = {path.resolve() for path in shipped_rule_files()}
+    book = load_book([*extra, *(file for file in files if file.resolve() not in shipped)], signatures)
+    if not files:
+        return book, list(dict.fromkeys(book.rules.values()))
+    from transform.rulebook.rules import load_rules
+
+    return book, [rule for file in dict.fromkeys(files) for rule in load_rules(file)]
+
+
+@rules.command("list")
+@click.argument("text", default="")
+@book_options
+def list_rules(text: str, rules: Paths, signatures: Paths) -> None:
+    """Print each API whose name holds TEXT, and what it becomes."""
+    from transform.rulebook.reference import targets
+
+    book, _ = _chosen((), rules, signatures)
+    for name, rule in sorted(book.rules.items()):
+        if text.lower() in name.lower():
+            click.echo(f"{name:<50} {' | '.join(targets(rule)) or f'gap: {rule.gap}'}")
+
+
+@rules.command()
+@click.argument("api")
+@book_options
+def show(api: str, rules: Paths, signatures: Paths) -> None:
+    """Print the mapping of API, its differences, and a converted example."""
+    import difflib
+    import textwrap
+
+    from transform.rulebook.reference import entry, signature_text
+    from transform.verify.examples import converted_example
+
+    book, _ = _chosen((), rules, signatures)
+    first, dot, rest = api.partition(".")
+    name = book.canonical(_PREFIXES.get(first, first) + dot + rest)
+    rule = book.rules.get(name)
+    if not (rule or book.knows(name) or book.advice(name)):
+        close = difflib.get_close_matches(name if dot else f"torch.{name}", book.rules, n=3)
+        raise MindportError(f"{api} is not a known API" + (f"; did you mean {' or '.join(close)}?" if close else ""))
+    is_called = name not in book.apis or book.apis[name].kind != "attribute"
+    click.echo("\n".join(signature_text(name, overload) for overload in book.overloads(name) if is_called) or name)
+    lines = list(entry(rule)) if rule else [("gap", book.advice(name) or "It has no rule.")]
+    if rule and rule.examples:
+        example = next((text for text in rule.examples if name.rpartition(".")[2] in text), rule.examples[0])
+        lines += [("example", textwrap.dedent(example).strip()), ("converted", converted_example(example, book))]
+    for label, text in lines:
+        click.echo(f"  {label + ':':<13}{textwrap.indent(text, ' ' * 15).lstrip()}")
+
+
+@rules.command()
+@_files
+@click.option(
+    "--only", metavar="TEXT", default="", help="Only the rules with TEXT in an API's name, and examples with it."
+)
+@click.option("--respell/--no-respell", default=True, help="Also run other spellings of each call.  [default: respell]")
+@click.option("--timeout", type=click.FloatRange(0, 86400, min_open=True), default=60, help="Seconds for one example.")
+@book_options
+def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, signatures: Paths) -> None:
+    """Run the examples in FILES, or all, on PyTorch and converted on MindSpore, and compare.
+
+    Examples are programs: test only rule files that you trust.
+    """
+    from rich.console import Console
+    from rich.progress import track
+
+    from transform.verify.examples import AS_WRITTEN, Prover
+
+    book, chosen = _chosen(files, rules, signatures)
+    work = [
+        (rule, [text for text in rule.examples if only in text or any(only in name for name in rule.names)])
+        for rule in chosen
+    ]
+    unproved = [rule for rule in chosen if not (rule.examples or rule.gap) and any(only in n for n in rule.names)]
+    if only and not unproved and not any(examples for _, examples in work):
+        raise MindportError(f"no rule or example holds {only!r}")
+    for rule in unproved:
+        click.echo(f"{rule.names[0]} has no example\n")
+    counts = Counter(failed=len(unproved))
+    console = Console(stderr=True)
+    with Prover(book, timeout) as prover:
+        for rule, examples in track(work, "Proving", console=console, transient=True, disable=not console.is_terminal):
+            for result in prover.prove(rule, examples, lambda: respell):
+                counts["examples" if result.spelling == AS_WRITTEN else "respellings"] += 1
+                if result.failed:
+                    counts["failed"] += 1
+                    print(f"{result}\n", flush=True)
+                elif result.outcome.status != "matches":
+                    counts[result.outcome.status] += 1
+    click.echo(
+        f"{counts['examples']} examples and {counts['respellings']} respellings: {counts['failed']} failed. "
+        f"Of the respellings, {counts['marked']} are marked and {counts['raises']} raise behind a maybe_* guard."
+    )
+    sys.exit(1 if counts["failed"] else 0)
+
+
+@rules.command()
+@_files
+@book_options
+def check(files: Paths, rules: Paths, signatures: Paths) -> None:
+    """Hold the rules in FILES, or all, against the tables and the installed PyTorch and MindSpore."""
+    book, chosen = _chosen(files, rules, signatures)
+    try:
+        from transform.verify.drift import drift
+    except ImportError as error:
+        raise MindportError(f"this needs PyTorch and MindSpore (install mindport[frameworks]): {error}") from error
+
+    faults = [f"{rule.names[0]}: {fault}" for rule, fault in drift(chosen, book)]
+    click.echo("\n".join([*faults, f"{len(chosen)} rules: {len(faults)} faults"]))
+    sys.exit(1 if faults else 0)
+
+
+@rules.command()
+def schema() -> None:
+    """Print the JSON Schema of rule files."""
+    from transform.rulebook.reference import schema_text
+
+    click.echo(schema_text(), nl=False)
+
+
+@rules.command()
+@book_options
+def reference(rules: Paths, signatures: Paths) -> None:
+    """Print the rule reference, in Markdown."""
+    from transform.rulebook.book import shipped_rule_files
+    from transform.rulebook.reference import reference_text
+    from transform.rulebook.rules import load_rules
+
+    book, _ = _chosen((), rules, signatures)
+    topics = {
+        f"{file.parent.name}/{file.name}": [
+            rule for rule in load_rules(file) if any(book.rules[name] == rule for name in rule.names)
+        ]
+        for file in (*shipped_rule_files(), *rules)
+    }
+    click.echo(reference_text(topics), nl=False)

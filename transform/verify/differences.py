@@ -1,0 +1,130 @@
+"""Finds the first difference between two results, once they are free of either framework's classes."""
+
+import cmath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from transform.verify.trials import Array
+
+_TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2}
+_TOLERANCE = 1e-4
+#: How many standard errors the statistics of two random draws may be apart.
+_STANDARD_ERRORS = 6
+
+
+@dataclass(frozen=True)
+class Drawn:
+    tensor: Any
+
+
+@dataclass(frozen=True)
+class Named:
+    """A value that is compared by its sort and name, such as a dtype."""
+
+    sort: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """A tuple with field names."""
+
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Opaque:
+    type_name: str
+
+
+def differences(want: Any, got: Any, place: str, values: bool = True) -> Iterator[str]:
+    """`want` is PyTorch's result, and `got` is MindSpore's."""
+    if isinstance(want, tuple) and isinstance(got, Record):
+        got = tuple(got.fields.values())
+    if isinstance(want, Opaque):
+        yield f"{place}: a {want.type_name} cannot be compared; end the example in what it holds or computes"
+    elif isinstance(want, Named) and want.sort == "device" and isinstance(got, str | Named):
+        if (got if isinstance(got, str) else got.name).lower() != want.name:
+            yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
+    elif type(want) is not type(got):
+        yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
+    elif isinstance(want, Array):
+        yield from _array_differences(want, got, place, values)
+    elif isinstance(want, Drawn):
+        yield from differences(want.tensor, got.tensor, place, values=False)
+        yield from _draw_differences(want.tensor, got.tensor, place)
+    elif isinstance(want, Record):
+        if list(want.fields) != list(got.fields):
+            yield f"{place}: PyTorch has the fields {list(want.fields)}, MindSpore {list(got.fields)}"
+        yield from differences(want.fields, got.fields, place, values)
+    elif isinstance(want, dict):
+        if want.keys() != got.keys():
+            yield f"{place}: PyTorch has the keys {list(want)}, MindSpore {list(got)}"
+        for key in (key for key in want if key in got):
+            yield from differences(want[key], got[key], f"{place}[{key!r}]", values)
+    elif isinstance(want, list | tuple):
+        if len(want) != len(got):
+            yield f"{place}: PyTorch gives {len(want)} items, MindSpore {len(got)}"
+        for index, (ours, theirs) in enumerate(zip(want, got, strict=False)):
+            yield from differences(ours, theirs, f"{place}[{index}]", values)
+    elif not _same_scalar(want, got) and (values or not isinstance(want, float)):
+        yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
+
+
+def _same_scalar(want: Any, got: Any) -> bool:
+    if isinstance(want, float | complex):
+        return cmath.isclose(want, got, rel_tol=_TOLERANCE) or (cmath.isnan(want) and cmath.isnan(got))
+    return bool(want == got)
+
+
+def _array_differences(want: Array, got: Array, place: str, values: bool) -> Iterator[str]:
+    if (want.dtype, want.values.shape) != (got.dtype, got.values.shape):
+        yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
+        return
+    if not values or not want.values.size:
+        return
+    if want.values.dtype.kind in "fc":
+        tolerance = _TOLERANCES.get(want.dtype.removeprefix("NumPy "), _TOLERANCE)
+        # Rounding errors grow with the largest value, but a mask of -1e9 must not excuse everything.
+        scale = np.clip(np.abs(want.values[np.isfinite(want.values)]).max(initial=0), 1, 100)
+        agree = np.isclose(got.values, want.values, rtol=tolerance, atol=tolerance * scale / 10, equal_nan=True)
+    else:
+        agree = want.values == got.values
+    if not agree.all():
+        index = tuple(int(i) for i in np.argwhere(~np.asarray(agree))[0])
+        yield (
+            f"{place}: {agree.size - agree.sum()} of {agree.size} values differ; "
+            f"at {list(index)} PyTorch gives {want.values[index]!s}, MindSpore {got.values[index]!s}"
+        )
+
+
+def _draw_differences(want: Any, got: Any, place: str) -> Iterator[str]:
+    if not (isinstance(want, Array) and isinstance(got, Array)):
+        yield f"{place}: drawn() takes one tensor"
+        return
+    first, second = (np.real(side.values).astype(np.float64).ravel() for side in (want, got))
+    if not (first.size and second.size):
+        return
+    centre = first.mean()
+    for name, ours, theirs in (("mean", first, second), ("spread", abs(first - centre), abs(second - centre))):
+        error = np.sqrt((ours.var() + theirs.var()) / ours.size)
+        if not abs(ours.mean() - theirs.mean()) <= _STANDARD_ERRORS * error + _TOLERANCE * abs(ours.mean()):
+            yield f"{place}: the draws' {name} is {ours.mean():.4g} in PyTorch and {theirs.mean():.4g} in MindSpore"
+
+
+def _brief(value: Any) -> str:
+    match value:
+        case Array(dtype, values):
+            return f"{dtype}{list(values.shape)}"
+        case Named(sort, name):
+            return f"the {sort} {name}"
+        case Record(fields):
+            return f"a tuple with the fields {', '.join(fields)}"
+        case Opaque(type_name):
+            return f"a {type_name}"
+        case list() | tuple() | dict():
+            return f"a {type(value).__name__} of {len(value)}"
+    return repr(value)[:80]

@@ -1,0 +1,180 @@
+"""Proves rules by running their examples: as written on PyTorch, and converted on MindSpore."""
+
+import ast
+import textwrap
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import transform
+from transform.errors import MindportError
+from transform.rulebook.book import RuleBook
+from transform.rulebook.rules import Rule
+from transform.source.support import support_text
+from transform.verify.process import Crash, Worker
+from transform.verify.respelling import HIDDEN, respellings
+from transform.verify.trials import ENTRY_POINT, FIXTURES, Outcome, Trial
+
+AS_WRITTEN = "as written"
+UNANNOTATED = "with unannotated inputs"
+
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_IMPORTS = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+_TYPED_DATA = "\n\ndef data(*shape) -> torch.Tensor:\n    return seeded(*shape)\n"
+_ANNOTATIONS = {"mask": "torch.BoolTensor", "ints": "torch.LongTensor", "labels": "torch.LongTensor"}
+
+
+@dataclass(frozen=True)
+class Result:
+    rule: Rule
+    #: The example, as it was run.
+    example: str
+    spelling: str
+    converted: str
+    outcome: Outcome
+    failed: bool
+
+    def __str__(self) -> str:
+        verbs = {"rejected": "fails on PyTorch", "marked": "is not converted"}
+        parts = {"example": self.example, "converted": self.converted}
+        shown = "".join(f"  {name}:\n{textwrap.indent(text, '    ')}\n" for name, text in parts.items() if text)
+        verb = verbs.get(self.outcome.status, self.outcome.status)
+        return f"{self.rule.names[0]}, {self.spelling}\n{shown}  It {verb}: {self.outcome.detail}"
+
+
+@dataclass(frozen=True)
+class Converted:
+    code: str = ""
+    support: str = ""
+    apis: frozenset[str] = frozenset()
+    #: Whether the converter voiced a doubt.
+    warned: bool = False
+    #: Why it cannot be run.
+    outcome: Outcome | None = None
+
+
+def convert_program(source: str, book: RuleBook) -> Converted:
+    try:
+        conversion = transform.convert_source(source, book=book)
+        support = support_text(conversion.helpers, book)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Converted(outcome=Outcome("crashes", f"in the converter at {place}, {repr(error)[:200]}"))
+    blocking = [found for found in conversion.diagnostics if found.is_error or found.is_gap]
+    reasons = "; ".join(f"{found.code} {found.message}" for found in blocking)
+    outcome = Outcome("marked" if blocking[0].is_gap else "crashes", reasons) if blocking else None
+    return Converted(conversion.code, support, frozenset(conversion.uses), bool(conversion.diagnostics), outcome)
+
+
+def module_source(body: str, parameters: Mapping[str, str], head: str = "") -> str:
+    """A module with `body` in a function. `parameters` gives each name's annotation, or ""."""
+    names = ", ".join(f"{name}: {annotation}" if annotation else name for name, annotation in parameters.items())
+    function = ast.parse(f"def {ENTRY_POINT}({names}): ...").body[0]
+    assert isinstance(function, ast.FunctionDef)
+    function.body = ast.parse(body).body
+    return f"{_IMPORTS}{head}\n\n{ast.unparse(function)}\n"
+
+
+def program(example: ast.Module, annotated: bool = True) -> tuple[str, list[str]]:
+    """A module that holds the example in a function, and that function's parameters."""
+    names = {node.id for node in ast.walk(example) if isinstance(node, ast.Name)}
+    inputs = {name: _ANNOTATIONS.get(name, "torch.Tensor") if annotated else "" for name in FIXTURES if name in names}
+    *statements, last = example.body
+    assert isinstance(last, ast.Expr)
+    imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+    body = [*(node for node in statements if node not in imports), ast.Return(last.value)]
+    head = "".join(f"{ast.unparse(node)}\n" for node in imports) + _TYPED_DATA * (annotated and "data" in names)
+    return module_source("\n".join(map(ast.unparse, body)), inputs, head), list(inputs)
+
+
+def parse_example(text: str) -> ast.Module:
+    tree = ast.parse(textwrap.dedent(text).strip())
+    if not tree.body or not isinstance(tree.body[-1], ast.Expr):
+        raise SyntaxError("an example ends in an expression")
+    return tree
+
+
+def converted_body(code: str) -> str:
+    """The example's part of a converted program."""
+    _, found, rest = code.rpartition(f"def {ENTRY_POINT}(")
+    return textwrap.dedent(rest.partition("\n")[2]).strip() if found else code
+
+
+def converted_example(text: str, book: RuleBook) -> str:
+    try:
+        source, _ = program(parse_example(text))
+    except _UNREADABLE as error:
+        raise MindportError(f"the example {text!r} cannot be read: {error}") from error
+    *statements, last = converted_body(transform.convert_source(source, book=book).code).splitlines()
+    return "\n".join([*statements, last.removeprefix("return ")])
+
+
+class Prover:
+    def __init__(self, book: RuleBook, timeout: float = 60) -> None:
+        self.book = book
+        self.worker = Worker("transform.verify.running", timeout)
+
+    def prove(
+        self, rule: Rule, examples: Iterable[str], respell: Callable[[], bool] = lambda: True
+    ) -> Iterator[Result]:
+        """A result for each spelling that converts differently. `respell` is asked before each respelling."""
+        for text in examples:
+            try:
+                example = parse_example(text)
+            except _UNREADABLE as error:
+                yield Result(rule, text, AS_WRITTEN, "", Outcome("rejected", f"{type(error).__name__}: {error}"), True)
+                continue
+            done: set[str] = set()
+            first = self._try(rule, example, AS_WRITTEN, done)
+            assert first
+            yield first
+            if not first.failed:
+                others = (pair for pair in respellings(example, rule.names, self.book) if respell())
+                for spelling, tree in ((UNANNOTATED, example), *others):
+                    if result := self._try(rule, tree, spelling, done):
+                        yield result
+
+    def _try(self, rule: Rule, example: ast.Module, spelling: str, done: set[str]) -> Result | None:
+        is_opaque = spelling in (UNANNOTATED, HIDDEN)
+        source, inputs = program(example, annotated=not is_opaque)
+        converted = convert_program(source, self.book)
+        body = converted_body(converted.code)
+        result = partial(Result, rule, ast.unparse(example), spelling, body)
+        if converted.outcome:
+            return result(converted.outcome, spelling == AS_WRITTEN or converted.outcome.status != "marked")
+        if spelling == AS_WRITTEN and converted.apis.isdisjoint(rule.names):
+            return result(Outcome("marked", "it never reaches this rule"), True)
+        # The same code must still match another API, so only respellings of the same call may be skipped.
+        if body in done and not spelling.startswith("as "):
+            return None
+
+        attributes = {node.attr for node in ast.walk(example) if isinstance(node, ast.Attribute)}
+        gradients = attributes.isdisjoint({"backward", "grad"})
+        outcome = self.run(Trial(source, converted.code, converted.support, dict.fromkeys(inputs), gradients=gradients))
+        if outcome.status == "rejected":
+            return result(outcome, True) if spelling == AS_WRITTEN else None
+        done.add(body)
+        if is_opaque and outcome.status != "matches":
+            if converted.warned and not rule.warn:
+                return result(Outcome("marked", outcome.detail), False)
+            # A `maybe_*` guard accepts a loud failure for a value that analysis cannot see.
+            if outcome.status == "raises" and any("maybe_" in condition for condition in rule.conditions):
+                return result(outcome, False)
+        return result(outcome, outcome.status != "matches")
+
+    def run(self, trial: Trial) -> Outcome:
+        try:
+            outcome: Outcome = self.worker.call("run_trial", trial)
+        except Crash as crash:
+            return Outcome("crashes", str(crash))
+        return outcome
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.worker.close()
