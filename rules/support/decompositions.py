@@ -257,7 +257,7 @@ def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -
 
 
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
-    return lu_factor_ex(A, pivot=pivot)[: 2 + get_infos]
+    return (lu_factor_ex if get_infos else lu_factor)(A, pivot=pivot)
 
 
 _CholeskyInfo = namedtuple("_CholeskyInfo", ["L", "info"])

@@ -52,7 +52,10 @@ def _constant(values: Any, dtype: Any = None) -> Tensor:
 
 
 def _cast(input: Tensor, dtype: Any) -> Tensor:
-    return input if dtype is None or input.dtype == dtype else input.astype(dtype)
+    if dtype is None or input.dtype == dtype:
+        return input
+    # MindSpore would pass a gradient through integers.
+    return (input if _category(dtype) >= 2 else ops.stop_gradient(input)).astype(dtype)
 
 
 def _category(dtype: Any) -> int:
@@ -127,8 +130,9 @@ def _choose(condition: Tensor, input: Any, other: Any) -> Tensor:
 
 def _keeping_nan(result: Tensor, *operands: Tensor) -> Tensor:
     """Put back the NaNs that MindSpore's comparisons skip."""
-    for operand in operands if _category(result.dtype) == 2 else ():
-        result = _choose(ops.isnan(operand), operand, result)
+    for operand in operands:
+        if np.isnan(operand.asnumpy()).any():
+            result = _choose(ops.isnan(operand), operand, result)
     return result
 
 
