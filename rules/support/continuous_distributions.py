@@ -9,7 +9,9 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .activations import _fill_where
+from .decompositions import cholesky
 from .distribution_base import Distribution, _normal_noise, _stretch, _uniform_noise, _weighted_log, broadcast_all
+from .solvers import inverse
 
 
 class _LocationScale(Distribution):
@@ -309,7 +311,7 @@ class MultivariateNormal(Distribution):
         if sum(matrix is not None for matrix in (covariance_matrix, precision_matrix, scale_tril)) != 1:
             raise ValueError("give one of covariance_matrix, precision_matrix and scale_tril")
         if scale_tril is None:
-            scale_tril = ops.cholesky(ops.inverse(precision_matrix) if covariance_matrix is None else covariance_matrix)
+            scale_tril = cholesky(inverse(precision_matrix) if covariance_matrix is None else covariance_matrix)
         batch = np.broadcast_shapes(loc.shape[:-1], scale_tril.shape[:-2])
         super().__init__(batch, loc.shape[-1:])
         self.loc, self.scale_tril = (
@@ -321,13 +323,13 @@ class MultivariateNormal(Distribution):
     mode = property(lambda self: self.loc)
     variance = property(lambda self: ops.square(self.scale_tril).sum(-1))
     covariance_matrix = property(lambda self: ops.matmul(self.scale_tril, self.scale_tril.swapaxes(-1, -2)))
-    precision_matrix = property(lambda self: ops.inverse(self.covariance_matrix))
+    precision_matrix = property(lambda self: inverse(self.covariance_matrix))
 
     def _half_log_determinant(self) -> Tensor:
         return ops.log((self.scale_tril * Tensor(np.eye(self.loc.shape[-1]), self.loc.dtype)).sum(-1)).sum(-1)
 
     def _whitened_square(self, columns: Tensor) -> Tensor:
-        return ops.square(ops.matmul(ops.inverse(ops.tril(self.scale_tril)), columns)).sum((-2, -1))
+        return ops.square(ops.matmul(inverse(ops.tril(self.scale_tril)), columns)).sum((-2, -1))
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         noise = _normal_noise(self._extended_shape(sample_shape), self.loc.dtype)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from mindspore import Tensor, ops
 
 from .layer_bases import _axis_ints, _filled, _per_channel, _primitive, _reverse_repeat_tuple, _with_batch
 from .padding import pad
+from .pooling import _mix_axis
 
 
 def _padding_pairs(padding: Any, kernel: tuple[int, ...], dilation: tuple[int, ...]) -> list[tuple[int, int]]:
@@ -55,6 +57,14 @@ def _convolve(
     return _with_batch(compute, input, rank + 2)
 
 
+def _dilated(weight: Tensor, gaps: tuple[int, ...]) -> Tensor:
+    for axis, gap in enumerate(gaps, 2):
+        if gap > 1:
+            size = weight.shape[axis]
+            weight = _mix_axis(weight, axis, np.eye((size - 1) * gap + 1)[:, ::gap].copy())
+    return weight
+
+
 def _convolve_transposed(
     input: Tensor,
     weight: Tensor,
@@ -93,9 +103,10 @@ def _convolve_transposed(
                 return _add_channel_bias(conv(batch, weight, shape), bias)
             output = conv(batch, weight, (*lead, *full))
         else:
-            width = weight.shape[0] // group
-            conv = _primitive(ops.Conv3DTranspose, width, weight.shape[1], kernel, 1, "pad", 0, strides, gaps)
-            output = ops.cat([conv(*pair) for pair in zip(ops.split(batch, width, 1), ops.split(weight, width))], 1)
+            # The 3-D kernel takes no groups, and no dilation in depth.
+            width, wide = weight.shape[0] // group, _dilated(weight, gaps)
+            conv = _primitive(ops.Conv3DTranspose, width, weight.shape[1], wide.shape[2:], 1, "pad", 0, strides)
+            output = ops.cat([conv(*pair) for pair in zip(ops.split(batch, width, 1), ops.split(wide, width))], 1)
         borders = [side for amount, extra in zip(amounts[::-1], extras[::-1]) for side in (-amount, extra - amount)]
         return _add_channel_bias(pad(output, borders), bias)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mindspore import Tensor, nn
 
+from .cells import assignable_buffers
 from .layer_bases import _Family, _Layer
 from .losses import (
     _chosen_reduction,
@@ -33,6 +34,7 @@ from .losses import (
 )
 
 
+@assignable_buffers
 class _Loss(_Layer, metaclass=_Family):
     _members = (nn.L1Loss, nn.MSELoss, nn.SmoothL1Loss, nn.HuberLoss, nn.BCEWithLogitsLoss)
 

@@ -402,9 +402,10 @@ def ctc_loss(
     for line, row, length in zip(padded, rows, lengths):
         line[:length] = row[:length]
     batch = log_probs if log_probs.ndim == 3 else ops.expand_dims(log_probs, 1)
-    loss = ops.CTCLossV2(int(blank), "none", bool(zero_infinity))(
-        batch, Tensor(padded), Tensor(frames), Tensor(lengths)
-    )[0]
+    # The kernel refuses a target that is longer than its input, where PyTorch gives an infinite loss.
+    kernel = ops.CTCLossV2(int(blank), "none", bool(zero_infinity))
+    loss = kernel(batch, Tensor(padded), Tensor(frames), Tensor(np.minimum(lengths, frames)))[0]
+    loss = _fill_where(Tensor(lengths > frames), math.inf, loss)
     if zero_infinity:
         loss = _fill_where(ops.isinf(loss), 0, loss)
     if reduction == "mean":

@@ -11,7 +11,7 @@ from mindspore import Tensor, ops
 
 from .layer_bases import _filled, _per_channel, _primitive, _span
 from .padding import pad
-from .writes import assign
+from .writes import _snapshot, assign
 
 
 def _mean_and_variance(input: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
@@ -37,6 +37,25 @@ def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:
             raise ValueError(f"expected {vector.size} channels, got the shape {input.shape}")
 
 
+def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: float, eps: float) -> Tensor:
+    shape = input.shape
+    operands = [_filled(shape[1:2], fill, ms.float32) if v is None else v for v, fill in zip(vectors, (1, 0, 0, 1))]
+    if training:
+        # The kernel's update is lost on a tensor that was ever written to by index, so it gets copies.
+        operands[2:] = [_snapshot(running) for running in operands[2:]]
+    kernel = _primitive(ops.BatchNorm, training, eps, momentum)
+    if len(shape) in (2, 4):
+        output = kernel(input, *operands)[0]
+    else:
+        output = kernel(input.reshape(*shape[:2], -1, 1), *operands)[0].reshape(shape)
+    if training:
+        with ms._no_grad():
+            for running, updated in zip(vectors[2:], operands[2:]):
+                if running is not None:
+                    assign(running, updated)
+    return output
+
+
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -49,9 +68,9 @@ def batch_norm(
 ) -> Tensor:
     """Normalise each channel. In training, the running statistics are updated in place."""
     vectors = weight, bias, running_mean, running_var
-    _check_channels(input, *vectors)
     if not input.size:
         return input
+    _check_channels(input, *vectors)
     shape = input.shape
     count = input.size // shape[1]
     if training and count == 1:
@@ -61,11 +80,7 @@ def batch_norm(
     momentum = float(momentum or 0)
     fused = all(v is None or (v.dtype == ms.float32 and v.ndim == 1) for v in vectors) and input.dtype == ms.float32
     if fused and 0 < eps <= 1 and 0 <= momentum <= 1:
-        operands = [_filled(shape[1:2], fill, ms.float32) if v is None else v for v, fill in zip(vectors, (1, 0, 0, 1))]
-        kernel = _primitive(ops.BatchNorm, bool(training), float(eps), momentum)
-        if len(shape) in (2, 4):
-            return kernel(input, *operands)[0]
-        return kernel(input.reshape(*shape[:2], -1, 1), *operands)[0].reshape(shape)
+        return _fused_batch_norm(input, vectors, bool(training), momentum, float(eps))
     if training:
         mean, variance = _mean_and_variance(input, (0, *range(2, input.ndim)))
         _track(running_mean, mean, momentum)
@@ -105,8 +120,7 @@ def group_norm(
         return input
     if input.shape[1] % num_groups:
         raise ValueError(f"{num_groups} groups do not divide the channels of the shape {input.shape}")
-    groups = input.reshape(input.shape[0] * int(num_groups), -1)
-    return _scale_channels(layer_norm(groups, groups.shape[1:], eps=eps).reshape(input.shape), weight, bias)
+    return ops.group_norm(input, int(num_groups), weight, bias, float(eps))
 
 
 def _trailing_axes(input: Tensor, normalized_shape: Any) -> tuple[int, ...]:

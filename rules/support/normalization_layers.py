@@ -8,10 +8,10 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
+from .cells import assignable_buffers
 from .initializers import init_constant_
 from .layer_bases import _filled, _Layer, _new_parameter, _with_batch
 from .normalization import batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
-from .writes import assign
 
 
 class _AffineNorm(_Layer):
@@ -28,6 +28,7 @@ class _AffineNorm(_Layer):
         self._fill(weight=1, bias=0)
 
 
+@assignable_buffers
 class _NormBase(_AffineNorm):
     def __init__(
         self,
@@ -56,13 +57,6 @@ class _NormBase(_AffineNorm):
         self.register_buffer("num_batches_tracked", Tensor(0, ms.int64) if track_running_stats else None)
         self.reset_parameters()
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        # A Cell refuses a plain tensor in place of a buffer.
-        if name in vars(self).get("_buffers", ()) and not isinstance(value, ms.Parameter):
-            self.register_buffer(name, value)
-        else:
-            super().__setattr__(name, value)
-
     def reset_running_stats(self) -> None:
         if self.track_running_stats:
             self._fill(running_mean=0, running_var=1, num_batches_tracked=0)
@@ -89,9 +83,8 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = variance = None
         elif self.training and self.num_batches_tracked is not None:
-            count = int(self.num_batches_tracked.asnumpy()) + 1
-            assign(self.num_batches_tracked, count)
-            momentum = 1 / count if momentum is None else momentum
+            self.num_batches_tracked[...] = self.num_batches_tracked + 1
+            momentum = 1 / int(self.num_batches_tracked) if momentum is None else momentum
         from_batch = self.training or (mean is None and variance is None)
         return batch_norm(input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps)
 
@@ -250,12 +243,3 @@ class LocalResponseNorm(_Layer):
 
     def construct(self, input: Tensor) -> Tensor:
         return local_response_norm(input, self.size, self.alpha, self.beta, self.k)
-
-
-class CrossMapLRN2d(_Layer):
-    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1) -> None:
-        self._configure(size=size, alpha=alpha, beta=beta, k=k)
-
-    def construct(self, input: Tensor) -> Tensor:
-        # A window of even size reaches one channel further up, where that of local_response_norm reaches down.
-        return local_response_norm(input.flip((1,)), self.size, self.alpha, self.beta, self.k).flip((1,))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from .layer_bases import _axis_ints, _filled, _Layer, _span
-from .twins import _Twin
+from .layer_bases import _axis_ints, _Family, _filled, _Layer, _span
 
 
 def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:
@@ -49,7 +48,7 @@ def _pad_axis(input: Tensor, axis: int, before: int, after: int, mode: str, valu
     return ops.gather(input, Tensor(places % size if mode == "circular" else places.clip(0, size - 1)), axis)
 
 
-class _PadNd(_Layer):
+class _PadNd(_Layer, metaclass=_Family):
     _rank: int
     _mode = "constant"
 
@@ -64,6 +63,8 @@ class _PadNd(_Layer):
 
 
 class _ConstantPadNd(_PadNd):
+    _members = (nn.ZeroPad2d,)
+
     def __init__(self, padding: Any, value: float) -> None:
         self._configure(padding=self._amounts(padding), value=value)
 
@@ -78,10 +79,11 @@ class ZeroPad1d(ConstantPad1d):
 
 
 class ConstantPad2d(_ConstantPadNd):
+    _members = (nn.ZeroPad2d,)
     _rank = 2
 
 
-class ZeroPad2d(ConstantPad2d):
+class ZeroPad2d(ConstantPad2d, nn.ZeroPad2d):
     def __init__(self, padding: Any) -> None:
         super().__init__(padding, 0.0)
 
@@ -99,7 +101,7 @@ class ReflectionPad1d(_PadNd):
     _rank, _mode = 1, "reflect"
 
 
-class ReflectionPad2d(_PadNd, nn.ReflectionPad2d, metaclass=_Twin):
+class ReflectionPad2d(_PadNd, nn.ReflectionPad2d):
     _rank, _mode = 2, "reflect"
 
 
@@ -111,7 +113,7 @@ class ReplicationPad1d(_PadNd):
     _rank, _mode = 1, "replicate"
 
 
-class ReplicationPad2d(_PadNd, nn.ReplicationPad2d, metaclass=_Twin):
+class ReplicationPad2d(_PadNd, nn.ReplicationPad2d):
     _rank, _mode = 2, "replicate"
 
 

@@ -16,6 +16,11 @@ from .packed_sequences import PackedSequence, _collect_steps, _filled_steps, _sp
 _GATE_COUNTS = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
+def _precise_tanh(input: Tensor) -> Tensor:
+    # In float32, `ops.tanh` is off by up to 1e-4 on CPU, which adds up over the steps.
+    return ops.sigmoid(input * 2) * 2 - 1
+
+
 def _recurrent_step(
     mode: str, projected: Tensor, state: list[Tensor], weight_hh: Tensor, bias_hh: Tensor | None
 ) -> list[Tensor]:
@@ -23,13 +28,13 @@ def _recurrent_step(
     recurrent = linear(state[0], weight_hh, bias_hh)
     if mode == "LSTM":
         enter, forget, candidate, leave = ops.chunk(projected + recurrent, 4, -1)
-        cell = ops.sigmoid(forget) * state[1] + ops.sigmoid(enter) * ops.tanh(candidate)
-        return [ops.sigmoid(leave) * ops.tanh(cell), cell]
+        cell = ops.sigmoid(forget) * state[1] + ops.sigmoid(enter) * _precise_tanh(candidate)
+        return [ops.sigmoid(leave) * _precise_tanh(cell), cell]
     if mode == "GRU":
         new, old = ops.chunk(projected, 3, -1), ops.chunk(recurrent, 3, -1)
-        candidate = ops.tanh(new[2] + ops.sigmoid(new[0] + old[0]) * old[2])
+        candidate = _precise_tanh(new[2] + ops.sigmoid(new[0] + old[0]) * old[2])
         return [candidate + ops.sigmoid(new[1] + old[1]) * (state[0] - candidate)]
-    return [(ops.tanh if mode == "RNN_TANH" else ops.relu)(projected + recurrent)]
+    return [(_precise_tanh if mode == "RNN_TANH" else ops.relu)(projected + recurrent)]
 
 
 def _fused_lstm(steps: Tensor, state: list[Tensor], weights: list[Any]) -> tuple[Tensor, list[Tensor]]:
