@@ -24,9 +24,12 @@ def conv_groups(self: nn.Cell) -> int:
 
 
 def conv_padding(self: nn.Cell) -> Any:
+    if _is_native(self, nn.MaxPool2d, nn.AvgPool2d):
+        padding = _pool_settings(self)["padding"]
+        return padding[0] if padding and padding[0] == padding[1] else padding
     if not _is_native(self, nn.Conv2d):
         return self.padding
-    if self.pad_mode != "pad":
+    if self.pad_mode == "same":
         return self.pad_mode
     return (self.padding, self.padding) if isinstance(self.padding, int) else self.padding[::2]
 
@@ -44,9 +47,58 @@ def set_setting(layer: Any, name: str, value: Any) -> None:
     elif _is_native(layer, nn.Conv2d):
         _reconfigure_conv(layer, name, value)
         return
-    elif _is_native(layer, nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d, nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d):
-        raise NotImplementedError(f"`{name}` of MindSpore's {type(layer).__name__} cannot be changed: build a new one")
+    elif _is_native(layer, nn.MaxPool2d, nn.AvgPool2d):
+        _adopt_operators(layer, type(layer)(pad_mode="pad", **{**_pool_settings(layer), name: value}))
+        return
+    elif name == "negative_slope" and _is_native(layer, nn.LeakyReLU):
+        layer.alpha = value
+    elif name in ("dim", "output_size", "reduction") and _is_native(layer, *_ONE_SETTING_LAYERS):
+        _adopt_operators(layer, type(layer)(value))
     setattr(layer, name, value)
+
+
+_ONE_SETTING_LAYERS = (
+    nn.Softmax,
+    nn.LogSoftmax,
+    nn.GLU,
+    nn.AdaptiveAvgPool2d,
+    nn.AdaptiveAvgPool3d,
+    nn.AdaptiveMaxPool2d,
+    nn.MSELoss,
+)
+
+
+def _adopt_operators(layer: nn.Cell, rebuilt: nn.Cell) -> None:
+    """Take what the constructor of `rebuilt` set, and keep what any cell has, such as its mode and hooks."""
+    for name in vars(rebuilt).keys() - vars(nn.Cell()).keys():
+        setattr(layer, name, getattr(rebuilt, name))
+
+
+def _pool_settings(pool: nn.Cell) -> dict[str, Any]:
+    """The arguments that would build the same pooling layer again."""
+    settings = {"kernel_size": pool.kernel_size, "stride": pool.stride, "padding": 0, "ceil_mode": False}
+    if getattr(pool, "use_pad", False):
+        settings.update(padding=pool.padding[1:], ceil_mode=pool.max_pool.ceil_mode)
+    elif getattr(pool, "is_expand", False):
+        kernel = pool.avg_pool
+        settings.update(
+            padding=kernel.pad[2::2], ceil_mode=kernel.ceil_mode, count_include_pad=kernel.count_include_pad
+        )
+    return settings
+
+
+def pool_ceil_mode(self: nn.Cell) -> bool:
+    return _pool_settings(self)["ceil_mode"] if _is_native(self, nn.MaxPool2d, nn.AvgPool2d) else self.ceil_mode
+
+
+def negative_slope(self: nn.Cell) -> float:
+    return self.alpha if _is_native(self, nn.LeakyReLU) else self.negative_slope
+
+
+def loss_reduction(self: nn.Cell) -> str:
+    if _is_native(self, nn.MSELoss):
+        return ("mean" if self.average else "sum") if self.reduce else "none"
+    return self.reduction
 
 
 def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:

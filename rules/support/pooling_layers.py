@@ -19,7 +19,7 @@ from .pooling import (
 
 
 class _MaxPoolNd(_Layer, metaclass=_Family):
-    _members = (nn.MaxPool2d, nn.MaxPool3d)
+    _members = (nn.MaxPool2d,)
     _rank: int
 
     def __init__(
@@ -54,7 +54,7 @@ class MaxPool2d(_MaxPoolNd, nn.MaxPool2d):
     _rank = 2
 
 
-class MaxPool3d(_MaxPoolNd, nn.MaxPool3d):
+class MaxPool3d(_MaxPoolNd):
     _rank = 3
 
 
