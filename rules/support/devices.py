@@ -149,7 +149,9 @@ def default_dtype() -> Any:
 def finfo(type: Any = ms.float32) -> Any:
     if type == ms.bfloat16:
         most, least = (2 - 2**-7) * 2.0**127, 2.0**-126
-        return SimpleNamespace(bits=16, eps=2**-7, max=most, min=-most, tiny=least, smallest_normal=least, resolution=0.01)
+        return SimpleNamespace(
+            bits=16, eps=2**-7, max=most, min=-most, tiny=least, smallest_normal=least, resolution=0.01
+        )
     limits = np.finfo(ms.dtype_to_nptype(_dtype_in(type)))
     fields = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
     return SimpleNamespace(bits=limits.bits, **{field: float(getattr(limits, field)) for field in fields})

@@ -61,4 +61,10 @@ def plain_number(value: Any) -> Any:
 
 def plain_index(index: Any) -> Any:
     """An index that MindSpore takes, for a range or a NumPy array or integer."""
-    return list(index) if isinstance(index, range) else index.tolist() if isinstance(index, (np.ndarray, np.generic)) else index
+    return (
+        list(index)
+        if isinstance(index, range)
+        else index.tolist()
+        if isinstance(index, (np.ndarray, np.generic))
+        else index
+    )

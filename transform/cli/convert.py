@@ -48,7 +48,14 @@ def convert(
     book = load_book(rules, signatures)
     with progress_bar() as progress:
         report = convert_tree(
-            paths, output, in_place=in_place, force=force, book=book, assume_torch=assume_torch, jobs=jobs, progress=progress
+            paths,
+            output,
+            in_place=in_place,
+            force=force,
+            book=book,
+            assume_torch=assume_torch,
+            jobs=jobs,
+            progress=progress,
         )
     for path, data in report.changes.items() if diff else ():
         print_diff(path, path.read_bytes() if path.exists() else b"", data)

@@ -25,7 +25,9 @@ def progress_bar() -> Iterator[Progress | None]:
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
     # No refreshing thread, since the workers are forked.
-    with progress.Progress("Converting", *columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+    with progress.Progress(
+        "Converting", *columns, console=Console(stderr=True), transient=True, auto_refresh=False
+    ) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
 
@@ -36,7 +38,9 @@ def print_diff(path: Path, old: bytes, new: bytes) -> None:
     for lines in sides:
         last = lines.pop()
         lines += [last + b"\\ No newline at end of file\n"] if last != b"\n" else []
-    click.echo(b"".join(difflib.diff_bytes(difflib.unified_diff, *sides, name if old else b"/dev/null", name)), nl=False)
+    click.echo(
+        b"".join(difflib.diff_bytes(difflib.unified_diff, *sides, name if old else b"/dev/null", name)), nl=False
+    )
 
 
 def print_diagnostics(report: Report, err: bool) -> None:
@@ -51,7 +55,11 @@ def print_summary(report: Report, verb: str) -> None:
     warnings = sum(not (problem.is_gap or problem.is_error) for problem in problems)
     changed = sum(path in report.changes for path in report.files)
     files = f"{_count(len(report.files), 'file')}: {changed} {verb}" + (f", {len(failed)} failed" if failed else "")
-    counts = [_count(report.uses.total(), "use") + " converted", _count(gaps.total(), "gap"), _count(warnings, "warning")]
+    counts = [
+        _count(report.uses.total(), "use") + " converted",
+        _count(gaps.total(), "gap"),
+        _count(warnings, "warning"),
+    ]
     click.echo(f"{files}. {', '.join(counts)}.", err=True)
     for api, count in gaps.most_common(_MOST_LISTED):
         click.echo(f"{count:6}  {api}", err=True)

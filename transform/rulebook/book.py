@@ -34,7 +34,9 @@ class RuleBook:
     @cached_property
     def namespaces(self) -> frozenset[str]:
         """The modules that APIs live in, including those that only a rule's name implies."""
-        owners = {".".join(parts[:end]) for name in self.rules if (parts := name.split(".")) for end in range(len(parts))}
+        owners = {
+            ".".join(parts[:end]) for name in self.rules if (parts := name.split(".")) for end in range(len(parts))
+        }
         listed = {name for name, api in self.apis.items() if api.kind == "namespace"}
         return frozenset(listed | {owner for owner in owners if owner and not self.knows(owner)})
 
@@ -91,7 +93,9 @@ class RuleBook:
         rule = self.rules.get(member)
         if rule is None or rule.rename or rule.attribute:
             return False
-        return not any(overload.parameters[:1] and overload.parameters[0].name == "self" for overload in self.overloads(member))
+        return not any(
+            overload.parameters[:1] and overload.parameters[0].name == "self" for overload in self.overloads(member)
+        )
 
     def returns(self, name: str) -> str:
         rule, overloads = self.rules.get(name), self.overloads(name)
@@ -163,4 +167,6 @@ def check_names(path: Path, rules: Sequence[Rule], book: RuleBook) -> None:
         named = {*rule.ignore, *rule.refuse}.union(*map(parameters_in, rule.conditions))
         named = named.union(*(names_in(form.to) - NAMESPACES - MARKERS - BUILTINS for form in rule.all_forms))
         if unknown := sorted(named - parameters):
-            raise MindportError(f"{place}: `{unknown[0]}` is not one of its parameters ({', '.join(sorted(parameters))})")
+            raise MindportError(
+                f"{place}: `{unknown[0]}` is not one of its parameters ({', '.join(sorted(parameters))})"
+            )

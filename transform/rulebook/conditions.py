@@ -8,10 +8,37 @@ from typing import Any, Protocol
 
 from transform.rulebook.expressions import parse_expression
 
-PROVED = "int float number bool str tensor integral parameter module custom tuple list sequence shape dtype device".split()
-SEEN = "list tuple float str tensor parameter numpy none integral empty complex".split()
+PROVED = [
+    "int",
+    "float",
+    "number",
+    "bool",
+    "str",
+    "tensor",
+    "integral",
+    "parameter",
+    "module",
+    "custom",
+    "tuple",
+    "list",
+    "sequence",
+    "shape",
+    "dtype",
+    "device",
+]
+SEEN = ["list", "tuple", "float", "str", "tensor", "parameter", "numpy", "none", "integral", "empty", "complex"]
 PARAMETER_TESTS = frozenset(
-    {"given", "keyword", "non_negative", "holds_list", "literal", "private", "len", *(f"is_{kind}" for kind in PROVED), *(f"maybe_{kind}" for kind in SEEN)}
+    {
+        "given",
+        "keyword",
+        "non_negative",
+        "holds_list",
+        "literal",
+        "private",
+        "len",
+        *(f"is_{kind}" for kind in PROVED),
+        *(f"maybe_{kind}" for kind in SEEN),
+    }
 )
 CALL_TESTS = frozenset({"private_input", "unpacked", "iterated", "discarded", "inspected"})
 

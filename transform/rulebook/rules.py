@@ -58,7 +58,9 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def expressions(self) -> list[str]:
         """Every piece of MindSpore code in the rule."""
-        return [text for text in (*(f.to for f in self.all_forms), self.twin, self.value, self.type, self.store) if text]
+        return [
+            text for text in (*(f.to for f in self.all_forms), self.twin, self.value, self.type, self.store) if text
+        ]
 
     @property
     def conditions(self) -> list[str]:

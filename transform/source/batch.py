@@ -108,7 +108,7 @@ class _Batch:
 
     def _destination(self, entry: Entry) -> Path:
         assert self.output
-        return self.output / entry.path.relative_to(entry.base)
+        return self.output / os.path.relpath(entry.path, entry.base)
 
     def _check_destinations(self, paths: Sequence[Path], entries: Sequence[Entry]) -> None:
         assert self.output
@@ -118,8 +118,13 @@ class _Batch:
         taken: dict[Path, Path] = {}
         for entry in entries:
             destination = self._destination(entry)
-            if {os.path.realpath(self.output), os.path.join(os.path.realpath(destination.parent), destination.name)} & inputs:
-                raise MindportError(f"-o {self.output} would overwrite its own input; use --in-place, or another folder")
+            if {
+                os.path.realpath(self.output),
+                os.path.join(os.path.realpath(destination.parent), destination.name),
+            } & inputs:
+                raise MindportError(
+                    f"-o {self.output} would overwrite its own input; use --in-place, or another folder"
+                )
             if taken.setdefault(destination, entry.path) != entry.path and destination.name != SUPPORT_FILE:
                 raise MindportError(f"{taken[destination]} and {entry.path} would both be written to {destination}")
 
@@ -133,7 +138,9 @@ class _Batch:
         for path, users in wanted.items():
             with self._reporting(path):
                 first = users[0].entry
-                self._update_support(Entry(path, first.base, first.root), {name for user in users for name in user.helpers})
+                self._update_support(
+                    Entry(path, first.base, first.root), {name for user in users for name in user.helpers}
+                )
                 done[path] = True
         return done
 

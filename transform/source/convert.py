@@ -64,7 +64,9 @@ class Converter:
     def __post_init__(self) -> None:
         self._project = Project(self.book)
 
-    def convert(self, source: str | bytes, path: Path | None, root: Path | None = None, limit: Path | None = None) -> Conversion:
+    def convert(
+        self, source: str | bytes, path: Path | None, root: Path | None = None, limit: Path | None = None
+    ) -> Conversion:
         """`root` is the project's folder, and `limit` the highest one in which ms_support.py may be put."""
         if isinstance(source, bytes):
             text, encoding = decode(source)
@@ -82,7 +84,9 @@ class Converter:
         helpers = frozenset(editor.helpers | _helpers_in(editor.index, editor.findings))
         return Conversion(lead + code, data, changed, diagnostics, helpers, levels_up, +editor.converted, self.book)
 
-    def _run(self, parsed: Parsed, path: Path | None, root: Path | None, limit: Path | None) -> tuple[str, Editor, int, tuple[Diagnostic, ...]]:
+    def _run(
+        self, parsed: Parsed, path: Path | None, root: Path | None, limit: Path | None
+    ) -> tuple[str, Editor, int, tuple[Diagnostic, ...]]:
         place = Path(os.path.abspath(path)) if path else None
         root = root or (project_root(place) if place else None)
         self._project.roots = import_roots(place, root) if place and root else []

@@ -57,5 +57,7 @@ class Diagnostic:
         return "\n".join([*lines, f"  help: {self.advice}"])
 
 
-def file_error(code: str, message: str, path: Path | None, line: int = 1, column: int = 1, text: str = "") -> Diagnostic:
+def file_error(
+    code: str, message: str, path: Path | None, line: int = 1, column: int = 1, text: str = ""
+) -> Diagnostic:
     return Diagnostic(code, message, ADVICE[code], path, line, column, text)

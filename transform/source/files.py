@@ -10,7 +10,9 @@ from pathlib import Path
 from transform.errors import MindportError
 from transform.source.layout import SUPPORT_FILE, project_root
 
-_NEVER_ENTERED = frozenset({".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox"})
+_NEVER_ENTERED = frozenset(
+    {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox"}
+)
 
 
 @dataclass(frozen=True)

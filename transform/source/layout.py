@@ -67,7 +67,7 @@ def _existing(index: Index, path: Path | None) -> Placement | None:
         if not isinstance(node.names, cst.ImportStar) and any(path_of(a.name) == "ms_support" for a in node.names):
             names = [folder.name for folder in path.parents] if path else []
             package = source_of(node).rpartition(".")[2]
-            levels = names.index(package) if package in names else max(len(node.relative) - 1, 0)
+            levels = names.index(package) if package and package in names else max(len(node.relative) - 1, 0)
             return Placement(f"from {source_of(node)} import {{}}", levels)
     is_bare = any(path_of(alias.name) == "ms_support" for node in index.all(cst.Import) for alias in node.names)
     return Placement("import {}") if is_bare else None
@@ -97,7 +97,9 @@ def _is_script(index: Index) -> bool:
 def _holds_scripts(folder: Path) -> bool:
     siblings = {entry.stem for entry in folder.iterdir() if entry.suffix == ".py" or (entry / "__init__.py").is_file()}
     siblings -= {folder.name, "ms_support", *sys.stdlib_module_names}
-    return any(siblings & _bare_imports(file) - {file.stem} for file in folder.glob("*.py") if file.stem != "ms_support")
+    return any(
+        siblings & _bare_imports(file) - {file.stem} for file in folder.glob("*.py") if file.stem != "ms_support"
+    )
 
 
 def _bare_imports(file: Path) -> set[str]:

@@ -118,7 +118,10 @@ def _generated(name: str, book: RuleBook) -> str | None:
     """The helpers that follow from the rules: run-time checks of a receiver, and a library's module as a value."""
     manner, _, member = name.partition("_")
     if manner in ("call", "get"):
-        apis = {"on_tensor": [f"{TENSOR}.{member}"], "on_cell": [f"{MODULE}.{member}", *book.layer_members.get(member, ())]}
+        apis = {
+            "on_tensor": [f"{TENSOR}.{member}"],
+            "on_cell": [f"{MODULE}.{member}", *book.layer_members.get(member, ())],
+        }
         arguments = [f'"{member}"']
         for keyword, names in apis.items():
             rule = next((book.rules[api] for api in names if api in book.rules), None)
@@ -128,7 +131,11 @@ def _generated(name: str, book: RuleBook) -> str | None:
     namespace = next((api for api in book.namespaces if f"{api.replace('.', '_')}_names" == name), None)
     if namespace is None:
         return None
-    members = {api.rpartition(".")[2]: rule.value or rule.twin for api, rule in book.rules.items() if api.rpartition(".")[0] == namespace}
+    members = {
+        api.rpartition(".")[2]: rule.value or rule.twin
+        for api, rule in book.rules.items()
+        if api.rpartition(".")[0] == namespace
+    }
     lines = "".join(f'        "{member}": {_local(text)},\n' for member, text in sorted(members.items()) if text)
     return f'{name} = _names(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
 
@@ -153,7 +160,9 @@ def _read(text: str, shipped: bool = False) -> tuple[list[tuple[Helper, str | No
         raise MindportError(f"it does not parse: {error}") from error
     formats = [line.removeprefix(_FORMAT_LINE).strip() for line in lines if line.startswith(_FORMAT_LINE)]
     if not shipped and formats != [str(FORMAT)]:
-        raise MindportError(f"it has format {formats[0]}, from a newer mindport" if formats else "mindport did not write it")
+        raise MindportError(
+            f"it has format {formats[0]}, from a newer mindport" if formats else "mindport did not write it"
+        )
 
     imports: dict[str, tuple[str, str]] = {}
     found, end = [], 0
@@ -174,7 +183,9 @@ def _helper(node: ast.stmt, text: str, imports: dict[str, tuple[str, str]]) -> H
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         names = [node.name]
     else:
-        targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+        targets = (
+            node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+        )
         names = [part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)]
     mentions = sorted(_globals(node) - set(names))
     return Helper(tuple(names), text, tuple(mentions), frozenset(imports[name] for name in mentions if name in imports))
@@ -184,7 +195,7 @@ def _globals(node: ast.AST) -> set[str]:
     """The names that the node reads and does not bind itself; a local called `stride` must not pull in a helper."""
     if isinstance(node, ast.Name):
         return {node.id}
-    inner = [child for child in ast.iter_child_nodes(node)]
+    inner = list(ast.iter_child_nodes(node))
     if not isinstance(node, ast.FunctionDef | ast.Lambda):
         return set().union(*map(_globals, inner))
     body = node.body if isinstance(node.body, list) else [node.body]
@@ -210,7 +221,9 @@ def _bound(statement: tuple[str, str]) -> str:
 def _import_block(imports: set[tuple[str, str]]) -> str:
     groups = []
     for standard in (True, False):
-        chosen = sorted(i for i in imports if ((i[0] or i[1]).split()[0].partition(".")[0] in sys.stdlib_module_names) == standard)
+        chosen = sorted(
+            i for i in imports if ((i[0] or i[1]).split()[0].partition(".")[0] in sys.stdlib_module_names) == standard
+        )
         lines = [f"import {name}\n" for module, name in chosen if not module]
         for module in dict.fromkeys(module for module, _ in chosen if module):
             lines.append(f"from {module} import {', '.join(name for source, name in chosen if source == module)}\n")

@@ -84,6 +84,11 @@ def path_of(node: cst.CSTNode | None) -> str | None:
     return None
 
 
+def first_parameter(function: cst.FunctionDef | None) -> cst.Name | None:
+    parameters = [*function.params.posonly_params, *function.params.params] if function else []
+    return cst.Name(parameters[0].name.value) if parameters else None
+
+
 def call(function: Expression, *arguments: Expression, **keywords: Expression) -> cst.Call:
     named = [cst.Arg(value, cst.Name(name), TIGHT_EQUAL) for name, value in keywords.items()]
     return cst.Call(function, [*(cst.Arg(as_argument(value)) for value in arguments), *named])

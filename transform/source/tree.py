@@ -16,9 +16,40 @@ N = TypeVar("N", bound=Node)
 Replacement = Node | list[Any]
 
 _NOT_CODE = frozenset(
-    "lpar rpar comma dot colon equal semicolon lbracket rbracket lbrace rbrace first_colon second_colon operator "
-    "leading_lines trailing_whitespace lines_after_decorators header footer asynchronous attr keyword indent star "
-    "encoding default_indent default_newline has_trailing_newline relative start end conversion".split()
+    [
+        "lpar",
+        "rpar",
+        "comma",
+        "dot",
+        "colon",
+        "equal",
+        "semicolon",
+        "lbracket",
+        "rbracket",
+        "lbrace",
+        "rbrace",
+        "first_colon",
+        "second_colon",
+        "operator",
+        "leading_lines",
+        "trailing_whitespace",
+        "lines_after_decorators",
+        "header",
+        "footer",
+        "asynchronous",
+        "attr",
+        "keyword",
+        "indent",
+        "star",
+        "encoding",
+        "default_indent",
+        "default_newline",
+        "has_trailing_newline",
+        "relative",
+        "start",
+        "end",
+        "conversion",
+    ]
 )
 _BLOCK_FIELDS = frozenset({"body", "orelse", "handlers", "finalbody", "cases"})
 

@@ -32,7 +32,9 @@ class Outcome:
     uses: Counter[str] = field(default_factory=Counter)
 
 
-def convert_entries(entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int | None) -> Iterator[Outcome]:
+def convert_entries(
+    entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int | None
+) -> Iterator[Outcome]:
     """In any order. With `copies`, the files are going elsewhere, so ms_support.py stays below each one's base."""
     sizes = {entry: _size(entry.path) for entry in entries}
     jobs = min(jobs or _cores(), len(entries))
@@ -50,7 +52,9 @@ def convert_entries(entries: Sequence[Entry], converter: Converter, copies: bool
         yield outcome or Outcome(entry, diagnostics=(file_error("MP009", "the conversion crashed", entry.path),))
 
 
-def _in_pool(entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int) -> Iterator[tuple[Entry, Outcome | None]]:
+def _in_pool(
+    entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int
+) -> Iterator[tuple[Entry, Outcome | None]]:
     pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(converter,))
     try:
         waiting = {pool.submit(_work, entry, copies): entry for entry in entries}

@@ -64,7 +64,9 @@ def _survey(context: Context) -> None:
     for attribute in index.all(cst.Attribute):
         if type(attribute.value) is cst.Name and attribute.value.value == "self":
             stores = index.is_target(attribute)
-            if (stores or attribute.attr.value == "register_buffer") and (owner := index.enclosing(attribute, cst.ClassDef)):
+            if (stores or attribute.attr.value == "register_buffer") and (
+                owner := index.enclosing(attribute, cst.ClassDef)
+            ):
                 context.attributes_of_self[owner].append(attribute)
             if stores:
                 context.own_members.add(attribute.attr.value)

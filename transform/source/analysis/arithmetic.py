@@ -8,6 +8,7 @@ from transform.source.analysis.values import (
     COMPUTED,
     FLOAT,
     FLOWING,
+    INHERITED,
     INT,
     INTEGRAL,
     NONE,
@@ -15,7 +16,6 @@ from transform.source.analysis.values import (
     NUMPY,
     OPEN,
     OTHER,
-    INHERITED,
     SEQUENCES,
     STR,
     TENSOR,
@@ -48,7 +48,9 @@ def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
             return Value(INTEGRAL | either & TENSOR, storages=fresh())
         return Value(TENSOR | either & INHERITED, storages=fresh())
     if left.surely(NUMBERS) and right.surely(NUMBERS):
-        return Value(FLOAT if isinstance(operator, _DIVIDES) or FLOAT in (left.kinds, right.kinds) else INT | either & FLOAT)
+        return Value(
+            FLOAT if isinstance(operator, _DIVIDES) or FLOAT in (left.kinds, right.kinds) else INT | either & FLOAT
+        )
     if not either & ~(NUMBERS | NUMPY):
         return Value(NUMPY | (either & NUMBERS if NUMPY not in (left.kinds, right.kinds) else 0))
     if not either & (OPEN | TENSORS):
@@ -60,8 +62,9 @@ def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
     elif isinstance(operator, _FORMATS):
         numeric = right.surely(NUMBERS)
     else:
-        numeric = not isinstance(operator, _REPEATS + _ON_SETS) or not either & (SEQUENCES | STR) and (
-            (left.surely(_NUMERIC) and right.surely(_NUMERIC)) or FLOAT in (left.kinds, right.kinds)
+        numeric = not isinstance(operator, _REPEATS + _ON_SETS) or (
+            not either & (SEQUENCES | STR)
+            and ((left.surely(_NUMERIC) and right.surely(_NUMERIC)) or FLOAT in (left.kinds, right.kinds))
         )
     if not numeric:  # it may also have joined or repeated sequences
         kinds = kinds & ~COMPUTED | either & SEQUENCES | (FLOWING if either & FLOWING else UNKNOWN)

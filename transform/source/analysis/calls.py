@@ -21,17 +21,14 @@ from transform.source.analysis.values import (
     COMPUTED,
     DICT,
     FLOWING,
+    INHERITED,
     INT,
     LIST,
     MODULE,
-    NONE,
     NUMBERS,
     NUMPY,
-    OPEN,
     OTHER,
-    INHERITED,
     SEQUENCES,
-    STR,
     TENSOR,
     TENSORS,
     TUPLE,
@@ -113,7 +110,7 @@ def _library_result(context: Context, symbol: str, arguments: _Arguments) -> Val
     if library.is_pure(symbol):
         context.findings.pure_calls.add(node)
     if symbol == "builtins.super":
-        return _super(context)
+        return _super(context, arguments)
     named = literal_of(node.args[-1].value) if node.args else None
     if symbol == "ms_support.todo" and isinstance(api := literal_of(arguments.first), str) and context.is_api(api):
         context.findings.uses[node] = Use(api, gap=node)
@@ -132,14 +129,16 @@ def _library_result(context: Context, symbol: str, arguments: _Arguments) -> Val
     return library.function_result(symbol, arguments.positional) or _unknown_result()
 
 
-def _super(context: Context) -> Value:
+def _super(context: Context, arguments: _Arguments) -> Value:
     scope = context.scope
     while scope.parent and not (scope.function and scope.function.owner):
         scope = scope.parent
     info = scope.function.owner if scope.function else None
     if not info:
         return ANYTHING
-    parents = ClassInfo(info.name, info.bases, layer=info.layer, pytorch=info.pytorch)
+    start = arguments.positional[0] if arguments.positional else ANYTHING
+    bases = [] if start.symbol else start.definition.bases if isinstance(start.definition, ClassInfo) else info.bases
+    parents = ClassInfo(info.name, bases, layer=info.layer, pytorch=info.pytorch, skips_layer=bool(start.symbol))
     return Value(MODULE if info.layer else OTHER, instance_of=parents)
 
 
@@ -231,7 +230,9 @@ def _api_result(
         result = shaped(described(rule.returns), rule.returns, source)
         tuples = [overload.returns == "tensors" for overload in candidates]
         if result.kinds & TENSORS and any(tuples):
-            result = Value(TUPLE | (0 if all(tuples) else result.kinds), element=Value(TENSOR), storages=result.storages)
+            result = Value(
+                TUPLE | (0 if all(tuples) else result.kinds), element=Value(TENSOR), storages=result.storages
+            )
     else:
         result = join_all(described(overload.returns) for overload in candidates) or ANYTHING
     if result.kinds & TENSORS and source.kinds & INHERITED:
@@ -274,7 +275,9 @@ def _layer_result(context: Context, layer: Value, arguments: _Arguments) -> Valu
         return Value(TUPLE, element=Value(FLOWING), storages=fresh())
     if subject:
         context.refine(subject)
-    return Value(TENSOR, storages=source.storages if layer.builders else fresh(), view=bool(layer.builders) and source.view)
+    return Value(
+        TENSOR, storages=source.storages if layer.builders else fresh(), view=bool(layer.builders) and source.view
+    )
 
 
 def _pass(function: Function, arguments: _Arguments, bound: bool) -> None:

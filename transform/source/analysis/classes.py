@@ -36,6 +36,10 @@ class ClassInfo:
     layer: str | None = None
     #: Whether it is taken for a module only because it looks like one.
     presumed: bool = False
+    #: For what `super(Layer, self)` gives: it is past the layer, at nn.Module.
+    skips_layer: bool = False
+    #: Whether it has buffers and calls `setattr`, which may be meant for them.
+    sets_buffers_by_name: bool = False
     #: Whether it is still written for PyTorch.
     pytorch: bool = True
 

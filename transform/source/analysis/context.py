@@ -124,7 +124,7 @@ class Context:
         """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
         write = Write(through_view=value.view)
         self.findings.writes[target].append(write)
-        write.visible = any(storage.external for storage in value.storages)
+        write.visible = not value.storages or any(storage.external for storage in value.storages)
         for node, other in self.reads:
             if other.storages & value.storages and not self.index.holds(inside or target, node):
                 write.visible = True

@@ -21,7 +21,7 @@ from transform.source.analysis.values import (
     Value,
     join,
 )
-from transform.source.syntax import literal_of
+from transform.source.syntax import literal_of, path_of
 from transform.source.tree import children, descendants
 
 #: Decorators that leave a function's result alone.
@@ -33,7 +33,9 @@ def define(context: Context, node: cst.FunctionDef | cst.ClassDef) -> None:
     for decorator in node.decorators:
         expression = decorator.decorator
         context.evaluate(expression)
-        decorators.append(context.findings.value(expression.func if type(expression) is cst.Call else expression).symbol)
+        decorators.append(
+            context.findings.value(expression.func if type(expression) is cst.Call else expression).symbol
+        )
     if isinstance(node, cst.ClassDef):
         context.bind(node.name.value, Value(OTHER, definition=_define_class(context, node)))
         return
@@ -75,7 +77,9 @@ def _define_class(context: Context, node: cst.ClassDef) -> ClassInfo:
         context.findings.value(base.value.value) if type(base.value) is cst.Subscript else value
         for base, value in zip(node.bases, bases, strict=True)
     ]
-    info = ClassInfo(node.name.value, [b.definition if isinstance(b.definition, ClassInfo) else b.symbol for b in bases])
+    info = ClassInfo(
+        node.name.value, [b.definition if isinstance(b.definition, ClassInfo) else b.symbol for b in bases]
+    )
     info.node = node
     _list_members(context, info, node)
     outer = context.scope
@@ -125,6 +129,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
             named = [a.value for a in parent.args if a.keyword and a.keyword.value == "name"]
             if isinstance(buffer := literal_of(named[0] if named else parent.args[0].value), str):
                 info.buffers.add(buffer)
+    if any(attribute.attr.value == "register_buffer" for attribute in context.attributes_of_self.get(node, ())):
+        info.sets_buffers_by_name = any(path_of(part) == "setattr" for part in descendants(node))
     if "train" in info.attributes:
         info.unrelated.add("train")
 
@@ -168,8 +174,8 @@ def _parameter_value(function: Function, parameter: cst.Param) -> Value:
         return Value(MODULE if owner.layer else OTHER, instance_of=owner)
     if owner and function.takes_receiver and [name] == function.positional[:1]:
         return Value(OTHER, definition=owner)
-    is_forward = owner and function.node.name.value == "forward" and function.scope.pytorch
-    is_forward = is_forward and owner and (owner.layer or "torch.autograd.Function" in owner.outside_bases())
+    is_forward = function.node.name.value == "forward" and function.scope.pytorch and owner is not None
+    is_forward &= bool(owner and (owner.layer or "torch.autograd.Function" in owner.outside_bases()))
     value = function.declared.get(name, ANYTHING)
     if value.kinds & OPEN:
         if name in function.passed:

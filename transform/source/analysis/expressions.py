@@ -19,7 +19,6 @@ from transform.source.analysis.values import (
     DICT,
     FLOAT,
     FLOWING,
-    PICKED,
     INT,
     LIST,
     MODULE,
@@ -29,6 +28,7 @@ from transform.source.analysis.values import (
     OPEN,
     OTHER,
     PARAMETER,
+    PICKED,
     RANGE,
     SEQUENCES,
     STR,
@@ -43,7 +43,7 @@ from transform.source.analysis.values import (
     tuple_of,
 )
 from transform.source.syntax import literal_of
-from transform.source.tree import Node, children
+from transform.source.tree import Node, children, descendants
 
 _CONSTANTS = {"True": Value(BOOL), "False": Value(BOOL), "None": Value(NONE)}
 _LITERALS = {cst.Integer: Value(INT), cst.Float: Value(FLOAT), cst.SimpleString: Value(STR), cst.Ellipsis: Value(OTHER)}
@@ -95,10 +95,12 @@ def _comprehension(context: Context, node: cst.ListComp | cst.SetComp | cst.Gene
     before, ever, body_of = scope.names, scope.ever, scope.body_of
     scope.names, scope.ever, scope.body_of = dict(before), dict(ever), None
     clause: cst.CompFor | None = node.for_in
-    targets = set()
+    targets: set[str] = set()
     while clause:
-        assign(context, clause.target, element_of(context.evaluate(clause.iter)))
-        targets |= {name for name, value in scope.ever.items() if ever.get(name) is not value}
+        member = element_of(context.evaluate(clause.iter))
+        targets |= {part.value for part in descendants(clause.target) if type(part) is cst.Name}
+        scope.ever = {name: value for name, value in scope.ever.items() if name not in targets}
+        assign(context, clause.target, member)
         for condition in clause.ifs:
             context.evaluate(condition.test)
             scope.names = narrowed(context, condition.test, True, scope.names)
@@ -154,7 +156,11 @@ def _unary(context: Context, node: cst.UnaryOperation) -> Value:
     kinds = context.evaluate(node.expression).kinds
     if isinstance(node.operator, cst.Not):
         return Value(BOOL)
-    kinds = kinds & (NUMBERS | NUMPY | TENSORS & ~PARAMETER) | (TENSOR if kinds & PARAMETER else 0) | (COMPUTED if kinds & OPEN else 0)
+    kinds = (
+        kinds & (NUMBERS | NUMPY | TENSORS & ~PARAMETER)
+        | (TENSOR if kinds & PARAMETER else 0)
+        | (COMPUTED if kinds & OPEN else 0)
+    )
     return Value(kinds or UNKNOWN, storages=fresh() if kinds & (TENSORS | OPEN) else frozenset())
 
 

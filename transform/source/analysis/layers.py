@@ -57,7 +57,11 @@ class _Question:
         """Whether it stands in a chain of layers behind one that makes a new tensor."""
         parents = self.index.parent
         holder = parents[slot]
-        if type(holder) is cst.Tuple and len(holder.elements) == 2 and self.findings.value(holder.elements[0].value).surely(STR):
+        if (
+            type(holder) is cst.Tuple
+            and len(holder.elements) == 2
+            and self.findings.value(holder.elements[0].value).surely(STR)
+        ):
             outer = parents[holder]  # a named entry, for an OrderedDict
             return isinstance(outer, cst.Element | cst.Arg) and self._follows_layer(outer)
         if isinstance(holder, cst.Call):
@@ -67,7 +71,9 @@ class _Question:
                 return False
         siblings = holder.args if isinstance(holder, cst.Call) else holder.elements  # type: ignore[attr-defined]
         consumer = parents.get(parents[holder])
-        if type(consumer) is cst.Call and self.findings.value(consumer).instance_of in self.book.vocabulary.containers - {_SEQUENTIAL}:
+        if type(consumer) is cst.Call and self.findings.value(
+            consumer
+        ).instance_of in self.book.vocabulary.containers - {_SEQUENTIAL}:
             return False
         if any(self._makes_new(sibling.value) for sibling in siblings[: list(siblings).index(slot)]):
             return True

@@ -47,11 +47,51 @@ _COLLECTS = {
 _MAPPINGS = ("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
 #: Libraries that never hand out tensors or modules.
 _PLAIN_LIBRARIES = frozenset(
-    "PIL cv2 datetime glob logging matplotlib os pandas pathlib re scipy string sys time".split()
+    [
+        "PIL",
+        "cv2",
+        "datetime",
+        "glob",
+        "logging",
+        "matplotlib",
+        "os",
+        "pandas",
+        "pathlib",
+        "re",
+        "scipy",
+        "string",
+        "sys",
+        "time",
+    ]
 )
 _PURE_BUILTINS = frozenset(
-    "abs all any bool dict enumerate float getattr hasattr int isinstance len list max min range reversed round sorted "
-    "str sum super tuple type zip".split()
+    [
+        "abs",
+        "all",
+        "any",
+        "bool",
+        "dict",
+        "enumerate",
+        "float",
+        "getattr",
+        "hasattr",
+        "int",
+        "isinstance",
+        "len",
+        "list",
+        "max",
+        "min",
+        "range",
+        "reversed",
+        "round",
+        "sorted",
+        "str",
+        "sum",
+        "super",
+        "tuple",
+        "type",
+        "zip",
+    ]
 )
 
 
@@ -70,7 +110,9 @@ def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
     if symbol in _MAPPINGS:
         return Value(DICT, element=ANYTHING)
     if library in ("math", "numpy"):
-        return Value(FLOAT if library == "math" and symbol != "math.prod" else NUMPY if library == "numpy" else COMPUTED)
+        return Value(
+            FLOAT if library == "math" and symbol != "math.prod" else NUMPY if library == "numpy" else COMPUTED
+        )
     if library in _PLAIN_LIBRARIES:
         return Value(OTHER, element=Value(OTHER))
     if first is None:
@@ -90,7 +132,9 @@ def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
             return Value(INT)
         case "builtins.abs" | "builtins.round" | "builtins.sum":
             kinds = (element_of(first) if symbol == "builtins.sum" else first).kinds
-            return Value(kinds & (NUMBERS | NUMPY | TENSORS) | (COMPUTED if kinds & OPEN else 0) or COMPUTED, storages=fresh())
+            return Value(
+                kinds & (NUMBERS | NUMPY | TENSORS) | (COMPUTED if kinds & OPEN else 0) or COMPUTED, storages=fresh()
+            )
         case "copy.deepcopy" | "copy.copy":
             return first.but(storages=fresh(), view=False, missed=frozenset())
     return None
@@ -107,7 +151,10 @@ def method_result(owner: Value, name: str) -> Value | None:
             return Value(LIST, element=Value(STR))
         return Value(INT | BOOL if name.startswith(("is", "starts", "ends", "find", "count", "index")) else STR)
     if owner.surely(NUMPY):
-        return Value({"tolist": LIST | NUMBERS, "item": INT | FLOAT}.get(name, NUMPY), element=Value(INT | FLOAT) if name == "tolist" else None)
+        return Value(
+            {"tolist": LIST | NUMBERS, "item": INT | FLOAT}.get(name, NUMPY),
+            element=Value(INT | FLOAT) if name == "tolist" else None,
+        )
     if owner.surely(SEQUENCES | DICT):
         held = element_of(owner)
         results = {

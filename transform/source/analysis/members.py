@@ -22,7 +22,11 @@ def member_use(context: Context, owner: Value, name: str, call: cst.Call | None,
         return _inherited(context, owner.instance_of, name)
     if owner.instance_of:
         api = book.member(owner.instance_of, name)
-        return Use(api, member=True) if api in book.rules or (book.knows(api) and api.startswith(MODULE_API + ".")) else None
+        return (
+            Use(api, member=True)
+            if api in book.rules or (book.knows(api) and api.startswith(MODULE_API + "."))
+            else None
+        )
     if owner.surely(TENSORS):
         api = book.member(TENSOR_API, name)
         return Use(api, member=True) if book.knows(api) else None
@@ -67,6 +71,9 @@ def _suits(context: Context, api: str, owner: Value, call: cst.Call | None, argu
     rule, entry = context.book.rules.get(api), context.book.apis.get(api)
     if rule and rule.rename:
         return call is not None or not owner.kinds & TENSORS
+    is_idle = call and type(context.index.parent[call]) is cst.Expr and rule and not (rule.writes or rule.gap)
+    if is_idle and api.rpartition(".")[2] in context.book.vocabulary.shared:
+        return False  # `items.sort()`: on a tensor, the call would do nothing
     overloads = context.book.overloads(api)
     if (call is None) != context.book.is_attribute(api):
         return False
@@ -75,7 +82,9 @@ def _suits(context: Context, api: str, owner: Value, call: cst.Call | None, argu
     return bool(bind(overloads, [Value(UNKNOWN), *arguments[0]], arguments[1], fits))
 
 
-def _is_certain(context: Context, api: str, owner: Value, name: str, call: cst.Call | None, arguments: Arguments) -> bool:
+def _is_certain(
+    context: Context, api: str, owner: Value, name: str, call: cst.Call | None, arguments: Arguments
+) -> bool:
     words = context.book.vocabulary
     is_tensor_api = api.startswith(TENSOR_API + ".")
     if is_tensor_api and owner.only(OPEN & ~UNKNOWN | TENSORS | NONE) and name not in words.shared:

@@ -25,7 +25,14 @@ Handler = Callable[[Context, Any], None]
 def run(context: Context, node: Node) -> None:
     kind = type(node)
     context.reads = []
-    if kind in (cst.SimpleStatementLine, cst.IndentedBlock, cst.SimpleStatementSuite, cst.Else, cst.Finally, cst.Module):
+    if kind in (
+        cst.SimpleStatementLine,
+        cst.IndentedBlock,
+        cst.SimpleStatementSuite,
+        cst.Else,
+        cst.Finally,
+        cst.Module,
+    ):
         for child in children(node):
             run(context, child)
     elif kind in HANDLERS:

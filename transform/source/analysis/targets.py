@@ -43,7 +43,9 @@ def _assign_item(context: Context, target: cst.Subscript, value: Value) -> None:
         root = target.value
         while type(root) is cst.Subscript:  # MindSpore follows `x[i][j] = v` by itself
             root = root.value
-        context.write(root, context.findings.value(root), rebinds=True, inside=context.index.parent[context.index.parent[target]])
+        context.write(
+            root, context.findings.value(root), rebinds=True, inside=context.index.parent[context.index.parent[target]]
+        )
 
 
 def forget(context: Context, target: cst.BaseExpression) -> None:

@@ -45,10 +45,18 @@ def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
                 break
         if result is not original and isinstance(result, cst.IndentedBlock | cst.Module):
             result = comments.close_up(result)  # type: ignore[type-var]
-        if original in editor.marks or original in editor.filled or (rescue_comments and editor.takes_comments(original)):
+        if (
+            original in editor.marks
+            or original in editor.filled
+            or (rescue_comments and editor.takes_comments(original))
+        ):
             result = comments.annotate(editor, original, result, rescue_comments)
         return result
 
     tree = editor.index.rebuild(edit)
     stale = editor.filled.get(editor.index.root.body[0], set()) if tree.body else set()
-    return tree.with_changes(header=[line for line in tree.header if not comments.is_stale(line, stale)]) if stale else tree
+    return (
+        tree.with_changes(header=[line for line in tree.header if not comments.is_stale(line, stale)])
+        if stale
+        else tree
+    )

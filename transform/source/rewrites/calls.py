@@ -14,7 +14,7 @@ from transform.source.rewrites.gaps import gap, note_converted
 from transform.source.rewrites.references import reference
 from transform.source.rewrites.sites import Argument, Site
 from transform.source.rewrites.writes import prepare_target, value_instead_of_write
-from transform.source.syntax import Expression, as_argument, call, in_place_of, literal_of
+from transform.source.syntax import Expression, as_argument, call, first_parameter, in_place_of, literal_of
 
 
 def rewrite_call(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
@@ -33,7 +33,9 @@ def rewrite_call(editor: Editor, original: cst.Call, node: cst.Call) -> Expressi
 def _site(editor: Editor, original: cst.Call, node: cst.Call, use: Use) -> Site:
     site = Site(editor, use.api, original, [], node)
     if use.member and isinstance(original.func, cst.Attribute) and isinstance(node.func, cst.Attribute):
-        site.arguments.append(Argument(original.func.value, node.func.value, editor.findings.value(original.func.value)))
+        site.arguments.append(
+            Argument(original.func.value, node.func.value, editor.findings.value(original.func.value))
+        )
     for before, after in zip(original.args, node.args, strict=True):
         site.arguments.append(Argument(before.value, after.value, editor.findings.value(before.value), after))
         if after.keyword:
@@ -73,10 +75,7 @@ def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
             return True, None
         if use.api.startswith(f"{TENSOR}."):
             return True, _with_function(site, editor.expression(f"ms.{use.api.removeprefix('torch.')}", site.original))
-    if rule.writes:
-        result = value_instead_of_write(site, rule)
-    else:
-        result = plain_form(site, rule) if rule.all_forms else None
+    result = value_instead_of_write(site, rule) if rule.writes else plain_form(site, rule)
     if result is None and rule.rename and isinstance(site.call.func, cst.Attribute):
         renamed = site.call.func.with_changes(attr=cst.Name(rule.rename))
         result = site.call.with_changes(func=renamed, lpar=(), rpar=())
@@ -135,9 +134,7 @@ def _instance(site: Site, receiver: Argument) -> Expression:
     """`super()` cannot be passed on; a twin gets the object itself."""
     original = receiver.original
     if type(original) is cst.Call and site.editor.findings.value(original.func).symbol == "builtins.super":
-        method = site.editor.index.enclosing(original, cst.FunctionDef)
-        if method and (parameters := [*method.params.posonly_params, *method.params.params]):
-            return cst.Name(parameters[0].name.value)
+        return first_parameter(site.editor.index.enclosing(original, cst.FunctionDef)) or receiver.node
     return receiver.node
 
 

@@ -7,8 +7,10 @@ from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.values import NONE, PARAMETER
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.members import keys_to_keep
-from transform.source.syntax import call, path_of
+from transform.source.syntax import Expression, call, first_parameter, path_of
 from transform.source.tree import Node, Replacement, descendants
+
+Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
 
 _INIT = """\
 def __init__(self, *args, **kwargs):
@@ -21,33 +23,31 @@ def construct(self, *args, **kwargs):
 """
 
 
-def start_in_train_mode(editor: Editor, original: cst.BaseStatement, node: cst.SimpleStatementLine | cst.SimpleStatementSuite) -> Replacement:
+def start_in_train_mode(editor: Editor, original: Line, node: Line) -> Replacement:
     """A cell starts in eval mode, so the call of nn.Cell's constructor is followed by `self.training = True`."""
-    last = original.body[-1] if original.body else None  # type: ignore[attr-defined]
-    calls = [part.value for part in original.body if type(part) is cst.Expr]  # type: ignore[attr-defined]
-    if not any(type(part) is cst.Call and _starts_cell(editor, part) for part in calls):
+    place = next((place for place, part in enumerate(original.body) if _starts_cell(editor, part)), None)
+    if place is None or not (receiver := first_parameter(editor.index.enclosing(original, cst.FunctionDef))):
         return node
-    method = editor.index.enclosing(original, cst.FunctionDef)
-    assert method and last
-    target = cst.Attribute(cst.Name([*method.params.posonly_params, *method.params.params][0].name.value), cst.Name("training"))
-    assignment = cst.Assign([cst.AssignTarget(target)], cst.Name("True"))
+    assignment = cst.Assign([cst.AssignTarget(cst.Attribute(receiver, cst.Name("training")))], cst.Name("True"))
     if len(node.body) > 1 or isinstance(node, cst.SimpleStatementSuite):
-        place = 1 + next(n for n, part in enumerate(original.body) if type(part) is cst.Expr and type(part.value) is cst.Call and _starts_cell(editor, part.value))  # type: ignore[attr-defined]
-        return node.with_changes(body=[*node.body[:place], assignment, *node.body[place:]])
+        return node.with_changes(body=[*node.body[: place + 1], assignment, *node.body[place + 1 :]])
     return [node, cst.SimpleStatementLine([assignment])]
 
 
-def _starts_cell(editor: Editor, node: cst.Call) -> bool:
-    if not (type(node.func) is cst.Attribute and node.func.attr.value == "__init__"):
+def _starts_cell(editor: Editor, statement: Node) -> bool:
+    match statement:
+        case cst.Expr(value=cst.Call(func=cst.Attribute(value=base, attr=cst.Name("__init__")))):
+            info, owner = editor.class_of(statement), editor.findings.value(base)
+        case _:
+            return False
+    if not (info and info.pytorch and info.layer):
         return False
-    definition, method = (editor.index.enclosing(node, kind) for kind in (cst.ClassDef, cst.FunctionDef))
-    info = editor.findings.classes.get(definition)  # type: ignore[arg-type]
-    if not (info and info.pytorch and info.layer == MODULE and method and method.params.params):  # type: ignore[attr-defined]
-        return False
-    owner = editor.findings.value(node.func.value)
     if owner.symbol:
         return owner.symbol == MODULE
-    return isinstance(owner.instance_of, ClassInfo) and not _inherits_constructor(info)
+    parents = owner.instance_of
+    if not isinstance(parents, ClassInfo):
+        return False
+    return not _inherits_constructor(parents) and (parents.layer == MODULE or parents.skips_layer)
 
 
 def _inherits_constructor(info: ClassInfo) -> bool:
@@ -60,23 +60,23 @@ def rewrite_class(editor: Editor, original: cst.ClassDef, node: cst.ClassDef) ->
         return node
     if info.presumed:
         editor.report(original, "MP205", f"{info.name} was taken for a module, but its base class could not be found")
-    decorators = []
+    decorators: list[Expression] = []
     if "train" in info.members - info.unrelated:
         decorators.append(editor.helper("follows_parent_mode", original))
     if _assigns_buffer(editor, info):
         decorators.append(editor.helper("assignable_buffers", original))
     if names := keys_to_keep(info, editor):
         strings = [editor.string(name, original) for name in names]
-        decorators.append(call(editor.helper("keeps_keys", original), *strings))  # type: ignore[arg-type]
+        decorators.append(call(editor.helper("keeps_keys", original), *strings))
     if decorators:
         node = node.with_changes(decorators=[*node.decorators, *map(cst.Decorator, decorators)])
 
     has_constructor = "__init__" in info.members or _inherits_constructor(info)
     if info.layer == MODULE and not has_constructor and _reads_mode(original):
-        node = _with_method(editor, node, _INIT)
+        node = _with_method(node, _INIT)
     provider = info.provider("forward")
     if provider and not provider.layer:  # a plain mixin keeps its `forward`
-        node = _with_method(editor, node, _CONSTRUCT)
+        node = _with_method(node, _CONSTRUCT)
     return node
 
 
@@ -88,23 +88,24 @@ def _assigns_buffer(editor: Editor, info: ClassInfo) -> bool:
             owner = editor.findings.value(store.value).instance_of
             if not is_plain and (owner is info or (name in info.buffers and not isinstance(owner, ClassInfo))):
                 return True
-    return False
+    return info.sets_buffers_by_name
 
 
 def _reads_mode(definition: Node) -> bool:
     return any(path_of(part) == "self.training" for part in descendants(definition))
 
 
-def _with_method(editor: Editor, node: cst.ClassDef, text: str) -> cst.ClassDef:
+def _with_method(node: cst.ClassDef, text: str) -> cst.ClassDef:
+    """The class with one more method, ahead of its others."""
     method = cst.ensure_type(cst.parse_statement(text), cst.FunctionDef)
-    method = method.with_changes(body=method.body.with_changes(indent=None))
-    if not isinstance(node.body, cst.IndentedBlock):
-        line = cst.SimpleStatementLine(node.body.body, trailing_whitespace=node.body.trailing_whitespace)  # type: ignore[attr-defined, arg-type]
-        node = node.with_changes(body=cst.IndentedBlock([line]))
-    body = list(node.body.body)
-    place = next((n for n, statement in enumerate(body) if type(statement) is cst.FunctionDef), len(body))
+    block = node.body
+    if isinstance(block, cst.SimpleStatementSuite):
+        block = cst.IndentedBlock([cst.SimpleStatementLine(block.body, trailing_whitespace=block.trailing_whitespace)])
+    body = list(block.body)
     blank = [cst.EmptyLine(indent=False)]
-    if place < len(body) and not body[place].leading_lines:  # type: ignore[union-attr]
-        body[place] = body[place].with_changes(leading_lines=blank)
+    following = next((statement for statement in body if isinstance(statement, cst.FunctionDef)), None)
+    place = body.index(following) if following else len(body)
+    if following and not following.leading_lines:
+        body[place] = following.with_changes(leading_lines=blank)
     body.insert(place, method.with_changes(leading_lines=blank if place else []))
-    return node.with_changes(body=node.body.with_changes(body=body))
+    return node.with_changes(body=block.with_changes(body=body))

@@ -1,7 +1,7 @@
 """Marks go above their statements, and no comment of the author's is lost."""
 
 from collections import Counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import libcst as cst
 
@@ -22,7 +22,8 @@ def annotate(editor: Editor, original: Node, result: Replacement, rescue: bool) 
         added = [comment for comment in lost.elements() if not comment.startswith(MARK)] + added
     if not added and not stale:
         return result
-    first, *rest = result if isinstance(result, list) else [result]
+    statements: list[Any] = result if isinstance(result, list) else [result]
+    first, *rest = statements
     present = comments_in([*first.leading_lines, *(editor.index.root.header if _is_first(editor, original) else ())])
     kept = [line for line in first.leading_lines if not is_stale(line, stale)]
     new = comment_lines([comment for comment in added if not (comment.startswith(MARK) and comment in present)])
@@ -38,7 +39,9 @@ def _is_first(editor: Editor, statement: Node) -> bool:
 
 
 def is_stale(line: cst.EmptyLine, apis: set[str]) -> bool:
-    words = line.comment.value.removeprefix(MARK).split() if line.comment and line.comment.value.startswith(MARK) else []
+    words = (
+        line.comment.value.removeprefix(MARK).split() if line.comment and line.comment.value.startswith(MARK) else []
+    )
     return len(words) > 1 and words[0].startswith("MP1") and words[1] in apis
 
 
@@ -46,11 +49,15 @@ def close_up(block: Block) -> Block:
     """Drop the lines that a rewrite emptied, and hand their comments and spacing to what follows."""
     body: list[Node] = []
     carried: list[cst.EmptyLine] = []
-    for statement in block.body:
+    statements: list[Any] = list(block.body)
+    statement: Any
+    for statement in statements:
         if isinstance(statement, cst.SimpleStatementLine) and not statement.body:
-            carried = _joined(carried, [*statement.leading_lines, *comment_lines(comments_in(statement.trailing_whitespace))])
+            carried = _joined(
+                carried, [*statement.leading_lines, *comment_lines(comments_in(statement.trailing_whitespace))]
+            )
             continue
-        leading = _joined(carried, list(statement.leading_lines))  # type: ignore[attr-defined]
+        leading = _joined(carried, list(statement.leading_lines))
         if not body and statement is not block.body[0]:
             leading = leading[next((n for n, line in enumerate(leading) if line.comment), len(leading)) :]
         is_moved = carried or (not body and statement is not block.body[0])

@@ -4,17 +4,21 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
+from typing import cast
 
 import libcst as cst
 
 from transform.rulebook.book import MODULE, RuleBook
 from transform.rulebook.expressions import NAMESPACES
+from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
 from transform.source.diagnostics import ADVICE, MARK
 from transform.source.syntax import Expression, dotted
 from transform.source.tree import Index, Node, with_children
 
-MODULES = {"ms": "mindspore", "ms_support": "ms_support"} | {name: f"mindspore.{name}" for name in ("mint", "nn", "ops")}
+MODULES = {"ms": "mindspore", "ms_support": "ms_support"} | {
+    name: f"mindspore.{name}" for name in ("mint", "nn", "ops")
+}
 
 parse_template = cache(lambda text: cst.parse_expression(text.strip()))
 
@@ -61,8 +65,12 @@ class Editor:
         """Whether values of unknown origin may be PyTorch's here."""
         if self.findings.dialect != "mixed":
             return self.findings.dialect == "torch"
-        info = self.findings.classes.get(self.index.enclosing(node, cst.ClassDef))  # type: ignore[arg-type]
+        info = self.class_of(node)
         return info is not None and info.pytorch
+
+    def class_of(self, node: Node) -> ClassInfo | None:
+        definition = self.index.enclosing(node, cst.ClassDef)
+        return self.findings.classes.get(definition) if definition else None
 
     def local_name(self, namespace: str) -> str | None:
         """A name for the module that the author does not use for anything else. None stands for `ms.NAME`."""
@@ -87,7 +95,7 @@ class Editor:
 
     def expression(self, text: str, at: Node) -> Expression:
         """A rule's expression that has no parameters in it."""
-        return cst.ensure_type(self.localized(parse_template(text), at), cst.BaseExpression)  # type: ignore[type-abstract]
+        return cast(Expression, self.localized(parse_template(text), at))
 
     def localized(self, node: Node, at: Node) -> Node:
         """A piece of a rule, with MindSpore's modules under the names that they have in this file."""

@@ -1,6 +1,7 @@
 """Write out a rule's plain form, if it means the same as the call."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import libcst as cst
 
@@ -11,7 +12,7 @@ from transform.source.analysis import values as kind
 from transform.source.analysis.values import Value
 from transform.source.rewrites.arguments import lay_out
 from transform.source.rewrites.editor import parse_template
-from transform.source.rewrites.sites import Argument, Bound, Site
+from transform.source.rewrites.sites import Bound, Site
 from transform.source.syntax import (
     Expression,
     as_argument,
@@ -31,7 +32,7 @@ class _Unfit(Exception):
 
 
 def plain_form(site: Site, rule: Rule, forms: tuple[Form, ...] | None = None) -> Expression | None:
-    candidates = site.bindings()
+    candidates = site.bindings() if forms or rule.all_forms else []
     if not candidates or any(other.binding.arguments != candidates[0].binding.arguments for other in candidates):
         return None
     for form in forms or rule.all_forms:
@@ -63,7 +64,7 @@ class _Filler:
 
     def fill(self, form: Form, rule: Rule) -> Expression:
         template = parse_template(form.to)
-        result = self._expression(template, top=True)
+        result: Expression = self._expression(template, top=True)
         if self.rehearsing:
             self._check({*rule.ignore, *(parameters_in(form.when) if form.when else ())})
         return result
@@ -87,11 +88,13 @@ class _Filler:
 
     def _has_effect(self, node: Expression) -> bool:
         pure = self.bound.site.editor.findings.pure_calls
-        if any(type(part) is cst.NamedExpr for part in descendants(node)) and self.placed != [a.original for a in self.bound.site.arguments]:
+        if any(type(part) is cst.NamedExpr for part in descendants(node)) and self.placed != [
+            a.original for a in self.bound.site.arguments
+        ]:
             raise _Unfit
         return any(type(part) in (cst.Call, cst.Await, cst.Yield) and part not in pure for part in descendants(node))
 
-    def _expression(self, node: Node, top: bool = False, bracketed: bool = False) -> Expression:
+    def _expression(self, node: Node, top: bool = False, bracketed: bool = False) -> Any:
         site = self.bound.site
         match node:
             case cst.Name(value=name) if name not in NAMESPACES and literal_of(node) is UNDECIDED:
@@ -99,7 +102,7 @@ class _Filler:
                 from_call = any(argument.arg for argument in self.bound.given(name))
                 return standing_alone(filled) if from_call and not bracketed else filled
             case cst.Name() | cst.SimpleString() | cst.Attribute(value=cst.Name("ms_support")):
-                return node if self.rehearsing else site.editor.localized(node, site.original)  # type: ignore[return-value]
+                return node if self.rehearsing else site.editor.localized(node, site.original)
             case cst.Call(func=cst.Name(value=name), args=[cst.Arg(value=cst.Name(value=parameter), star="")]) if (
                 name in _CONVERSIONS and parameter not in NAMESPACES
             ):
@@ -110,7 +113,7 @@ class _Filler:
                 if (element := self._element(name, literal_of(place))) is not None:
                     return element if bracketed else standing_alone(element)
         opens = bool(getattr(node, "lpar", None)) or type(node) in (cst.List, cst.SubscriptElement)
-        return with_children(node, lambda child: self._expression(child, bracketed=bracketed or opens))  # type: ignore[return-value]
+        return with_children(node, lambda child: self._expression(child, bracketed=bracketed or opens))
 
     def _parameter(self, name: str) -> Expression:
         bound, given = self.bound, self.bound.given(name)
@@ -118,7 +121,9 @@ class _Filler:
         self.placed += [argument.original for argument in given]
         if bound.is_packed(name):
             if len(given) == 1 and given[0].starred:
-                return given[0].node if given[0].value.only(kind.TUPLES) else call(self._builtin("tuple"), given[0].node)
+                return (
+                    given[0].node if given[0].value.only(kind.TUPLES) else call(self._builtin("tuple"), given[0].node)
+                )
             if len(given) == 1 and given[0].value.only(kind.SHAPE):
                 return given[0].node
             return cst.Tuple([(cst.StarredElement if a.starred else cst.Element)(a.node) for a in given])
@@ -169,8 +174,10 @@ class _Filler:
         raise _Unfit
 
     def _call(self, node: cst.Call, top: bool, bracketed: bool) -> Expression:
-        is_builtin = type(node.func) is cst.Name and not self.bound.binding.parameter(node.func.value)
-        function = self._builtin(node.func.value) if is_builtin else self._expression(node.func, bracketed=bracketed)  # type: ignore[attr-defined]
+        if type(node.func) is cst.Name and not self.bound.binding.parameter(node.func.value):
+            function = self._builtin(node.func.value)
+        else:
+            function = self._expression(node.func, bracketed=bracketed)
         filled: list[tuple[cst.Arg, cst.Arg | None]] = []
         in_step = True  # whether every argument so far is positional, as MindSpore counts them
         for arg in node.args:
@@ -201,7 +208,9 @@ def _unwrap(node: Expression) -> tuple[str | None, Expression]:
     return None, node
 
 
-def _argument(template: cst.Arg, keyword: cst.Name | None, value: Expression, source: cst.Arg | None, alone: bool) -> cst.Arg:
+def _argument(
+    template: cst.Arg, keyword: cst.Name | None, value: Expression, source: cst.Arg | None, alone: bool
+) -> cst.Arg:
     if source is None or value is not source.value or (type(value) is cst.GeneratorExp and not alone):
         value = as_argument(value)
     if keyword is None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import libcst as cst
 
@@ -11,9 +12,10 @@ from transform.source.rewrites.comments import close_up
 from transform.source.rewrites.editor import MODULES, Editor
 from transform.source.rewrites.references import reference
 from transform.source.syntax import comment_lines, comments_in, literal_of, path_of
-from transform.source.tree import Index, Node, Replacement, blocks
+from transform.source.tree import Index, Node, Replacement, blocks, descendants
 
 Import = cst.Import | cst.ImportFrom
+Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
 
 
 def rewrite_imports(editor: Editor, tree: cst.Module, support_import: str, is_package: bool) -> cst.Module:
@@ -21,21 +23,23 @@ def rewrite_imports(editor: Editor, tree: cst.Module, support_import: str, is_pa
     known = editor.findings.imports
     parents = editor.index.parent
     retired = list(dict.fromkeys(parents[node] if type(node) is cst.ImportAlias else node for node in known))
-    remains = {node: _remains(editor, node, is_package) for node in retired}  # type: ignore[arg-type]
+    remains: dict[Node, Replacement] = {
+        node: _remains(editor, node, is_package) for node in retired if isinstance(node, Import)
+    }
     local, top = _place(editor, retired)
     if not retired and not top:
         return tree
 
     index = Index(tree, blocks)
     anchors = [node for node in retired if not editor.index.enclosing(node, cst.FunctionDef)]
-    first = min((tree.body.index([node, *index.ancestors(node)][-2]) for node in anchors), default=None)  # type: ignore[arg-type]
+    first = min((tree.body.index([node, *index.ancestors(node)][-2]) for node in anchors), default=None)
 
     def edit(original: Node, node: Node) -> Replacement:
         if original in remains:
             return remains[original]
-        if isinstance(original, cst.SimpleStatementLine | cst.SimpleStatementSuite) and node is not original:
+        if isinstance(original, Line) and isinstance(node, Line) and node is not original:
             needed = {name for part in original.body for name in local.get(part, ())}
-            return _line(original, node, _import_lines(editor, needed, support_import))  # type: ignore[arg-type]
+            return _line(original, node, _import_lines(editor, needed, support_import))
         if isinstance(node, cst.Module):
             return close_up(_with_top_imports(node, tree, first, _import_lines(editor, top, support_import)))
         return close_up(node) if isinstance(node, cst.IndentedBlock) and node is not original else node
@@ -51,7 +55,9 @@ def _remains(editor: Editor, node: Import, is_package: bool) -> list[cst.BaseSma
     others = [alias for alias in node.names if alias not in known]
     if others:
         others[-1] = others[-1].with_changes(comma=node.names[-1].comma)
-    left: list[cst.BaseSmallStatement] = [node.with_changes(names=others, semicolon=cst.MaybeSentinel.DEFAULT)] if others else []
+    left: list[cst.BaseSmallStatement] = (
+        [node.with_changes(names=others, semicolon=cst.MaybeSentinel.DEFAULT)] if others else []
+    )
     for alias in node.names:
         api, name = known.get(alias), bound_name(alias)
         is_exported = is_package or name in _listed_in_all(editor)
@@ -88,8 +94,9 @@ def _place(editor: Editor, retired: list[Node]) -> tuple[dict[Node, set[str]], s
         homes = [next((node for node in retired if _covers(editor, node, at, position)), None) for at in places]
         if None in homes:
             top.add(name)
-        for home in homes if name not in top else ():
-            local[home].add(name)  # type: ignore[index]
+            continue
+        for home in filter(None, homes):
+            local[home].add(name)
     return local, top
 
 
@@ -126,7 +133,7 @@ def _import_lines(editor: Editor, needed: set[str], support_import: str) -> list
     return [cst.parse_statement(line) for line in lines]
 
 
-def _line(original: Node, node: cst.SimpleStatementLine | cst.SimpleStatementSuite, new: list[cst.BaseStatement]) -> Replacement:
+def _line(original: Node, node: Line, new: list[cst.BaseStatement]) -> Replacement:
     """The line that held an import, behind the new imports, with any comment that stood among its names."""
     if isinstance(node, cst.SimpleStatementSuite):
         if not new:
@@ -138,14 +145,20 @@ def _line(original: Node, node: cst.SimpleStatementLine | cst.SimpleStatementSui
     leading = [*node.leading_lines, *comment_lines(lost)]
     assert isinstance(original, cst.SimpleStatementLine)
     parts = [[part] for part in node.body] if len(original.body) == 1 and node.body else [node.body]
-    lines = [*new, *(cst.SimpleStatementLine(body) for body in parts[:-1]), node.with_changes(body=parts[-1], leading_lines=())]
+    lines = [
+        *new,
+        *(cst.SimpleStatementLine(body) for body in parts[:-1]),
+        node.with_changes(body=parts[-1], leading_lines=()),
+    ]
     return [lines[0].with_changes(leading_lines=leading), *lines[1:]]
 
 
-def _with_top_imports(module: cst.Module, before: cst.Module, first: int | None, lines: list[cst.BaseStatement]) -> cst.Module:
+def _with_top_imports(
+    module: cst.Module, before: cst.Module, first: int | None, lines: list[cst.BaseStatement]
+) -> cst.Module:
     if not lines:
         return module
-    body = list(module.body)
+    body: list[Any] = list(module.body)
     blank = [cst.EmptyLine()]
     if first is None:
         first = _end_of_imports(body, int(before.get_docstring() is not None))
@@ -157,10 +170,10 @@ def _with_top_imports(module: cst.Module, before: cst.Module, first: int | None,
     if _imports_support(lines[-1]):  # it is the project's own, and goes last
         end = _end_of_imports(body, first)
         support = lines.pop()
-        has_company = lines or any(statement.body for statement in body[first:end]) or (first and not leading)  # type: ignore[attr-defined]
+        has_company = lines or any(statement.body for statement in body[first:end]) or (first and not leading)
         joins = end and _is_import(body[end - 1], relative=True)
-        body.insert(end, support.with_changes(leading_lines=blank if has_company and not joins else []))  # type: ignore[arg-type]
-    body[first:first] = lines  # type: ignore[assignment]
+        body.insert(end, support.with_changes(leading_lines=blank if has_company and not joins else []))
+    body[first:first] = lines
     body[first] = body[first].with_changes(leading_lines=[*leading, *body[first].leading_lines])
     return module.with_changes(body=body)
 
@@ -168,7 +181,7 @@ def _with_top_imports(module: cst.Module, before: cst.Module, first: int | None,
 def _imports_support(line: cst.BaseStatement) -> bool:
     if not isinstance(line, cst.SimpleStatementLine):
         return True
-    return any(path_of(alias.name) == "ms_support" for alias in line.body[0].names)  # type: ignore[attr-defined]
+    return any(path_of(part) == "ms_support" for part in descendants(line))
 
 
 def _is_simple(statement: Node) -> bool:

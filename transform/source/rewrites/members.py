@@ -31,7 +31,7 @@ def _class_around(editor: Editor, node: Node) -> ClassInfo | None:
     """The class in whose body, outside any method's, the node stands."""
     inner = node
     for outer in editor.index.ancestors(node):
-        if type(outer) in (cst.FunctionDef, cst.Lambda) and outer.body is inner:  # type: ignore[attr-defined]
+        if isinstance(outer, cst.FunctionDef | cst.Lambda) and outer.body is inner:
             return None
         if type(outer) is cst.ClassDef and outer.body is inner:
             return editor.findings.classes.get(outer)
@@ -55,7 +55,9 @@ def rename_reserved(editor: Editor, original: cst.Attribute, node: cst.Attribute
     owner = editor.findings.value(original.value)
     if new := _reserved_name(editor, owner, name):
         return node.with_changes(attr=cst.Name(new))
-    providers = (info for info in editor.findings.classes.values() if info.layer and info.pytorch and info.provider(name))
+    providers = (
+        info for info in editor.findings.classes.values() if info.layer and info.pytorch and info.provider(name)
+    )
     is_taken = name in editor.book.vocabulary.reserved and any(providers)
     if not is_taken or owner.instance_of or not owner.kinds & (UNKNOWN | MODULE) or original in editor.findings.uses:
         return node
@@ -87,7 +89,8 @@ def rename_in_string(editor: Editor, original: cst.Call, node: cst.Call) -> Expr
     if isinstance(info, ClassInfo):
         new = _reserved_name(editor, owner, name) or _new_name(editor, info, name)
     else:
-        new = (rule := editor.book.rules.get(f"{MODULE_API}.{name}")) and rule.rename
+        rule = editor.book.rules.get(f"{MODULE_API}.{name}")
+        new = rule.rename if rule else None
     if not new or not editor.is_pytorch(original):
         return node
     renamed = node.args[1].with_changes(value=editor.string(new, original))

@@ -41,7 +41,9 @@ def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Repla
     return node.with_changes(value=call(as_list or editor.helper("plain_index", original), node.value))
 
 
-def formatted_number(editor: Editor, original: cst.FormattedStringExpression, node: cst.FormattedStringExpression) -> Replacement:
+def formatted_number(
+    editor: Editor, original: cst.FormattedStringExpression, node: cst.FormattedStringExpression
+) -> Replacement:
     """`f"{loss:.3f}"`: MindSpore's tensors take no format."""
     if not original.format_spec or original.conversion or original.equal:
         return node

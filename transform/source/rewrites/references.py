@@ -77,7 +77,11 @@ def _namespace(editor: Editor, original: Expression, node: Expression, use: Use)
     if (is_alias and use.api not in editor.findings.blurred) or type(parent) is cst.Comparison:
         return editor.namespace(_NEAREST.get(use.api, "ms"), original)
     test = editor.index.parent.get(parent)
-    if type(test) is cst.Call and editor.findings.value(test.func).symbol == "builtins.hasattr" and _asks_for_literal(test):
+    if (
+        type(test) is cst.Call
+        and editor.findings.value(test.func).symbol == "builtins.hasattr"
+        and _asks_for_literal(test)
+    ):
         return node
     editor.converted[use.api] += 1
     return editor.helper(use.api.replace(".", "_") + "_names", original)
@@ -102,7 +106,9 @@ def answer_hasattr(editor: Editor, original: cst.Call, node: cst.Call) -> Expres
 
 def _member(editor: Editor, original: cst.Attribute, node: cst.Attribute, use: Use, rule: Rule | None) -> Expression:
     name = original.attr.value
-    site = Site(editor, use.api, original, [Argument(original.value, node.value, editor.findings.value(original.value))])
+    site = Site(
+        editor, use.api, original, [Argument(original.value, node.value, editor.findings.value(original.value))]
+    )
     if rule and (rule.same is True or (editor.book.is_attribute(use.api) and stays(site, rule))):
         editor.converted[use.api] += use.certain
         return node
@@ -113,13 +119,17 @@ def _member(editor: Editor, original: cst.Attribute, node: cst.Attribute, use: U
         if rule.twin:
             note_converted(editor, original, use)
             return call(editor.helper("bound_method", original), editor.expression(rule.twin, original), node.value)
-    elif rule and (result := plain_form(site, rule) or (rule.twin and call(editor.expression(rule.twin, original), node.value))):
+    elif rule and (
+        result := plain_form(site, rule) or (rule.twin and call(editor.expression(rule.twin, original), node.value))
+    ):
         note_converted(editor, original, use)
         return result
     return call(gap(editor, original, use), node.value)
 
 
-def rewrite_store(editor: Editor, original: cst.Assign | cst.AugAssign, node: cst.Assign | cst.AugAssign) -> Replacement:
+def rewrite_store(
+    editor: Editor, original: cst.Assign | cst.AugAssign, node: cst.Assign | cst.AugAssign
+) -> Replacement:
     """`owner.name = value`, where the attribute is an API."""
     if isinstance(original, cst.Assign) and isinstance(node, cst.Assign):
         before, after = original.targets[0].target, node.targets[0].target
@@ -133,18 +143,30 @@ def rewrite_store(editor: Editor, original: cst.Assign | cst.AugAssign, node: cs
         return _store_setting(editor, before, node, use, rule)
     if not (rule and rule.store and isinstance(node, cst.Assign) and len(node.targets) == 1):
         return node
-    if not use.certain and not editor.findings.value(before.value).kinds & (MODULE | TENSORS) and before.attr.value in editor.book.vocabulary.left_unless_certain:
+    if (
+        not use.certain
+        and not editor.findings.value(before.value).kinds & (MODULE | TENSORS)
+        and before.attr.value in editor.book.vocabulary.left_unless_certain
+    ):
         return node
     known = editor.findings.value
-    arguments = [Argument(before.value, after.value, known(before.value)), Argument(original.value, node.value, known(original.value))]
+    arguments = [
+        Argument(before.value, after.value, known(before.value)),
+        Argument(original.value, node.value, known(original.value)),
+    ]
     site = Site(editor, use.api, before, arguments, assigns=True)
     result = plain_form(site, rule, (Form(rule.store),))
     return cst.Expr(result, node.semicolon) if result else node
 
 
-def _store_setting(editor: Editor, target: cst.Attribute, node: cst.Assign | cst.AugAssign, use: Use, rule: Rule | None) -> Replacement:
+def _store_setting(
+    editor: Editor, target: cst.Attribute, node: cst.Assign | cst.AugAssign, use: Use, rule: Rule | None
+) -> Replacement:
     if rule and rule.store == "None":
         note_converted(editor, target, use)
         has_effect = any(type(part) is cst.Call for part in descendants(node.value))
         return cst.Expr(node.value, node.semicolon) if has_effect else []
-    return cst.Expr(call(gap(editor, target, use, "cannot be assigned to" if rule and not rule.gap else None), node.value), node.semicolon)
+    return cst.Expr(
+        call(gap(editor, target, use, "cannot be assigned to" if rule and not rule.gap else None), node.value),
+        node.semicolon,
+    )

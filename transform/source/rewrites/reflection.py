@@ -47,8 +47,14 @@ def pytorch_class_name(editor: Editor, original: cst.Attribute, node: cst.Attrib
         case _:
             return node
     subject = editor.findings.value(before)
-    is_compared = isinstance(editor.index.parent[original], cst.Assign | cst.Attribute | cst.Comparison | cst.ComparisonTarget | cst.Index)
-    if subject.instance_of and not isinstance(subject.instance_of, str) or not subject.kinds & (MODULE | UNKNOWN) or not is_compared:
+    is_compared = isinstance(
+        editor.index.parent[original], cst.Assign | cst.Attribute | cst.Comparison | cst.ComparisonTarget | cst.Index
+    )
+    if (
+        (subject.instance_of and not isinstance(subject.instance_of, str))
+        or not subject.kinds & (MODULE | UNKNOWN)
+        or not is_compared
+    ):
         return node
     return call(editor.helper("class_name", original), after)
 

@@ -19,10 +19,17 @@ from transform.source.tree import Node
 
 _PROVED = {
     "int": kind.INT, "float": kind.FLOAT, "number": kind.NUMBERS, "bool": kind.BOOL, "str": kind.STR,
-    "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "module": kind.MODULE, "tuple": kind.TUPLES, "integral": kind.INTEGRAL, "list": kind.LIST,
-    "sequence": kind.SEQUENCES, "dtype": kind.DTYPES, "device": kind.DEVICE,
+    "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "module": kind.MODULE, "tuple": kind.TUPLES,
+    "integral": kind.INTEGRAL, "list": kind.LIST, "sequence": kind.SEQUENCES, "dtype": kind.DTYPES,
+    "device": kind.DEVICE,
 }  # fmt: skip
-_SEEN = {"list": kind.LIST | kind.RANGE, "tuple": kind.TUPLES, "float": kind.FLOAT, "empty": kind.PICKED, "complex": kind.COMPLEX}
+_SEEN = {
+    "list": kind.LIST | kind.RANGE,
+    "tuple": kind.TUPLES,
+    "float": kind.FLOAT,
+    "empty": kind.PICKED,
+    "complex": kind.COMPLEX,
+}
 _SEEN_INSIDE = {
     "str": kind.STR, "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "numpy": kind.NUMPY, "none": kind.NONE,
     "integral": kind.INTEGRAL | kind.WHOLE_DTYPE,
@@ -138,7 +145,9 @@ class Bound:
                 return any(argument.arg and argument.arg.keyword for argument in given)
             case "non_negative":
                 amounts = self.literal(parameter)
-                return all(type(n) is int and n >= 0 for n in (amounts if isinstance(amounts, tuple | list) else [amounts]))
+                return all(
+                    type(n) is int and n >= 0 for n in (amounts if isinstance(amounts, tuple | list) else [amounts])
+                )
             case "holds_list":
                 return bool(given) and given[0].value.only(kind.LIST) and not self.test("maybe_tensor", parameter)
             case "is_shape":

@@ -1,4 +1,4 @@
-"""In-place writes. MindSpore rebinds a name where PyTorch writes to memory, which matters if another name can see it."""
+"""In-place writes. MindSpore rebinds a name where PyTorch writes to memory, which other names may notice."""
 
 import libcst as cst
 
@@ -43,7 +43,12 @@ def _new_value(site: Site, rule: Rule) -> Expression | None:
     if not (plain and rule.out_of_place):
         return plain_form(site, rule)
     other = Site(site.editor, rule.out_of_place, site.original, site.arguments, site.call, site.keywords)
-    if site.call and site.arguments[0].arg is None and isinstance(site.call.func, cst.Attribute) and stays(other, plain):
+    if (
+        site.call
+        and site.arguments[0].arg is None
+        and isinstance(site.call.func, cst.Attribute)
+        and stays(other, plain)
+    ):
         renamed = site.call.func.with_changes(attr=cst.Name(rule.out_of_place.rpartition(".")[2]))
         return site.call.with_changes(func=renamed, lpar=(), rpar=())
     return plain_form(other, plain)
@@ -132,6 +137,8 @@ def warn_of_view(editor: Editor, target: Node) -> None:
     findings = editor.findings
     if not any(write.crosses_view for write in findings.writes.get(target, ())):
         return
+    if type(target) is cst.Attribute and target.attr.value == "data":
+        return  # `data_of` passes the write on
     function = editor.index.enclosing(target, cst.FunctionDef)
     if function and function.name.value != "__init__" and findings.value(target).kinds & (kind.TENSORS | kind.FLOWING):
         editor.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")

@@ -1,0 +1,87 @@
+"""In-place writes: plain where nothing can see them, and real where something can."""
+
+import pytest
+from programs import assert_same, body, converted
+
+SEEN = {
+    "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
+    "by the caller": "def bump(t):\n    t *= 3\nbump(x)\nreturn x",
+    "through a list": "parts = [x * 1, x * 2]\nfor part in parts:\n    part -= 1\nreturn parts[1]",
+    "by a method": "y = x * 2\nz = y\ny.clamp_(min=0).mul_(3)\nreturn z",
+    "in the next round of a loop": "y = x * 1\nz = y\nfor _ in range(2):\n    x = x + z\n    y += 1\nreturn x",
+    "by an in-place function": "y = x * 2\nreturn y + F.relu(y, inplace=True)",
+    "by an in-place layer": "y = x * 2\nz = nn.ReLU(inplace=True)(y)\nreturn y + z",
+    "by the first layer of a chain": "return nn.Sequential(nn.ReLU(True), nn.Tanh())(x) + x",
+    "by index": "y = x * 2\ny[:, 1].mul_(3)\ny[0].zero_()\nreturn y",
+    "as a whole": "y, z = x * 1, x * 2\nw = y\ny[...] = z\nz[0] = 0\nreturn w + z",
+    "behind the gradient's back": "y = x * 2\ny.data.clamp_(-1, 1)\nreturn y * x",
+    "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
+}
+UNSEEN = {
+    "y = x * 2\ny += x\nreturn y": "y += x",
+    "y = x * 2\nif x.ndim:\n    y += 1\nreturn y": "y += 1",
+    "y = x * 2\ny.mul_(x.detach())\nreturn y": "y = y.mul(",
+    "return (x * 2).sigmoid_()": "(x * 2).sigmoid()",
+    "y = F.relu(x * 2, inplace=True)\nreturn y": "ops.relu(x * 2)",
+    "return nn.Sequential(nn.Softsign(), nn.ReLU(inplace=True))(x)": "nn.ReLU())",
+}
+
+
+def program(lines):
+    return "def main(x: torch.Tensor):\n" + "".join(f"    {line}\n" for line in lines.splitlines())
+
+
+@pytest.mark.parametrize("name", SEEN)
+def test_write_that_is_seen(name):
+    assert_same(program(SEEN[name]), gradient=True)
+
+
+@pytest.mark.parametrize("lines", UNSEEN)
+def test_write_that_is_not_seen_stays_plain(lines):
+    code = assert_same(program(lines), gradient=True)
+    assert UNSEEN[lines] in code
+    assert "ms_support" not in code
+
+
+BLOCK = """
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.act = nn.Softsign()
+            self.relu = nn.ReLU(inplace=True)
+        def forward(self, x):
+            out = self.relu({})
+            out = self.act(out)
+            out += x
+            return self.relu(out)
+    def main(x):
+        return Block()(x)
+"""
+
+
+@pytest.mark.parametrize(("argument", "layer"), [("self.act(x)", "nn.ReLU()"), ("x", "ms_support.ReLU(inplace=True)")])
+def test_stored_layer_is_native_only_if_no_use_is_seen(argument, layer):
+    assert layer in assert_same(BLOCK.format(argument), gradient=True)
+
+
+def test_weight_reached_through_an_unknown_function_is_written():
+    assert_same("""
+        def main(x):
+            layer = nn.Linear(4, 2, bias=False)
+            weight = dict(layer.named_parameters()).get("weight").data
+            weight.fill_(2)
+            layer.weight.data -= 0.5
+            return layer(x)
+    """)
+
+
+def test_numbers_are_left_alone():
+    source = "def count(n, total=0):\n    n += 1\n    total *= n\n    return total"
+    assert body(source) == source
+
+
+def test_write_through_a_view_is_marked():
+    result = converted(program("y = x * 2\nflat = y.view(-1)\nflat[0] = 9\nreturn y"))
+    assert [(diagnostic.code, diagnostic.excerpt.strip()) for diagnostic in result.diagnostics] == [
+        ("MP204", "flat[0] = 9")
+    ]
