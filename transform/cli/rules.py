@@ -161,7 +161,7 @@ def reference(rules: Paths, signatures: Paths) -> None:
     book, _ = _chosen((), rules, signatures)
     topics = {
         f"{file.parent.name}/{file.name}": [
-            rule for rule in load_rules(file) if any(book.rules[name] == rule for name in rule.names)
+            rule for rule in load_rules(file) if any(book.rules.get(name) == rule for name in rule.names)
         ]
         for file in (*shipped_rule_files(), *rules)
     }

@@ -69,6 +69,9 @@ class _Builder:
     def _constructor(self, cls: type) -> tuple[Overload, ...]:
         if cls is torch.Tensor:
             return self.operators.method("new")
+        if cls in (torch.finfo, torch.iinfo):
+            # Their stubs call the parameter `dtype`.
+            return (Overload((_SELF, Parameter("type", default="None" if cls is torch.finfo else None))),)
         for base in cls.__mro__:
             if base is torch.nn.Module:
                 return (Overload((_SELF,)),)

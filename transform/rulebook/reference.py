@@ -25,7 +25,7 @@ def schema_text() -> str:
 
 def targets(rule: Rule) -> list[str]:
     """What an API can become, in the order of trying."""
-    found = [*(form.to for form in rule.all_forms), rule.value, rule.twin]
+    found = [*(form.to for form in rule.all_forms), rule.value, rule.rename and f".{rule.rename}", rule.twin]
     return ["unchanged"] * bool(rule.same) + list(dict.fromkeys(filter(None, found)))
 
 
@@ -56,8 +56,9 @@ def entry(rule: Rule) -> Iterator[tuple[str, str]]:
     for form in rule.all_forms:
         yield "becomes", form.to + (f", when {form.when}" if form.when else "")
     for label, text in (
+        ("renamed to", rule.rename),
         ("computed as", rule.out_of_place),
-        ("otherwise" if rule.same or rule.all_forms else "becomes", rule.twin),
+        ("otherwise" if rule.same or rule.all_forms or rule.rename else "becomes", rule.twin),
         ("as a value", rule.value),
         ("as a type", rule.type),
         ("assigned by", rule.store),

@@ -9,8 +9,9 @@ import numpy as np
 
 from transform.verify.trials import Array
 
-_TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2}
-_TOLERANCE = 1e-4
+#: Relative tolerances. MindSpore's tanh is an approximation, which shows in the gradients of recurrent layers.
+VALUES, GRADIENTS = 1e-4, 1e-3
+_COARSE = {"float16": 4e-3, "bfloat16": 3e-2}
 #: How many standard errors the statistics of two random draws may be apart.
 _STANDARD_ERRORS = 6
 
@@ -40,8 +41,8 @@ class Opaque:
     type_name: str
 
 
-def differences(want: Any, got: Any, place: str, values: bool = True) -> Iterator[str]:
-    """`want` is PyTorch's result, and `got` is MindSpore's."""
+def differences(want: Any, got: Any, place: str, tolerance: float | None = VALUES) -> Iterator[str]:
+    """`want` is PyTorch's result, and `got` is MindSpore's. With no tolerance, floats and tensors' values are free."""
     if isinstance(want, tuple) and isinstance(got, Record):
         got = tuple(got.fields.values())
     if isinstance(want, Opaque):
@@ -52,42 +53,42 @@ def differences(want: Any, got: Any, place: str, values: bool = True) -> Iterato
     elif type(want) is not type(got):
         yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
     elif isinstance(want, Array):
-        yield from _array_differences(want, got, place, values)
+        yield from _array_differences(want, got, place, tolerance)
     elif isinstance(want, Drawn):
-        yield from differences(want.tensor, got.tensor, place, values=False)
+        yield from differences(want.tensor, got.tensor, place, None)
         yield from _draw_differences(want.tensor, got.tensor, place)
     elif isinstance(want, Record):
         if list(want.fields) != list(got.fields):
             yield f"{place}: PyTorch has the fields {list(want.fields)}, MindSpore {list(got.fields)}"
-        yield from differences(want.fields, got.fields, place, values)
+        yield from differences(want.fields, got.fields, place, tolerance)
     elif isinstance(want, dict):
         if want.keys() != got.keys():
             yield f"{place}: PyTorch has the keys {list(want)}, MindSpore {list(got)}"
         for key in (key for key in want if key in got):
-            yield from differences(want[key], got[key], f"{place}[{key!r}]", values)
+            yield from differences(want[key], got[key], f"{place}[{key!r}]", tolerance)
     elif isinstance(want, list | tuple):
         if len(want) != len(got):
             yield f"{place}: PyTorch gives {len(want)} items, MindSpore {len(got)}"
         for index, (ours, theirs) in enumerate(zip(want, got, strict=False)):
-            yield from differences(ours, theirs, f"{place}[{index}]", values)
-    elif not _same_scalar(want, got) and (values or not isinstance(want, float)):
+            yield from differences(ours, theirs, f"{place}[{index}]", tolerance)
+    elif not _same_scalar(want, got) and (tolerance or not isinstance(want, float)):
         yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
 
 
 def _same_scalar(want: Any, got: Any) -> bool:
     if isinstance(want, float | complex):
-        return cmath.isclose(want, got, rel_tol=_TOLERANCE) or (cmath.isnan(want) and cmath.isnan(got))
+        return cmath.isclose(want, got, rel_tol=VALUES) or (cmath.isnan(want) and cmath.isnan(got))
     return bool(want == got)
 
 
-def _array_differences(want: Array, got: Array, place: str, values: bool) -> Iterator[str]:
+def _array_differences(want: Array, got: Array, place: str, tolerance: float | None) -> Iterator[str]:
     if (want.dtype, want.values.shape) != (got.dtype, got.values.shape):
         yield f"{place}: PyTorch gives {_brief(want)}, MindSpore {_brief(got)}"
         return
-    if not values or not want.values.size:
+    if not tolerance or not want.values.size:
         return
     if want.values.dtype.kind in "fc":
-        tolerance = _TOLERANCES.get(want.dtype.removeprefix("NumPy "), _TOLERANCE)
+        tolerance = _COARSE.get(want.dtype.removeprefix("NumPy "), tolerance)
         # Rounding errors grow with the largest value, but a mask of -1e9 must not excuse everything.
         scale = np.clip(np.abs(want.values[np.isfinite(want.values)]).max(initial=0), 1, 100)
         agree = np.isclose(got.values, want.values, rtol=tolerance, atol=tolerance * scale / 10, equal_nan=True)
@@ -111,7 +112,7 @@ def _draw_differences(want: Any, got: Any, place: str) -> Iterator[str]:
     centre = first.mean()
     for name, ours, theirs in (("mean", first, second), ("spread", abs(first - centre), abs(second - centre))):
         error = np.sqrt((ours.var() + theirs.var()) / ours.size)
-        if not abs(ours.mean() - theirs.mean()) <= _STANDARD_ERRORS * error + _TOLERANCE * abs(ours.mean()):
+        if not abs(ours.mean() - theirs.mean()) <= _STANDARD_ERRORS * error + VALUES * abs(ours.mean()):
             yield f"{place}: the draws' {name} is {ours.mean():.4g} in PyTorch and {theirs.mean():.4g} in MindSpore"
 
 

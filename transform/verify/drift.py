@@ -5,6 +5,7 @@ import importlib.util
 import pkgutil
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from transform.verify.targets import Targets, header_overloads, overloads_of
 
 #: The converter deals with it before any rule sees the call.
 _OUT = "out"
+_NOT_FOUND = (ImportError, AttributeError, ValueError)
 
 
 def drift(rules: Iterable[Rule], book: RuleBook) -> Iterator[tuple[Rule, str]]:
@@ -138,7 +140,8 @@ class _RuleCheck:
 
     def _not_the_same(self) -> Iterator[str]:
         for api in (name for name in self.rule.names if name.rpartition(".")[0] == TENSOR):
-            path = f"ms.Tensor.{api.rpartition('.')[2]}"
+            owner = "Parameter" if "is_parameter(input)" in str(self.rule.same) else "Tensor"
+            path = f"ms.{owner}.{api.rpartition('.')[2]}"
             try:
                 target = self.targets.find(path)
             except LookupError:
@@ -162,6 +165,8 @@ class _RuleCheck:
             return
         for api, overloads in self.overloads.items():
             is_member = api in self.book.apis and self.book.apis[api].kind in ("method", "attribute")
+            # A class that only passes its arguments on to a base says nothing about them.
+            overloads = tuple(o for o in overloads if [p.passing for p in o.parameters] != ["args", "kwargs"])
             served = [
                 [p for p in overload.parameters if p.name != _OUT] for overload in filter(self._is_served, overloads)
             ]
@@ -187,7 +192,7 @@ def _signature_faults(
         return all(p.name == slot or slot not in theirs or p.passing != "either" for p, slot in pairs)
 
     for parameter in (p for parameters in overloads for p in parameters[has_receiver:] if p.name not in refused):
-        if parameter.passing != "args" and parameter.name not in named and "kwargs" not in ways:
+        if parameter.passing not in ("args", "kwargs") and parameter.name not in named and "kwargs" not in ways:
             yield f"lacks the parameter `{parameter.name}`"
         elif len(overloads) == 1 and parameter.name in named:
             found, wanted = _scalar(named[parameter.name].default), _scalar(parameter.default)
@@ -235,22 +240,20 @@ def _call_faults(call: ast.Call, path: str, target: Any, is_method: bool) -> Ite
 
 
 def _is_in_torch(name: str) -> bool:
-    try:
+    with suppress(*_NOT_FOUND):
         pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError):
-        pass
-    else:
         return True
     owner_name, _, member = name.rpartition(".")
-    try:
-        # A function may hide the module of its name, as nn.utils.weight_norm does.
-        if importlib.util.find_spec(owner_name):
-            return hasattr(importlib.import_module(owner_name), member)
-    except (ImportError, AttributeError, ValueError):
-        pass
+    # A module may need a package that is not installed.
+    with suppress(*_NOT_FOUND):
+        if importlib.util.find_spec(name):
+            return True
+    # A function may hide the module of its name, as nn.utils.weight_norm does.
+    with suppress(*_NOT_FOUND):
+        return hasattr(importlib.import_module(owner_name), member)
     try:
         owner = pkgutil.resolve_name(owner_name)
-    except (ImportError, AttributeError, ValueError):
+    except _NOT_FOUND:
         return False
     return isinstance(owner, type) and any(_sets(cls, member) for cls in (*owner.__mro__, *_layers_below(owner)))
 

@@ -5,7 +5,7 @@ import textwrap
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +25,7 @@ _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _IMPORTS = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 _TYPED_DATA = "\n\ndef data(*shape) -> torch.Tensor:\n    return seeded(*shape)\n"
 _ANNOTATIONS = {"mask": "torch.BoolTensor", "ints": "torch.LongTensor", "labels": "torch.LongTensor"}
+_support_text = lru_cache(maxsize=256)(support_text)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Converted:
 def convert_program(source: str, book: RuleBook) -> Converted:
     try:
         conversion = transform.convert_source(source, book=book)
-        support = support_text(conversion.helpers, book)
+        support = _support_text(conversion.helpers, book)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"

@@ -7,6 +7,7 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 import torch
+from mindspore.graph.api import _pynative_executor
 
 from transform.verify.differences import Named
 from transform.verify.trials import Array
@@ -108,9 +109,8 @@ class MindSpore(Framework):
         ms.runtime.launch_blocking()
 
     def reset(self) -> None:
-        executor = ms.common.api._pynative_executor
-        executor.set_enable_grad(True)
-        executor.set_grad_flag(False)
+        _pynative_executor.set_enable_grad(True)
+        _pynative_executor.set_grad_flag(False)
         ms.set_seed(0)
 
     def tensor(self, array: Array) -> Any:

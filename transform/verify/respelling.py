@@ -147,6 +147,10 @@ def _hide(value: ast.expr) -> ast.expr:
 
 def _starred(call: _Call) -> ast.expr:
     positional, keywords = _positions(call)
+    is_spread = any(p.passing == "spread" for p in call.binding.overload.parameters)
+    if is_spread and isinstance(last := positional[-1] if positional else None, ast.List | ast.Tuple) and last.elts:
+        # People write `x.view(*shape)`, not `x.view(*[shape])`.
+        positional[-1:] = last.elts
     packed = ast.Starred(_hide(ast.List(positional[call.is_method :])))
     return call.written([*positional[: call.is_method], packed], keywords)
 

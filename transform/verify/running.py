@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from transform.verify.differences import Drawn, Named, Opaque, Record, differences
+from transform.verify.differences import GRADIENTS, VALUES, Drawn, Named, Opaque, Record, differences
 from transform.verify.frameworks import Framework, MindSpore, Terms, Torch
 from transform.verify.trials import ENTRY_POINT, Array, Outcome, Trial
 
@@ -209,7 +209,12 @@ def _compare(want: _Run, run: Callable[[], _Run], context: str) -> Outcome:
         theirs = got.seen["gradient"].get(name)
         if theirs and theirs.values.shape == ours.values.shape:
             np.copyto(theirs.values, ours.values, casting="unsafe", where=~np.isfinite(ours.values))
-    found = (differences(seen, got.seen[place], place, want.trial.values) for place, seen in want.seen.items())
+    found = (
+        differences(
+            seen, got.seen[place], place, GRADIENTS if place == "gradient" else VALUES if want.trial.values else None
+        )
+        for place, seen in want.seen.items()
+    )
     first = next(chain.from_iterable(found), None)
     return Outcome("differs", context + first) if first else Outcome("matches")
 
