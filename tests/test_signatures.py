@@ -109,6 +109,21 @@ def test_reports_what_is_unmapped_until_a_type_file_maps_it(header, tmp_path):
     assert (plan.kinds, mode.kinds, mode.default) == (("other",), ("str",), "'exact'")
 
 
+@pytest.mark.parametrize(
+    ("declaration", "default"),
+    [
+        ("int f(std::array<int, 2> a = {{1, 2}});", "(1, 2)"),
+        ("int f(double a = std::numeric_limits<double>::infinity());", "float('inf')"),
+        ('#define DECLARE(name) int name(const char* a = "x");\nDECLARE(f)', "'x'"),
+        ('extern "C" { int f(bool a = 1); }', "True"),
+    ],
+)
+def test_awkward_defaults(tmp_path, declaration, default):
+    path = tmp_path / "odd.h"
+    path.write_text(f"#include <array>\n#include <limits>\n{declaration}\n")
+    assert spelled(apis(path)["odd.f"]) == [f"(a={default})"]
+
+
 def test_filters_and_names(header):
     assert "demo.other.elsewhere" in apis(header)
     assert set(apis(header, "--class", "Opset10", "--module", "a.b")) == {"a", "a.b", "a.b.Opset10", "a.b.Opset10.clip"}

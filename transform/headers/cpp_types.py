@@ -39,7 +39,9 @@ class TypeMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if name == "*":
             # A raw pointer may be an array or a result, so only a mapping can say what it means.
             target = type.arguments[0]
-            named = next(filter(None, (self.kinds.get(f"{alias} *") for alias in target.names)), None)
+            named = next(
+                filter(None, (self.kinds.get(f"{alias} *") for alias in (*target.names, _plain_name(target)))), None
+            )
             return named or (("tensor", "none") if self.kinds_of(target) == ("tensor",) else None)
         inner = self.kinds_of(type.arguments[0])
         if inner is None or name in self.pointers:
@@ -56,7 +58,7 @@ class TypeMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         name = type.names[-1]
         if type.arguments and name in (*self.optionals, *self.pointers, *self.sequences):
             return self.unmapped_part(type.arguments[0])
-        return f"{type.arguments[0].names[-1]} *" if name == "*" else name
+        return _plain_name(type)
 
     def default_of(self, parameter: CppParameter) -> str | None:
         """The default as Python source, or None for a required parameter."""
@@ -69,7 +71,7 @@ class TypeMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 return source
         if text == "{}" and parameter.constant is None:
             return _empty_value(kinds)
-        written = _literal(parameter.default)
+        written = _literal(parameter.default, is_flat=kinds[0] in PLURALS.values())
         if parameter.constant is None:
             return UNKNOWN_DEFAULT if written is None else repr(written)
         if kinds[0] == "bool":
@@ -81,6 +83,10 @@ class TypeMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return repr(value) if math.isfinite(value) else f"float('{value}')"
 
 
+def _plain_name(type: CppType) -> str:
+    return f"{_plain_name(type.arguments[0])} *" if type.names[-1] == "*" else type.names[-1]
+
+
 def _empty_value(kinds: tuple[Kind, ...]) -> str:
     if "none" in kinds or "tensor" in kinds:
         return "None"
@@ -89,12 +95,15 @@ def _empty_value(kinds: tuple[Kind, ...]) -> str:
     return {"str": "''", "int": "0", "float": "0.0", "bool": "False"}.get(kinds[0], UNKNOWN_DEFAULT)
 
 
-def _literal(tokens: Iterable[str]) -> object:
+def _literal(tokens: Iterable[str], is_flat: bool) -> object:
     words = {"true": "True", "false": "False", "{": "[", "}": "]"}
     try:
         value = ast.literal_eval(" ".join(words.get(token) or _without_suffix(token) for token in tokens))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+    # std::array takes a second pair of braces.
+    while isinstance(value, list) and len(value) == 1 and isinstance(value[0], list) and is_flat:
+        value = value[0]
     return tuple(value) if isinstance(value, list) else value
 
 

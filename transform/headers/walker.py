@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +152,10 @@ class _Walk:
             return CppParameter(cursor.spelling, self._type(cursor.type))
         tokens = [token.spelling for token in cursor.get_tokens() if token.kind != cindex.TokenKind.COMMENT]
         written = tokens[tokens.index("=") + 1 :] if "=" in tokens else []
-        return CppParameter(cursor.spelling, self._type(cursor.type), tuple(written), _constant(value))
+        # Where a macro wrote the declaration, the tokens run on from its definition to its use.
+        depths = accumulate((token == "(") - (token == ")") for token in written)
+        default = tuple(token for token, _ in takewhile(lambda pair: pair[1] >= 0, zip(written, depths, strict=True)))
+        return CppParameter(cursor.spelling, self._type(cursor.type), default, _constant(value))
 
     def _type(self, type: Any) -> CppType:
         key = (type.spelling, type.get_canonical().spelling)
