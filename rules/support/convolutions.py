@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,25 @@ def _convolve(
     return _with_batch(compute, input, rank + 2)
 
 
-def _dilated(weight: Tensor, gaps: tuple[int, ...]) -> Tensor:
+def _dilated(input: Tensor, gaps: tuple[int, ...]) -> Tensor:
+    """Put zeros between the values along each spatial axis."""
     for axis, gap in enumerate(gaps, 2):
-        if gap > 1:
-            size = weight.shape[axis]
-            weight = _mix_axis(weight, axis, np.eye((size - 1) * gap + 1)[:, ::gap].copy())
-    return weight
+        input = _mix_axis(input, axis, np.eye((input.shape[axis] - 1) * gap + 1)[:, ::gap].copy())
+    return input
+
+
+def _spread_volume(
+    batch: Tensor, weight: Tensor, strides: tuple[int, ...], gaps: tuple[int, ...], groups: int
+) -> Tensor:
+    """A 3-D transposed convolution with no padding. Its kernel takes no groups, dilation or large window."""
+    width, kernel = weight.shape[0] // groups, weight.shape[2:]
+    weights = ops.split(weight, width)
+    if max(gaps) == 1 and math.prod(kernel) <= 343:
+        conv = _primitive(ops.Conv3DTranspose, width, weight.shape[1], kernel, 1, "pad", 0, strides)
+        return ops.cat([conv(*pair) for pair in zip(ops.split(batch, width, 1), weights)], 1)
+    mirrored = ops.flip(ops.cat([part.swapaxes(0, 1) for part in weights]), (2, 3, 4))
+    reach = [gap * (size - 1) for gap, size in zip(gaps, kernel)]
+    return _convolve(_dilated(batch, strides), mirrored, None, 1, reach, gaps, groups)
 
 
 def _convolve_transposed(
@@ -103,10 +117,7 @@ def _convolve_transposed(
                 return _add_channel_bias(conv(batch, weight, shape), bias)
             output = conv(batch, weight, (*lead, *full))
         else:
-            # The 3-D kernel takes no groups, and no dilation in depth.
-            width, wide = weight.shape[0] // group, _dilated(weight, gaps)
-            conv = _primitive(ops.Conv3DTranspose, width, weight.shape[1], wide.shape[2:], 1, "pad", 0, strides)
-            output = ops.cat([conv(*pair) for pair in zip(ops.split(batch, width, 1), ops.split(wide, width))], 1)
+            output = _spread_volume(batch, weight, strides, gaps, group)
         borders = [side for amount, extra in zip(amounts[::-1], extras[::-1]) for side in (-amount, extra - amount)]
         return _add_channel_bias(pad(output, borders), bias)
 

@@ -36,7 +36,7 @@ from .losses import (
 
 @assignable_buffers
 class _Loss(_Layer, metaclass=_Family):
-    _members = (nn.L1Loss, nn.MSELoss, nn.SmoothL1Loss, nn.HuberLoss, nn.BCEWithLogitsLoss)
+    _members = (nn.L1Loss, nn.MSELoss)
 
     def __init__(self, size_average: Any = None, reduce: Any = None, reduction: str = "mean") -> None:
         self._configure(reduction=_chosen_reduction(reduction, size_average, reduce))
@@ -60,7 +60,7 @@ class MSELoss(_Loss, nn.MSELoss):
         return mse_loss(input, target, reduction=self.reduction)
 
 
-class SmoothL1Loss(_Loss, nn.SmoothL1Loss):
+class SmoothL1Loss(_Loss):
     def __init__(
         self, size_average: Any = None, reduce: Any = None, reduction: str = "mean", beta: float = 1.0
     ) -> None:
@@ -71,7 +71,7 @@ class SmoothL1Loss(_Loss, nn.SmoothL1Loss):
         return smooth_l1_loss(input, target, beta=self.beta, reduction=self.reduction)
 
 
-class HuberLoss(_Loss, nn.HuberLoss):
+class HuberLoss(_Loss):
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.delta = delta
@@ -85,7 +85,7 @@ class BCELoss(_WeightedLoss):
         return binary_cross_entropy(input, target, weight=self.weight, reduction=self.reduction)
 
 
-class BCEWithLogitsLoss(_Loss, nn.BCEWithLogitsLoss):
+class BCEWithLogitsLoss(_Loss):
     def __init__(
         self,
         weight: Tensor | None = None,

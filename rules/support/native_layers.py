@@ -95,12 +95,6 @@ def negative_slope(self: nn.Cell) -> float:
     return self.alpha if _is_native(self, nn.LeakyReLU) else self.negative_slope
 
 
-def loss_reduction(self: nn.Cell) -> str:
-    if _is_native(self, nn.MSELoss):
-        return ("mean" if self.average else "sum") if self.reduce else "none"
-    return self.reduction
-
-
 def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
     pair = (value, value) if isinstance(value, int) else tuple(value)
     if name == "padding":

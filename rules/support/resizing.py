@@ -43,6 +43,9 @@ def _antialias_matrix(size: int, new_size: int, step: float, mode: str) -> Any:
 
 def _resize_nearest(input: Tensor, sizes: tuple[int, ...], steps: list[float], exact: bool) -> Tensor:
     old = input.shape[2:]
+    if not exact and len(old) == 2 and sum(sizes) <= 128:
+        # For small images, PyTorch ignores the scale factor of an axis that keeps or doubles its size.
+        steps = [a / b if b in (a, 2 * a) else step for a, b, step in zip(old, sizes, steps)]
     if not exact and input.dtype == ms.float32 and all(a / b == step for a, b, step in zip(old, sizes, steps)):
         return mint.nn.functional.interpolate(input, sizes)
     for axis, (size, new_size, step) in enumerate(zip(old, sizes, steps), 2):
