@@ -188,7 +188,7 @@ def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 
 
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
-    return _running(logaddexp, input, dim)
+    return _cast(_running(logaddexp, _cast(input, ms.float64), dim), _floating(input).dtype)
 
 
 def _running_extreme(extreme: Any, input: Tensor, dim: int) -> _Selection:

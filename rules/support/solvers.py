@@ -177,6 +177,8 @@ def matrix_rank(
 
 
 def pinv(input: Tensor, rcond: Any = None, hermitian: bool = False, *, atol: Any = None, rtol: Any = None) -> Tensor:
+    if not input.size:
+        return _snapshot(_flipped(input))
     left, values, right = _lapack(np.linalg.svd, _mirrored(input, hermitian), False)
     scales = _reciprocals(values * _significant(input, values, atol, rtol if rcond is None else rcond))
     P = _constant(((left * scales[..., None, :]) @ right).swapaxes(-1, -2), input.dtype)
@@ -203,7 +205,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: Any = None, *, driver: str | None = N
         solution.squeeze(-1) if vectors else solution,
         reduce_sum(ops.square(matmul(input, solution) - targets), -2) if has_residuals else nothing,
         _constant([], ms.int64) if driver == "gels" else rank,
-        svdvals(input) if driver in ("gelsd", "gelss") else nothing,
+        svdvals(ops.stop_gradient(input)) if driver in ("gelsd", "gelss") else nothing,
     )
 
 
