@@ -24,11 +24,11 @@ class _Spy(TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.name = name
+        self.names = (name.rpartition(".")[2], name.replace(".", "_"))
         self.call: tuple[Any, Any] | None = None
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self.call is None and getattr(function, "__name__", "").removeprefix("special_") == self.name:
+        if self.call is None and getattr(function, "__name__", "") in self.names:
             self.call = args, kwargs or {}
         return function(*args, **kwargs or {})
 
@@ -41,7 +41,7 @@ def _spellings(info: Any, given: Any) -> Iterator[Sample]:
     method = getattr(torch.Tensor, name, None)
     args, kwargs = (given.input, *given.args), given.kwargs
     if info.op is not function and info.op is not method and not is_filling:
-        with _Spy(name.rpartition(".")[2]) as spy:
+        with _Spy(name) as spy:
             draws(lambda: info.op(*args, **kwargs))
         args, kwargs = spy.call or (args, kwargs)
     is_function = callable(function) and not isinstance(function, type)
