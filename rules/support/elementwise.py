@@ -85,7 +85,7 @@ trunc = _to_whole(ops.trunc)
 @_in_double
 def erfinv(input: Tensor) -> Tensor:
     root = ops.erfinv(ops.stop_gradient(input))
-    for _ in range(2):
+    for _ in range(4):
         # MindSpore's kernel is rough near 1 and -1. Newton's method refines it, and its last step has the gradient.
         root = ops.stop_gradient(root)
         slope = _choose(ops.isfinite(root), ops.exp(root * root) * (math.sqrt(math.pi) / 2), 0)
