@@ -174,11 +174,19 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     return chosen.astype(soft.dtype) + (soft - ops.stop_gradient(soft))
 
 
+def rrelu_(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, generator: Any = None
+) -> Tensor:
+    return rrelu(input, lower, upper, training, True)
+
+
+def elu_(input: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    return _activate(lambda x: _exponential_unit(x, alpha, 1 / input_scale) * scale, input, True)
+
+
 relu_ = _in_place(relu)
 hardtanh_ = _in_place(hardtanh)
 threshold_ = _in_place(threshold)
 leaky_relu_ = _in_place(leaky_relu)
-rrelu_ = _in_place(rrelu)
-elu_ = _in_place(elu)
 celu_ = _in_place(celu)
 selu_ = _in_place(selu)

@@ -58,7 +58,7 @@ def _reverse_repeat_tuple(t: Any, n: int) -> tuple[Any, ...]:
 
 def _per_axis(value: Any, count: int) -> tuple[Any, ...]:
     """`count` values, from one or from as many."""
-    items = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) else (value,)
+    items = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) > 0 else (value,)
     if len(items) not in (1, count):
         raise ValueError(f"expected 1 or {count} values, got {value}")
     return items * count if len(items) == 1 else items

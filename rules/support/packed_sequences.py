@@ -84,8 +84,8 @@ def pad_sequence(
     longest = max(item.shape[0] for item in items)
     rows = []
     for item in items:
-        sides = (0, longest - item.shape[0]) if padding_side == "right" else (longest - item.shape[0], 0)
-        rows.append(_pad_axis(item.astype(items[0].dtype), 0, *sides, "constant", padding_value))
+        before, after = (0, longest - item.shape[0]) if padding_side == "right" else (longest - item.shape[0], 0)
+        rows.append(_pad_axis(item.astype(items[0].dtype), 0, before, after, "constant", padding_value))
     return ops.stack(rows, 0 if batch_first else 1)
 
 
