@@ -102,7 +102,7 @@ def register_parametrization(
     delattr(module, tensor_name)
     if not is_parametrized(module):
         kind: Any = type(module)
-        module.__class__ = type(kind)(f"Parametrized{kind.__name__}", (kind,), {})
+        module.__class__ = type(kind)(f"Parametrized{kind.__name__}", (kind,), {"__module__": kind.__module__})
         module.parametrizations = _NamedCells()
     setattr(module.parametrizations, tensor_name, steps)
 
