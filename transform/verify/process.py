@@ -1,6 +1,7 @@
 """A process that runs calls for us, so that a crash or a hang in a framework costs one call."""
 
 import contextlib
+import faulthandler
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from typing import Any, Self
 from transform.errors import MindportError
 
 _STARTUP_SECONDS = 300
+_GRACE_SECONDS = 10
 _SERVE = "import sys; sys.path[:] = sys.argv[2:]; from transform.verify.process import serve; serve(int(sys.argv[1]))"
 _QUIET = {"GLOG_v": "4", "OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
 
@@ -63,7 +65,7 @@ class Worker:
         assert self._running
         process, connection = self._running
         try:
-            connection.send(request)
+            connection.send((timeout, request))
             if not connection.poll(timeout):
                 self.close()
                 raise Crash(f"it did not end in {timeout:g} s")
@@ -95,12 +97,15 @@ def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     while True:
         try:
-            module, name, arguments = connection.recv()
+            timeout, (module, name, arguments) = connection.recv()
         except EOFError:
             return
+        # If our caller is killed, nobody else would end a call that hangs.
+        faulthandler.dump_traceback_later(timeout + _GRACE_SECONDS, exit=True)
         try:
             imported = import_module(module)
             function: Callable[..., object] = getattr(imported, name) if name else lambda: None
             connection.send((None, function(*arguments)))
         except Exception:
             connection.send((traceback.format_exc(), None))
+        faulthandler.cancel_dump_traceback_later()
