@@ -11,7 +11,7 @@ from transform.rulebook.book import shipped_book
 
 @pytest.mark.parametrize(
     ("database", "count", "common"),
-    [(op_db, 40, ["add", "sum", "nn.functional.conv2d"]), (module_db, 12, ["nn.Linear", "nn.BatchNorm2d"])],
+    [(op_db, 40, ["add", "sum", "where"]), (module_db, 12, ["nn.AvgPool2d", "nn.GroupNorm"])],
     ids=["op_db", "module_db"],
 )
 def test_no_sample_is_silently_wrong(database, count, common):
