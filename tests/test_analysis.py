@@ -20,7 +20,8 @@ SPELLINGS = [
     "def main(x):\n    return torch.nn.LeakyReLU()(x) if torch is not None else 0",
     "try:\n    from fast_kernels import LeakyReLU\nexcept ImportError:\n    from torch.nn import LeakyReLU\n"
     "def main(x):\n    return LeakyReLU()(x)",
-    "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import torch\ndef main(x: 'torch.Tensor'):\n    return x.std()",
+    "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import torch\n"
+    "def main(x: 'torch.Tensor'):\n    return x.std()",
     "import torch\nF = torch.nn.functional\nact = F.leaky_relu\ndef main(x):\n    return act(x, 0.3), F.leaky_relu(x)",
     "import torch\nT = torch.cuda if torch.cuda.is_available() else torch\ndef main(x):\n    return T.LongTensor([1])",
     "import torch\ndef main(x):\n    return list(map(torch.nn.functional.leaky_relu, [x]))",

@@ -167,6 +167,28 @@ def test_folder_used_both_as_scripts_and_as_a_package(tmp_path):
 def test_projects_code_is_never_run_and_its_transform_module_is_not_ours(tmp_path):
     trap = "raise SystemExit('was run')\n"
     tree(tmp_path, {"transform.py": trap, "gi.py": trap, "a.py": "import gi\nfrom transform import x\nimport torch\n"})
-    probe = "import sys, mindport_launcher\ntry: mindport_launcher.main()\nfinally: print({'torch', 'mindspore'} & set(sys.modules))"
+    probe = "import sys, mindport_launcher\ntry: mindport_launcher.main()\n"
+    probe += "finally: print({'torch', 'mindspore'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", probe, "check", "."], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "Would change: a.py\nset()\n"
+
+
+def test_base_class_behind_a_change_to_sys_path(tmp_path):
+    base = "import torch\nclass Base(torch.nn.Module):\n    pass\n"
+    net = (
+        "import sys\nsys.path.append('../lib')\nfrom base import Base\nclass Net(Base):\n    def forward(self): pass\n"
+    )
+    report = convert_tree(tree(tmp_path, {"lib/base.py": base, "app/net.py": net}))
+    assert b"def construct" in report.changes[tmp_path / "app" / "net.py"]
+    assert not report.diagnostics
+
+
+def test_summary_says_what_to_change_outside_the_code(tmp_path):
+    files = {"requirements-dev.txt": "numpy\ntorch>=2 # or torchvision\n", "run.sh": "torchrun a.py\n", "a.md": "torch"}
+    files["pyproject.toml"] = '[project]\ndependencies = ["torchvision==0.2", "torchless"]\n'
+    lines = mindport("check", tree(tmp_path, files)).stderr.splitlines()[2:]
+    assert [line.removeprefix(f"  {tmp_path}/").split(": ")[:2] for line in lines] == [
+        ["pyproject.toml:2", "torchvision"],
+        ["requirements-dev.txt:2", "torch"],
+        ["run.sh:1", "torchrun"],
+    ]

@@ -149,6 +149,16 @@ PROGRAMS = {
         def main(x):
             return Chain()(x), list(Chain().state_dict())
     """,
+    "old constructors through an alias, and uint8 masks": """
+        class Target(nn.Module):
+            def __init__(self, tensor=torch.FloatTensor):
+                super().__init__()
+                self.Tensor = tensor
+            def forward(self, x):
+                return self.Tensor(x.size()).fill_(2), self.Tensor((1, 2)), x[(x > 0).byte()]
+        def main(x):
+            return Target()(x)
+    """,
     "layers by name": """
         def main(x):
             return [getattr(nn, name)()(x) for name in ("Tanh", "LeakyReLU")], getattr(F, "gelu")(x), hasattr(F, "silu")

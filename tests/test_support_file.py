@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from transform import MindportError, convert_tree, load_book
 from transform.rulebook.book import SHIPPED
-from transform.source.support import shipped_helpers, support_text, update_support
+from transform.source.support import Helper, shipped_helpers, support_text, update_support
 
 BOOK = load_book()
 PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
@@ -73,10 +73,8 @@ def test_users_edits_and_additions_are_kept():
 
 
 def test_older_helper_is_upgraded_unless_it_was_edited():
-    from transform.source.support import _digest
-
     old = "def never():\n    return None\n"
-    file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {_digest(old)}\n{old}"
+    file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {Helper(ast.parse(old).body[0], old, {}).digest}\n{old}"
     assert "return False" in update_support(file, [], BOOK).text
     update = update_support(file.replace("None", "0"), [], BOOK)
     assert "return 0" in update.text and update.kept == ["never"]

@@ -46,12 +46,13 @@ def test_nothing_to_convert_keeps_the_bytes(way):
 
 def test_layout_of_a_call_is_kept():
     source = "nn.Conv2d(\n    3,  # colours\n    8,\n    kernel_size=3,\n    padding=1,\n)"
-    expected = 'nn.Conv2d(\n    3,  # colours\n    8,\n    kernel_size=3,\n    pad_mode="pad",\n    padding=1,\n    has_bias=True,\n)'
+    expected = source.replace("padding=1,", 'pad_mode="pad",\n    padding=1,\n    has_bias=True,')
     assert body(source) == expected
 
 
 def test_comments_on_imports_are_kept():
-    source = '"""Doc."""\n# one\nimport torch  # two\nfrom torch import (  # three\n    nn,  # four\n)\nimport os\nnn.Tanh()\n'
+    source = '"""Doc."""\n# one\nimport torch  # two\nfrom torch import (  # three\n    nn,  # four\n)\n'
+    source += "import os\nnn.Tanh()\n"
     code = convert_source(source).code
     assert comments(code) == comments(source)
     assert ast.get_docstring(ast.parse(code)) == "Doc."

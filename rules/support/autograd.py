@@ -9,7 +9,7 @@ from typing import Any
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
-from mindspore.common.api import _pynative_executor
+from mindspore.graph.api import _pynative_executor
 
 
 class _GradMode:
@@ -43,8 +43,8 @@ def no_grad(function: Callable[..., Any] | None = None) -> Any:
     return _GradMode(False)(function) if function else _GradMode(False)
 
 
-def enable_grad(function: Callable[..., Any] | None = None) -> Any:
-    return _GradMode(True)(function) if function else _GradMode(True)
+def enable_grad(orig_func: Callable[..., Any] | None = None) -> Any:
+    return _GradMode(True)(orig_func) if orig_func else _GradMode(True)
 
 
 def inference_mode(mode: Any = True) -> Any:
@@ -67,14 +67,25 @@ class set_grad_enabled(_GradMode):
 
 
 def requires_grad(input: Tensor) -> bool:
-    return bool(getattr(input, "requires_grad", False) or input._requires_grad)
+    return input.requires_grad if isinstance(input, ms.Parameter) else input._requires_grad
 
 
 def requires_grad_(input: Any, requires_grad: bool = True) -> Any:
     """For a tensor, or for all the weights of a cell."""
     for tensor in input.get_parameters() if isinstance(input, nn.Cell) else [input]:
-        tensor.requires_grad = bool(requires_grad)
+        set_requires_grad(tensor, requires_grad)
     return input
+
+
+def set_requires_grad(owner: Any, value: Any) -> None:
+    """`owner.requires_grad = value`, which on a plain tensor would only add an attribute."""
+    if isinstance(owner, ms.Parameter):
+        owner.requires_grad = bool(value)
+    elif isinstance(owner, Tensor):
+        if owner._requires_grad != bool(value):
+            owner._requires_grad = bool(value)
+    elif not isinstance(owner, nn.Cell):  # on a module it does nothing, and a cell would start recording
+        owner.requires_grad = value
 
 
 def detach(input: Tensor) -> Tensor:
@@ -96,7 +107,8 @@ class Variable(metaclass=_VariableType):
     """Calling it gives the tensor, cut from its history."""
 
     def __new__(cls, data: Any = None, requires_grad: Any = None, volatile: Any = None, _grad_fn: Any = None) -> Any:
-        return ops.zeros((0,)) if data is None else ops.stop_gradient(data)
+        tensor = ops.zeros((0,)) if data is None else ops.stop_gradient(data)
+        return requires_grad_(tensor) if requires_grad else tensor
 
 
 class Function(ms._Function):

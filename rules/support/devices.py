@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from types import SimpleNamespace
 from typing import Any
 
@@ -136,6 +137,10 @@ BoolTensor = _TensorType("BoolTensor", (), {"dtype": ms.bool_})
 
 def new_of_type(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     return _from_sizes_or_data(input.dtype, args)
+
+
+def count_of(self: tuple[int, ...]) -> int:
+    return math.prod(self)
 
 
 def is_tensor(obj: Any) -> bool:

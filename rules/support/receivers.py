@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn
 
@@ -60,11 +61,9 @@ def plain_number(value: Any) -> Any:
 
 
 def plain_index(index: Any) -> Any:
-    """An index that MindSpore takes, for a range or a NumPy array or integer."""
-    return (
-        list(index)
-        if isinstance(index, range)
-        else index.tolist()
-        if isinstance(index, (np.ndarray, np.generic))
-        else index
-    )
+    """An index that MindSpore takes, for a range, a uint8 mask, or a NumPy array or integer."""
+    if isinstance(index, Tensor):
+        return index.bool() if index.dtype == ms.uint8 else index
+    if isinstance(index, (np.ndarray, np.generic)):
+        return index.tolist()
+    return list(index) if isinstance(index, range) else index

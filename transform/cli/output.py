@@ -65,6 +65,13 @@ def print_summary(report: Report, verb: str) -> None:
         click.echo(f"{count:6}  {api}", err=True)
     if len(gaps) > _MOST_LISTED:
         click.echo(f"        and {len(gaps) - _MOST_LISTED} more", err=True)
+    places = [f"{click.format_filename(path)}:{line}" for path, lines in report.taped.items() for line in lines]
+    if places:
+        click.echo(f"Gradients come from MindSpore's private eager tape at {', '.join(places)}.", err=True)
+    if report.mentions:
+        click.echo("PyTorch is still named in these files:", err=True)
+    for path, line, name, advice in report.mentions:
+        click.echo(f"  {click.format_filename(path)}:{line}: {name}: {advice}", err=True)
 
 
 def _count(number: int, noun: str) -> str:

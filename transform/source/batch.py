@@ -16,6 +16,7 @@ from transform.source.convert import Converter
 from transform.source.diagnostics import ADVICE, Diagnostic, file_error
 from transform.source.files import Entry, absolute, find_entries, require_inside, write_atomically
 from transform.source.layout import SUPPORT_FILE
+from transform.source.mentions import Mention, mentions_in
 from transform.source.parsing import decode
 from transform.source.support import update_support
 from transform.source.workers import Outcome, convert_entries
@@ -33,6 +34,10 @@ class Report:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     #: How often each API was converted.
     uses: Counter[str] = field(default_factory=Counter)
+    #: The lines whose gradients come from MindSpore's private eager tape.
+    taped: dict[Path, tuple[int, ...]] = field(default_factory=dict)
+    #: Where requirements, project files and launch scripts name PyTorch.
+    mentions: list[Mention] = field(default_factory=list)
 
     @property
     def exit_code(self) -> int:
@@ -93,6 +98,9 @@ class _Batch:
             self.report.files += [entry.path] if entry in outcomes else []
             self.report.diagnostics += outcome.diagnostics
             self.report.uses += outcome.uses
+            self.report.mentions += mentions_in(entry.path)
+            if outcome.taped:
+                self.report.taped[entry.path] = outcome.taped
             data = outcome.data if supported.get(_support_path(outcome), True) else None
             if entry.path not in supported:
                 with self._reporting(entry.path):

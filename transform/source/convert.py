@@ -1,7 +1,10 @@
 """Convert one file. The command line, the hook and the editor all go through `convert_source`."""
 
+import gc
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +37,8 @@ class Conversion:
     support_levels_up: int
     #: How often each API was converted.
     uses: Counter[str]
+    #: The lines whose gradients come from MindSpore's private eager tape.
+    taped: tuple[int, ...] = ()
     _book: RuleBook | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -75,20 +80,27 @@ class Converter:
             text, encoding = source.removeprefix("\ufeff"), "utf-8"
             lead = source[: len(source) - len(text)]
         try:
-            code, editor, levels_up, diagnostics = with_deep_stack(lambda: self._run(parse(text), path, root, limit))
+            with _collector_paused():
+                code, editor, levels_up, diagnostics = with_deep_stack(
+                    lambda: self._run(parse(text), path, root, limit)
+                )
         except SourceError as error:
             error.excerpt = "".join(split_lines(text)[error.line - 1 : error.line])
             raise
+        taped = tuple(sorted(line for line, _ in positions(editor.index, editor.taped, text))) if editor.taped else ()
         changed = code != text
         data = source if isinstance(source, bytes) and not changed else (lead + code).encode(encoding, "surrogatepass")
         helpers = frozenset(editor.helpers | _helpers_in(editor.index, editor.findings))
-        return Conversion(lead + code, data, changed, diagnostics, helpers, levels_up, +editor.converted, self.book)
+        return Conversion(
+            lead + code, data, changed, diagnostics, helpers, levels_up, +editor.converted, taped, self.book
+        )
 
     def _run(
         self, parsed: Parsed, path: Path | None, root: Path | None, limit: Path | None
     ) -> tuple[str, Editor, int, tuple[Diagnostic, ...]]:
         place = Path(os.path.abspath(path)) if path else None
         root = root or (project_root(place) if place else None)
+        self._project.root = root
         self._project.roots = import_roots(place, root) if place and root else []
         index = Index(parsed.tree)
         findings = analyse(index, place, self._project, self.assume_torch)
@@ -107,6 +119,18 @@ class Converter:
         if code.count("#") - code.count(MARK) < parsed.text.count("#") - parsed.text.count(MARK):
             code, editor = rewrite(rescue_comments=True)
         return code, editor, placement.levels_up, _diagnostics(editor, parsed.text, path)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A tree is many small objects that all stay alive, so collecting meanwhile doubles the time and frees nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _helpers_in(index: Index, findings: Findings) -> set[str]:

@@ -114,7 +114,8 @@ def render(parsed: Parsed, tree: cst.Module) -> str:
     """The text of the edited tree, checked to parse."""
     text = tree.code
     # libcst drops form feeds, the space in `except E :` and some last line ends.
-    if any(odd in parsed.text for odd in ("\f", " :", "\t:")) or parsed.text[-1:] != text[-1:]:
+    handlers = (line for line in parsed.text.splitlines() if line.lstrip().startswith("except"))
+    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or any(" :" in line.expandtabs() for line in handlers):
         text = _restore_lines(parsed.text, parsed.tree.code, text)
     try:
         native_tree(text) if parsed.native else cst.parse_module(text)

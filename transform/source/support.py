@@ -5,7 +5,7 @@ import hashlib
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from transform.errors import MindportError
 from transform.rulebook.book import MODULE, SHIPPED, TENSOR, RuleBook
@@ -25,13 +25,31 @@ _FORMAT_LINE = "# mindport: support format "
 _STAMP = "# mindport: "
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Helper:
-    names: tuple[str, ...]
+    """One top-level statement."""
+
+    node: ast.stmt
     text: str
-    #: The global names that it mentions, and the import statements that bind some of them.
-    mentions: tuple[str, ...]
-    imports: frozenset[tuple[str, str]] = frozenset()
+    #: The imports of its file, as (module, what is imported), by the name that each binds.
+    available: dict[str, tuple[str, str]]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(_assigned(self.node)))
+
+    @cached_property
+    def mentions(self) -> list[str]:
+        return sorted(_globals(self.node) - set(self.names))
+
+    @property
+    def imports(self) -> list[tuple[str, str]]:
+        return [self.available[name] for name in self.mentions if name in self.available]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the code alone, so that a formatter's changes do not count as an edit."""
+        return hashlib.sha256(ast.unparse(self.node).encode()).hexdigest()[:10]
 
 
 @dataclass
@@ -59,16 +77,16 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
             return True
         current = helper_named(name, book)
         before, stamp = present.get(name, (None, None))
-        is_users = before is not None and stamp != _digest(before.text)
+        is_users = before is not None and stamp != before.digest
         chosen = before if is_users or current is None else current
         if chosen is None:
             return False
         seen.update(chosen.names)
-        if is_users and current and stamp and stamp != _digest(current.text):
+        if is_users and current and stamp and stamp != current.digest:
             update.kept.append(name)
         for mention in chosen.mentions:
             include(mention)
-        ordered[chosen] = (stamp or "") if is_users else _digest(chosen.text)
+        ordered[chosen] = (stamp or "") if is_users else chosen.digest
         return True
 
     stamped = {name for name, (_, stamp) in present.items() if stamp}
@@ -102,7 +120,7 @@ def helper_named(name: str, book: RuleBook) -> Helper | None:
     if text is None:
         return None
     imports = {("", "mindspore as ms"), *(("mindspore", module) for module in ("mint", "nn", "ops"))}
-    return _helper(ast.parse(text).body[0], text, {_bound(statement): statement for statement in imports})
+    return Helper(ast.parse(text).body[0], text, {_bound(statement): statement for statement in imports})
 
 
 @cache
@@ -175,20 +193,8 @@ def _read(text: str, shipped: bool = False) -> tuple[list[tuple[Helper, str | No
         elif piece and not (place == 0 and isinstance(node, ast.Expr)):
             stamp = next((line.removeprefix(_STAMP).strip() for line in piece if line.startswith(_STAMP)), None)
             source = "".join(line for line in piece if not line.startswith(_STAMP)).lstrip("\n")
-            found.append((_helper(node, source, imports), stamp))
+            found.append((Helper(node, source, imports), stamp))
     return found, set(imports.values()), "".join(lines[end:])
-
-
-def _helper(node: ast.stmt, text: str, imports: dict[str, tuple[str, str]]) -> Helper:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        names = [node.name]
-    else:
-        targets = (
-            node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
-        )
-        names = [part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)]
-    mentions = sorted(_globals(node) - set(names))
-    return Helper(tuple(names), text, tuple(mentions), frozenset(imports[name] for name in mentions if name in imports))
 
 
 def _globals(node: ast.AST) -> set[str]:
@@ -229,8 +235,3 @@ def _import_block(imports: set[tuple[str, str]]) -> str:
             lines.append(f"from {module} import {', '.join(name for source, name in chosen if source == module)}\n")
         groups += ["".join(lines)] if lines else []
     return "\n".join(groups)
-
-
-def _digest(text: str) -> str:
-    """Of the code alone, so that a formatter's changes do not count as an edit."""
-    return hashlib.sha256(ast.unparse(ast.parse(text)).encode()).hexdigest()[:10]

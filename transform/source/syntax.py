@@ -37,12 +37,13 @@ def parenthesized(node: Expression) -> Expression:
     return node if node.lpar else node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
-def fitted(child: Expression, parent: cst.CSTNode, field: str) -> Expression:
-    """The child, in parentheses if it would otherwise fall apart as that field of the parent."""
+def fitted(child: Expression, parent: cst.CSTNode, field: str, old: Expression) -> Expression:
+    """The child, in parentheses if it would otherwise fall apart where the old one stood."""
     kind = type(parent)
     if type(child) is cst.Integer and kind is cst.Attribute:
         return parenthesized(child)
-    if child.lpar or (own := _precedence(child)) == _ATOM:
+    own = _precedence(child)
+    if child.lpar or own >= (_ATOM if old.lpar else _precedence(old)):
         return child
     if kind in (cst.Attribute, cst.Subscript, cst.Call, cst.Await):
         needed = _ATOM

@@ -99,7 +99,7 @@ def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
             if any(after is not before for after, before in zip(new, value, strict=True)):
                 changes[field] = [part for item in new for part in (item if isinstance(item, list) else [item])]
         elif hasattr(value, "_codegen") and (child := replace(value)) is not value:
-            changes[field] = fitted(child, node, field) if isinstance(child, cst.BaseExpression) else child
+            changes[field] = fitted(child, node, field, value) if isinstance(child, cst.BaseExpression) else child
     if not changes:
         return node
     try:

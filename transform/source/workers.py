@@ -30,6 +30,7 @@ class Outcome:
     helpers: frozenset[str] = frozenset()
     support_levels_up: int = 0
     uses: Counter[str] = field(default_factory=Counter)
+    taped: tuple[int, ...] = ()
 
 
 def convert_entries(
@@ -88,7 +89,7 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
         message = f"the conversion failed: {type(error).__name__}: {textwrap.shorten(str(error), 120)}"
         return Outcome(entry, diagnostics=(file_error("MP009", message, path),))
     data = result.data if result.changed else None
-    return Outcome(entry, data, result.diagnostics, result.helpers, result.support_levels_up, result.uses)
+    return Outcome(entry, data, result.diagnostics, result.helpers, result.support_levels_up, result.uses, result.taped)
 
 
 def _size(path: Path) -> int:

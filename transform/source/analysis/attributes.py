@@ -16,6 +16,7 @@ from transform.source.analysis.values import (
     DTYPE,
     FLOWING,
     INTEGRAL,
+    MAKER,
     MODULE,
     NONE,
     OPEN,
@@ -38,6 +39,8 @@ def symbol_use(context: Context, node: cst.BaseExpression, value: Value) -> Valu
     if not value.aliased or context.book.is_namespace(symbol):
         context.findings.uses[node] = Use(symbol)
     rule = context.book.rules.get(symbol)
+    if symbol.endswith("Tensor"):
+        return value.but(kinds=value.kinds | MAKER)
     return described(rule.returns) if rule and rule.value and rule.returns else value
 
 

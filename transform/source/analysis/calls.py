@@ -24,6 +24,7 @@ from transform.source.analysis.values import (
     INHERITED,
     INT,
     LIST,
+    MAKER,
     MODULE,
     NUMBERS,
     NUMPY,
@@ -96,6 +97,8 @@ def _call_value(context: Context, callee: Value, arguments: _Arguments) -> Value
         if (provider := info.provider("__init__")) and "__init__" in provider.methods:
             _pass(provider.methods["__init__"], arguments, bound=True)
         return instance(context, callee)
+    if callee.kinds & MAKER:
+        return Value(TENSOR, storages=fresh())
     if callee.kinds & MODULE or callee.builders:
         return _layer_result(context, callee, arguments)
     return _unknown_result()

@@ -12,6 +12,7 @@ from transform.source.analysis.values import (
     ANYTHING,
     DICT,
     FLOWING,
+    MAKER,
     MODULE,
     NONE,
     OPEN,
@@ -64,13 +65,20 @@ def _declared(context: Context, parameter: cst.Param) -> Value | None:
     if parameter.annotation:
         context.evaluate(parameter.annotation.annotation)
         declared = annotated(context, parameter.annotation.annotation)
-    if default is None or default.symbol or default.definition:
+    if default is None:
         return declared if parameter.annotation else None
-    return join(declared, default)
+    return join(declared, Value(UNKNOWN | default.kinds & MAKER) if default.symbol or default.definition else default)
+
+
+def _base(context: Context, node: cst.BaseExpression) -> Value:
+    value = context.evaluate(node)
+    if context.is_api(value.symbol) or not (value.symbol and context.path and (written := path_of(node))):
+        return value
+    return context.project.base_by_jedi(lambda: context.index.root.code, context.path, written, value.symbol) or value
 
 
 def _define_class(context: Context, node: cst.ClassDef) -> ClassInfo:
-    bases = [context.evaluate(base.value) for base in node.bases]
+    bases = [_base(context, base.value) for base in node.bases]
     for keyword in node.keywords:
         context.evaluate(keyword.value)
     bases = [

@@ -10,7 +10,7 @@ from transform.rulebook.book import TENSOR as TENSOR_API
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.context import Context
 from transform.source.analysis.findings import Use
-from transform.source.analysis.values import MODULE, NONE, OPEN, TENSORS, UNKNOWN, Value, fits
+from transform.source.analysis.values import MODULE, NONE, OPEN, SHAPE, TENSORS, UNKNOWN, Value, fits
 
 #: A call's positional and keyword arguments, or None where it unpacks some.
 Arguments = tuple[Sequence[Value], Mapping[str, Value]] | None
@@ -27,6 +27,8 @@ def member_use(context: Context, owner: Value, name: str, call: cst.Call | None,
             if api in book.rules or (book.knows(api) and api.startswith(MODULE_API + "."))
             else None
         )
+    if owner.surely(SHAPE):
+        return Use(f"torch.Size.{name}", member=True) if f"torch.Size.{name}" in book.rules else None
     if owner.surely(TENSORS):
         api = book.member(TENSOR_API, name)
         return Use(api, member=True) if book.knows(api) else None
@@ -103,5 +105,7 @@ def _is_certain(
     if name == "size":  # other types' size() takes no argument and gives one number
         unpacked = type(parent) is cst.Assign and type(parent.targets[0].target) is cst.Tuple
         return bool(call.args) or unpacked or type(parent) is cst.Subscript
+    if name == "new":
+        return bool(arguments and arguments[0] and arguments[0][0].only(SHAPE))
     # NumPy's repeat takes a count and an axis at most.
     return name == "repeat" and (arguments is None or len(call.args) > 2)

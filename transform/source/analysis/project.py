@@ -1,19 +1,21 @@
-"""What a name imported from another file of the project is. jedi finds the file; nothing is imported or run."""
+"""What a name imported from another file of the project is. Only the file's outline is read."""
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from transform.rulebook.book import RuleBook
 from transform.source.analysis.classes import ClassInfo, settle_layer
+from transform.source.analysis.lookup import definition_by_jedi, module_file, module_names
 from transform.source.analysis.values import ANYTHING, OTHER, Value
 from transform.source.parsing import top_statements
 
 #: Starts the symbol of one of the project's modules; its path follows.
 MODULE_FILE = "@"
+#: Starts the symbol of a function in another file.
+FUNCTION = "def "
 
 
 @dataclass
@@ -30,8 +32,9 @@ class Project:
         self.book = book
         #: Where the absolute imports of the file being converted may start.
         self.roots: list[Path] = []
+        self.root: Path | None = None
         self._outlines: dict[Path, _Outline] = {}
-        self._files: dict[tuple[Path | None, str], Path | None] = {}
+        self._files: dict[tuple[Path, str], Path | None] = {}
         self._members: dict[tuple[Path, str], Value | None] = {}
 
     def module(self, importer: Path | None, name: str) -> Value:
@@ -75,15 +78,18 @@ class Project:
     def api(name: str) -> Value:
         return Value(OTHER, name)
 
-    def _find(self, importer: Path, name: str) -> Path | None:
-        top = name.partition(".")[0]
-        nearby = [folder for folder in (importer.parent, *self.roots) if _may_hold(folder, top)] if top else []
-        if top and not nearby:
+    def base_by_jedi(self, code: Callable[[], str], importer: Path, written: str, symbol: str) -> Value | None:
+        """A base class that no import leads to directly, if a module of its name is somewhere in the project."""
+        top = symbol.partition(".")[0]
+        if not self.root or top in sys.stdlib_module_names or top not in module_names(self.root):
             return None
-        key = (nearby[0] if top else importer.parent, name)
-        if key not in self._files:
-            self._files[key] = _ask_jedi(importer, name, nearby or self.roots)
-        return self._files[key]
+        found = definition_by_jedi(code(), importer, written, self.roots)
+        return self.member(f"{MODULE_FILE}{found[0]}", found[1]) if found else None
+
+    def _find(self, importer: Path, name: str) -> Path | None:
+        if (importer, name) not in self._files:
+            self._files[importer, name] = module_file(importer, name, self.roots)
+        return self._files[importer, name]
 
     def _look_inside(self, file: Path, name: str) -> Value | None:
         outline = self._outline(file)
@@ -97,13 +103,16 @@ class Project:
             case ast.Name() | ast.Attribute() as node:
                 found = self._resolve(file, node)
                 return found.but(aliased=True) if found.symbol or found.definition else ANYTHING
+            case ast.Pass():
+                return Value(OTHER, f"{FUNCTION}{name}")
             case ast.AST():
                 return ANYTHING
         stars = (self.starred(self.module(file, star).symbol or "", name) for star in reversed(outline.stars))
         if found_by_star := next(filter(None, stars), None):
             return found_by_star
         inner = file.parent if file.name == "__init__.py" else file
-        return self.module(inner / "__init__.py", f".{name}") if _may_hold(inner, name) else None
+        child = self._find(inner / "__init__.py", f".{name}")
+        return Value(OTHER, f"{MODULE_FILE}{child}") if child else None
 
     def _resolve(self, file: Path, node: ast.expr) -> Value:
         if isinstance(node, ast.Name):
@@ -156,28 +165,3 @@ def _bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | tuple[str, 
                 yield from ((target.id, value) for target in targets if isinstance(target, ast.Name))
             case ast.If() | ast.Try():
                 yield from _bindings([*node.orelse, *node.body])
-
-
-def _may_hold(folder: Path, name: str) -> bool:
-    return (folder / f"{name}.py").is_file() or (folder / name).is_dir()
-
-
-def _ask_jedi(importer: Path, name: str, roots: list[Path]) -> Path | None:
-    import jedi
-
-    jedi.settings.auto_import_modules = []  # or jedi would run a project's own gi.py
-    # With only the project on the path, the answer cannot depend on what is installed.
-    project = jedi.Project(roots[-1], sys_path=[str(root) for root in roots], smart_sys_path=False)
-    if not name.strip("."):
-        folder = importer.parents[min(len(name), len(importer.parents)) - 1]
-        return folder / "__init__.py" if (folder / "__init__.py").is_file() else folder
-    code = f"from {name} import _"
-    try:
-        script = jedi.Script(code, path=importer, project=project, environment=jedi.InterpreterEnvironment())
-        found: list[Any] = script.goto(1, len("from ") + len(name), follow_imports=True)
-    except Exception:  # jedi fails in many ways on odd files; the name then stays unknown
-        return None
-    paths = (answer.module_path for answer in found)
-    return next((path for path in paths if path and path.suffix == ".py"), None) or next(
-        (root / name.replace(".", "/") for root in roots if not name.startswith(".") and found), None
-    )

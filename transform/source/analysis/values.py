@@ -43,11 +43,15 @@ SHAPE = 1 << 21
 #: An integer or Boolean dtype.
 WHOLE_DTYPE = 1 << 22
 COMPLEX = 1 << 23
+#: A uint8 tensor, which old code uses as a mask.
+BYTES = 1 << 24
+#: One of PyTorch's old constructors, such as torch.FloatTensor.
+MAKER = 1 << 25
 
 OPEN = UNKNOWN | COMPUTED | FLOWING
-TENSORS = TENSOR | INTEGRAL | PARAMETER | PICKED | COMPLEX
+TENSORS = TENSOR | INTEGRAL | PARAMETER | PICKED | COMPLEX | BYTES
 #: What a tensor passes on to those computed from it.
-INHERITED = PICKED | COMPLEX
+INHERITED = PICKED | COMPLEX | BYTES
 NUMBERS = INT | FLOAT | BOOL
 TUPLES = TUPLE | SHAPE
 SEQUENCES = LIST | TUPLES
@@ -178,6 +182,7 @@ _NAMED = {
     "tensor": TENSOR, "like": TENSOR, "view": TENSOR, "integral": INTEGRAL, "parameter": PARAMETER, "module": MODULE,
     "int": INT, "float": FLOAT, "number": INT | FLOAT, "bool": BOOL, "str": STR, "dtype": DTYPE, "device": DEVICE,
     "whole_dtype": WHOLE_DTYPE, "picked": TENSOR | PICKED, "complex": TENSOR | COMPLEX,
+    "bytes": INTEGRAL | BYTES,
     "array": NUMPY, "none": NONE, "other": OTHER, "layout": OTHER, "memory_format": OTHER, "generator": OTHER,
 }  # fmt: skip
 

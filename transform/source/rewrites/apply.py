@@ -7,6 +7,7 @@ import libcst as cst
 
 from transform.source.rewrites import calls, cells, comments, members, operands, references, reflection, writes
 from transform.source.rewrites.editor import Editor
+from transform.source.rewrites.training import Training
 from transform.source.tree import Node, Replacement
 
 Rewrite = Callable[[Editor, Any, Any], Replacement]
@@ -20,7 +21,9 @@ REWRITES: dict[type, tuple[Rewrite, ...]] = {
         calls.rewrite_call,
         references.answer_hasattr,
         members.rename_in_string,
+        reflection.positional_inputs,
         operands.format_arguments,
+        operands.shape_for_old_constructor,
     ),
     cst.BinaryOperation: (operands.numpy_on_the_left,),
     cst.Index: (operands.foreign_index,),
@@ -38,9 +41,11 @@ REWRITES: dict[type, tuple[Rewrite, ...]] = {
 
 
 def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
+    training = Training(editor)
+
     def edit(original: Node, node: Node) -> Replacement:
         result: Replacement = node
-        for rewrite in REWRITES.get(type(original), ()):
+        for rewrite in REWRITES.get(type(original), ()) if original not in training.claimed else ():
             if (result := rewrite(editor, original, node)) is not node:
                 break
         if result is not original and isinstance(result, cst.IndentedBlock | cst.Module):
@@ -51,7 +56,7 @@ def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
             or (rescue_comments and editor.takes_comments(original))
         ):
             result = comments.annotate(editor, original, result, rescue_comments)
-        return result
+        return training.edit(original, result) if training.is_planned else result
 
     tree = editor.index.rebuild(edit)
     stale = editor.filled.get(editor.index.root.body[0], set()) if tree.body else set()

@@ -13,7 +13,7 @@ from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.gaps import gap, note_converted
 from transform.source.rewrites.references import reference
 from transform.source.rewrites.sites import Argument, Site
-from transform.source.rewrites.writes import prepare_target, value_instead_of_write
+from transform.source.rewrites.writes import prepare_target, value_instead_of_write, warn_of_view
 from transform.source.syntax import Expression, as_argument, call, first_parameter, in_place_of, literal_of
 
 
@@ -57,7 +57,10 @@ def _converted(site: Site, use: Use, rule: Rule | None) -> Expression | None:
     out = site.keywords.pop("out") if "out" in site.keywords and use.api.startswith("torch.") else None
     if out:
         site.arguments.remove(out)
+    wants_gradient = _take_requires_grad(site, use)
     found, result = _mapped(site, use, rule)
+    if found and wants_gradient:
+        result = call(editor.helper("requires_grad_", site.original), result or site.call, wants_gradient.node)
     if not found:
         site.arguments += [out] if out else []
         return _as_gap(site, use, "cannot be converted with these arguments")
@@ -65,6 +68,18 @@ def _converted(site: Site, use: Use, rule: Rule | None) -> Expression | None:
     if out and literal_of(out.node) is not None:
         return call(editor.helper("write_out", site.original), result or site.call, out=out.node)
     return result
+
+
+def _take_requires_grad(site: Site, use: Use) -> Argument | None:
+    """The `requires_grad=` of a function that makes a tensor, if the file's gradients depend on it."""
+    argument = site.keywords.get("requires_grad")
+    if not (argument and site.editor.taped and literal_of(argument.node) is not False):
+        return None
+    entry = site.editor.book.apis.get(use.api)
+    if not entry or entry.kind not in ("function", "method") or use.api.endswith("requires_grad_"):
+        return None
+    site.arguments.remove(site.keywords.pop("requires_grad"))
+    return argument
 
 
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
@@ -80,6 +95,8 @@ def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
         renamed = site.call.func.with_changes(attr=cst.Name(rule.rename))
         result = site.call.with_changes(func=renamed, lpar=(), rpar=())
     if result is None and rule.twin:
+        if site.arguments and not rule.writes:
+            warn_of_view(editor, site.arguments[0].original)
         if rule.writes:
             prepare_target(site)
         result = _with_function(site, editor.expression(rule.twin, site.original), respell=True)

@@ -45,6 +45,8 @@ class Editor:
     marks: dict[Node, list[str]] = field(default_factory=lambda: defaultdict(list))
     filled: dict[Node, set[str]] = field(default_factory=lambda: defaultdict(set))
     converted: Counter[str] = field(default_factory=Counter)
+    #: Where gradients come from MindSpore's private tape.
+    taped: list[Node] = field(default_factory=list)
     #: Calls that now give a value in place of writing it, and where that value has to go.
     pending: dict[Node, Expression] = field(default_factory=dict)
 

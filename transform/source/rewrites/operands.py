@@ -27,9 +27,9 @@ def _in_construct(editor: Editor, node: cst.CSTNode) -> bool:
 
 
 def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Replacement:
-    """Ranges, and NumPy's arrays and integers, cannot index a tensor or a CellList."""
+    """Ranges, uint8 masks, and NumPy's arrays and integers, cannot index a tensor or a CellList."""
     index = editor.findings.value(original.value)
-    if not index.kinds & (kind.RANGE | kind.NUMPY) or index.surely(kind.TENSORS):
+    if not index.kinds & kind.BYTES and (not index.kinds & (kind.RANGE | kind.NUMPY) or index.surely(kind.TENSORS)):
         return node
     subscript = editor.index.enclosing(original, cst.Subscript)
     assert subscript
@@ -39,6 +39,16 @@ def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Repla
         return node
     as_list = editor.builtin("list") if index.only(kind.RANGE) else None
     return node.with_changes(value=call(as_list or editor.helper("plain_index", original), node.value))
+
+
+def shape_for_old_constructor(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """`Tensor(x.size())` through an alias: a shape is now a plain tuple, which the twin would take for data."""
+    known = editor.findings.value
+    if not (known(original.func).kinds & kind.MAKER and len(original.args) == 1):
+        return node
+    if original.args[0].star or not known(original.args[0].value).only(kind.SHAPE):
+        return node
+    return node.with_changes(args=[node.args[0].with_changes(star="*")])
 
 
 def formatted_number(

@@ -155,6 +155,8 @@ def rewrite_store(
         Argument(original.value, node.value, known(original.value)),
     ]
     site = Site(editor, use.api, before, arguments, assigns=True)
+    if isinstance(rule.same, str) and stays(site, rule):
+        return node
     result = plain_form(site, rule, (Form(rule.store),))
     return cst.Expr(result, node.semicolon) if result else node
 

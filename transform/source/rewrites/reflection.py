@@ -59,6 +59,18 @@ def pytorch_class_name(editor: Editor, original: cst.Attribute, node: cst.Attrib
     return call(editor.helper("class_name", original), after)
 
 
+def positional_inputs(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """`loss(input=a, target=b)`: MindSpore's layers have other names for what they are called on."""
+    layer = editor.findings.value(original.func).instance_of
+    if not (isinstance(layer, str) and editor.book.is_layer(layer)):
+        return node
+    arguments = list(node.args)
+    for place, (argument, name) in enumerate(zip(node.args, ("input", "target"), strict=False)):
+        if argument.keyword and argument.keyword.value == name and not any(a.keyword for a in arguments[:place]):
+            arguments[place] = argument.with_changes(keyword=None, equal=cst.MaybeSentinel.DEFAULT)
+    return node if arguments == list(node.args) else node.with_changes(args=arguments)
+
+
 def compare_classes(editor: Editor, original: cst.ComparisonTarget, node: cst.ComparisonTarget) -> Replacement:
     """A twin equals the native layer that it subclasses, but is not the same object."""
     use = editor.findings.uses.get(original.comparator)

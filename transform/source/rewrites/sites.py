@@ -20,7 +20,7 @@ from transform.source.tree import Node
 _PROVED = {
     "int": kind.INT, "float": kind.FLOAT, "number": kind.NUMBERS, "bool": kind.BOOL, "str": kind.STR,
     "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "module": kind.MODULE, "tuple": kind.TUPLES,
-    "integral": kind.INTEGRAL, "list": kind.LIST, "sequence": kind.SEQUENCES, "dtype": kind.DTYPES,
+    "integral": kind.INTEGRAL | kind.BYTES, "list": kind.LIST, "sequence": kind.SEQUENCES, "dtype": kind.DTYPES,
     "device": kind.DEVICE,
 }  # fmt: skip
 _SEEN = {

@@ -1,0 +1,89 @@
+"""Each shape of training loop prints PyTorch's losses."""
+
+import json
+
+import numpy as np
+import pytest
+from programs import FIXTURES, body, run_script
+
+from transform import convert_tree
+
+LOOPS = sorted(path.stem for path in (FIXTURES / "training").glob("*.py") if path.stem != "common")
+# One process a framework, since starting one takes longer than all the loops.
+DRIVER = """\
+import contextlib, io, json, runpy, sys, traceback
+sys.path.insert(0, sys.argv[1])
+printed = {}
+for name in sys.argv[2:]:
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        try:
+            runpy.run_path(f"{sys.argv[1]}/{name}.py")
+        except BaseException:
+            traceback.print_exc(file=output)
+    printed[name] = output.getvalue()
+    if "ms_support" in sys.modules:  # each loop has to start the tape itself
+        sys.modules.pop("ms_support")._pynative_executor.set_grad_flag(False)
+        sys.modules.pop("common")
+print(json.dumps(printed))
+"""
+
+
+def test_loops_print_pytorchs_losses(tmp_path):
+    report = convert_tree(FIXTURES / "training", tmp_path / "out")
+    assert report.exit_code == 0, report.diagnostics
+    assert {path.stem for path in report.taped} == set(LOOPS) - {"textbook"}
+    (tmp_path / "driver.py").write_text(DRIVER)
+    want = json.loads(run_script("driver.py", FIXTURES / "training", *LOOPS, cwd=tmp_path))
+    got = json.loads(run_script("driver.py", "out", *LOOPS, cwd=tmp_path, without_torch=True))
+    assert [text for text in got.values() if "Traceback" in text] == []
+    for name in LOOPS:
+        assert len(want[name].splitlines()) >= 20
+        np.testing.assert_allclose(*(np.array(side[name].split(), float) for side in (got, want)), 1e-3, err_msg=name)
+
+
+LOOP = """
+    def train(model, loader, optimizer, criterion):
+        for x, y in loader:
+            {}
+            optimizer.zero_grad()
+            out = model({})  # kept
+            loss = criterion(out, y)
+            loss.backward()
+            {}
+            optimizer.step()
+            print(loss, out)
+"""
+
+
+def test_textbook_step_reads_as_mindspore():
+    assert body(LOOP.format("x = x * 2", "x", "print(1)")).splitlines() == [
+        "def train(model, loader, optimizer, criterion):",
+        "    def forward_fn(x, y):",
+        "        out = model(x)  # kept",
+        "        loss = criterion(out, y)",
+        "        return loss, out",
+        "",
+        "    for x, y in loader:",
+        "        x = x * 2",
+        "        (loss, out), grads = ms.value_and_grad(forward_fn, None, optimizer.parameters, has_aux=True)(x, y)",
+        "        print(1)",
+        "        optimizer(grads)",
+        "        print(loss, out)",
+    ]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("pass", "x, out", "pass"),
+        ("pass", "x, model.memory", "pass"),
+        ("pass", "x", "adjust(model)"),
+        ("pass", "x", "if loss > 9: continue"),
+        ("pass", "x", "print(model.weight.grad)"),
+        ("criterion(model(y), y).backward()", "x", "pass"),
+    ],
+)
+def test_step_that_may_differ_when_lifted_keeps_its_shape(parts):
+    code = body(LOOP.format(*parts))
+    assert "value_and_grad" not in code
+    assert code.index("ms_support.record_gradients()") < code.index("out = model(") < code.index("backward(loss)")
