@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from transform.cli import main
 from transform.rulebook.book import RuleBook, shipped_book, shipped_rule_files
 from transform.rulebook.rules import Rule, load_rules
-from transform.verify.examples import AS_WRITTEN, Prover
+from transform.verify.examples import AS_WRITTEN, Prover, missing_libraries
 from transform.verify.trials import Trial
 
 #: `mindport rules test` runs them all.
@@ -27,12 +27,27 @@ def test_examples_hold(path, prover):
     rules = load_rules(path)
     assert [rule.names[0] for rule in rules if not (rule.examples or rule.gap)] == []
     failures = []
-    for rule in rules:
+    missing = {library for rule in rules for library in missing_libraries(rule)}
+    for rule in (rule for rule in rules if not missing_libraries(rule)):
         chance = random.Random(rule.names[0])
         results = prover.prove(rule, rule.examples, lambda chance=chance: chance.random() < SHARE_OF_RESPELLINGS)
         failures += [str(result) for result in results if result.failed]
     if failures:
         pytest.fail("\n\n".join(failures), pytrace=False)
+    if missing:
+        pytest.skip(f"not installed: {', '.join(sorted(missing))}")
+
+
+def test_rules_for_a_missing_library_are_skipped_and_not_passed(tmp_path):
+    path = tmp_path / "planted.toml"
+    path.write_text("""format = 1
+        [[rule]]
+        api = "absent_library.negate"
+        twin = "ops.neg"
+        examples = ["import absent_library\\nabsent_library.negate(x)"]""")
+    proved, checked = (CliRunner().invoke(main, ["rules", verb, str(path)]).stdout for verb in ("test", "check"))
+    assert "1 rules are skipped, since absent_library is not installed.\n0 examples" in proved
+    assert "absent_library has no signature table" in checked
 
 
 @pytest.mark.parametrize(("slope", "status"), [("negative_slope", 0), ("opt(negative_slope)", 1)])

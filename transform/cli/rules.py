@@ -96,7 +96,7 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
     from rich.console import Console
     from rich.progress import track
 
-    from transform.verify.examples import AS_WRITTEN, Prover
+    from transform.verify.examples import AS_WRITTEN, Prover, missing_libraries
 
     book, chosen = _chosen(files, rules, signatures)
     work = [
@@ -109,6 +109,10 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
     for rule in unproved:
         click.echo(f"{rule.names[0]} has no example\n")
     counts = Counter(failed=len(unproved))
+    skipped = Counter(library for rule, examples in work if examples for library in missing_libraries(rule))
+    for library, count in skipped.items():
+        click.echo(f"{count} rules are skipped, since {library} is not installed.")
+    work = [(rule, examples) for rule, examples in work if not missing_libraries(rule)]
     console = Console(stderr=True)
     with Prover(book, timeout) as prover:
         for rule, examples in track(work, "Proving", console=console, transient=True, disable=not console.is_terminal):
@@ -138,6 +142,10 @@ def check(files: Paths, rules: Paths, signatures: Paths) -> None:
         raise MindportError(f"this needs PyTorch and MindSpore (install mindport[frameworks]): {error}") from error
 
     faults = [f"{rule.names[0]}: {fault}" for rule, fault in drift(chosen, book)]
+    tabled = {name.partition(".")[0] for name in book.apis}
+    libraries = (library for rule in chosen for library in {name.partition(".")[0] for name in rule.names})
+    for library, count in Counter(library for library in libraries if library not in tabled).items():
+        click.echo(f"{library} has no signature table, so its names and parameters are skipped in {count} rules.")
     click.echo("\n".join([*faults, f"{len(chosen)} rules: {len(faults)} faults"]))
     sys.exit(1 if faults else 0)
 

@@ -1,9 +1,11 @@
 """Proves rules by running their examples: as written on PyTorch, and converted on MindSpore."""
 
 import ast
+import importlib.util
 import textwrap
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -112,6 +114,19 @@ def converted_example(text: str, book: RuleBook) -> str:
         raise MindportError(f"the example {text!r} cannot be read: {error}") from error
     *statements, last = converted_body(transform.convert_source(source, book=book).code).splitlines()
     return "\n".join([*statements, last.removeprefix("return ")])
+
+
+def missing_libraries(rule: Rule) -> set[str]:
+    """The libraries that a rule maps and its examples import, but that are not installed."""
+    imported = set()
+    for text in rule.examples:
+        with suppress(*_UNREADABLE):
+            for node in ast.walk(parse_example(text)):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+                    imported |= {module.partition(".")[0] for module in modules}
+    mapped = {name.partition(".")[0] for name in rule.names} - {"torch"}
+    return {library for library in mapped & imported if not importlib.util.find_spec(library)}
 
 
 class Prover:
