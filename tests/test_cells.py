@@ -159,6 +159,13 @@ PROGRAMS = {
         def main(x):
             return Target()(x)
     """,
+    "asking for a member that MindSpore's class lacks": """
+        def main(x):
+            things = [nn.Linear(2, 2), nn.Tanh(), x, 3]
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+            loss = nn.MSELoss()(input=x, target=x * 2)
+            return [(not hasattr(t, "reset_parameters"), hasattr(t, "detach")) for t in eval("things")], device, loss
+    """,
     "layers by name": """
         def main(x):
             return [getattr(nn, name)()(x) for name in ("Tanh", "LeakyReLU")], getattr(F, "gelu")(x), hasattr(F, "silu")

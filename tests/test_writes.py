@@ -1,7 +1,7 @@
 """In-place writes: plain where nothing can see them, and real where something can."""
 
 import pytest
-from programs import assert_same, body, converted
+from programs import assert_same, body, converted, loaded
 
 SEEN = {
     "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
@@ -15,6 +15,7 @@ SEEN = {
     "by index": "y = x * 2\ny[:, 1].mul_(3)\ny[0].zero_()\nreturn y",
     "as a whole": "y, z = x * 1, x * 2\nw = y\ny[...] = z\nz[0] = 0\nreturn w + z",
     "behind the gradient's back": "y = x * 2\ny.data.clamp_(-1, 1)\nreturn y * x",
+    "without a gradient": "y = x * 2\nwith torch.no_grad():\n    y += 1\nreturn y * x",
     "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
 }
 UNSEEN = {
@@ -85,3 +86,13 @@ def test_write_through_a_view_is_marked():
     assert [(diagnostic.code, diagnostic.excerpt.strip()) for diagnostic in result.diagnostics] == [
         ("MP204", "flat[0] = 9")
     ]
+
+
+def test_initialised_weights_can_be_trained_by_mindspores_own_optimizer():
+    import mindspore as ms
+
+    source = "layer = nn.Linear(2, 2)\nnn.init.ones_(layer.weight)\nwith torch.no_grad():\n    layer.bias[:] = 1"
+    with loaded(converted(source)) as names:
+        weights = names["layer"].trainable_params()
+    ms.nn.SGD(weights, 0.5)(tuple(ms.ops.ones_like(weight) for weight in weights))
+    assert [float(weight.mean()) for weight in weights] == [0.5, 0.5]

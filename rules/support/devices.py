@@ -10,7 +10,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from .operands import _category, _constant
+from .operands import _category, _constant, _numpy_dtype
 from .writes import _snapshot
 
 
@@ -157,13 +157,13 @@ def finfo(type: Any = ms.float32) -> Any:
         return SimpleNamespace(
             bits=16, eps=2**-7, max=most, min=-most, tiny=least, smallest_normal=least, resolution=0.01
         )
-    limits = np.finfo(ms.dtype_to_nptype(_dtype_in(type)))
+    limits = np.finfo(_numpy_dtype(_dtype_in(type)))
     fields = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
     return SimpleNamespace(bits=limits.bits, **{field: float(getattr(limits, field)) for field in fields})
 
 
 def iinfo(type: Any) -> Any:
-    return np.iinfo(ms.dtype_to_nptype(_dtype_in(type)))
+    return np.iinfo(_numpy_dtype(_dtype_in(type)))
 
 
 def manual_seed(seed: int) -> None:

@@ -36,6 +36,10 @@ class Optimizer:
         ]
         if {id(weight) for weight in weights} & {id(weight) for weight in self._weights()}:
             raise ValueError("a weight is in more than one group")
+        for weight in weights:
+            if isinstance(weight, ms.Parameter):  # fused operators skip a weight that was once assigned to by `[:]`
+                with _GradMode(False):
+                    weight.set_data(_snapshot(weight))
         param_group["params"] = weights
         for name, default in self.defaults.items():
             param_group.setdefault(name, default)
@@ -58,6 +62,8 @@ class Optimizer:
             # MindSpore gives zeros for a weight that was not used, which would still decay it and advance its state.
             if self._reach.has_reached(weight):
                 set_grad(weight, gradient)
+        for notify in _Tape.after_backward:
+            notify(lambda weight: any(weight is asked for asked in self._asked))
         self.step()
         _Tape.resume()
 

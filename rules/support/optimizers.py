@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor, ops
 
 from .layer_bases import _primitive
@@ -47,7 +48,7 @@ def _move(weight: Tensor, direction: Tensor, distance: Any) -> None:
 
 
 def _can_fuse(weight: Tensor) -> bool:
-    return isinstance(weight, ms.Parameter) and weight.dtype == ms.float32 and weight.ndim > 0
+    return isinstance(weight, ms.Parameter) and weight.dtype == ms.float32 and weight.ndim and weight.is_contiguous()
 
 
 def _slot(state: _State, name: str, weight: Tensor) -> ms.Parameter:
@@ -112,10 +113,13 @@ class Adam(Optimizer):
 
     def _update(self, weight: Tensor, gradient: Tensor, state: _State, group: _State) -> None:
         steps, (first, second) = _count_step(state), map(float, group["betas"])
+        is_fused = _can_fuse(weight) and not group["amsgrad"]
+        if is_fused:  # the operator rounds the betas, so the corrections must too
+            first, second = float(np.float32(first)), float(np.float32(second))
         # Both corrections for the start at zero can be put into the rate and epsilon.
         root = math.sqrt(1 - second**steps)
         boost, eps = root / (1 - first**steps), group["eps"] * root
-        if _can_fuse(weight) and not group["amsgrad"]:
+        if is_fused:
             decoupled = group["decoupled_weight_decay"]
             gradient = gradient if decoupled else _decayed(weight, gradient, group)
             mean, square = _slot(state, "exp_avg", weight), _slot(state, "exp_avg_sq", weight)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,12 +17,17 @@ def assign(target: Tensor, value: Any) -> Tensor:
     value = value.astype(target.dtype) if isinstance(value, Tensor) else Tensor(value, target.dtype)
     if value.shape != target.shape:
         value = ops.broadcast_to(value, target.shape)
-    with ms._no_grad() if isinstance(target, ms.Parameter) else contextlib.nullcontext():
-        # `target[...] = value` would only point `target` at the memory of `value`, and leave its views behind.
-        if target.ndim:
-            target[:] = value
-        else:
-            target[...] = _snapshot(value)
+    if isinstance(target, ms.Parameter):
+        # After `weight[:] = value`, MindSpore's optimisers would silently stop updating that weight.
+        with ms._no_grad():
+            if target.ndim:
+                target.data[:] = value
+            else:
+                target.data.copy_(value)
+    elif target.ndim:
+        target[:] = value  # `target[...] = value` would only point it at the memory of `value`
+    else:
+        target[...] = _snapshot(value)
     if "_owner" in vars(target):
         with ms._no_grad():
             assign(target._owner, value)

@@ -152,9 +152,10 @@ def _check_tree_depth(tree: ast.Module) -> None:
     waiting: list[tuple[ast.AST, int]] = [(statement, 0) for statement in tree.body]
     while waiting:
         node, depth = waiting.pop()
-        kind = type(node)
-        if kind is ast.Name or kind is ast.Constant:
-            continue
+        if isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno:
+            most = depth + (node.end_col_offset or 0) - node.col_offset
+            if most < MOST_DEPTH:
+                continue  # too short to hold that many levels
         depth += len(node.values) if type(node) is ast.BoolOp else 1
         if depth > MOST_DEPTH and hasattr(node, "lineno"):
             raise _too_deep(node.lineno)

@@ -19,6 +19,8 @@ from transform.source.tree import Node, children, descendants
 #: Loops nested deeper than this are walked once, with all that they assign taken as unknown.
 _MOST_REPEATED_LOOPS = 4
 
+_WITHOUT_GRADIENT = ("torch.no_grad", "torch.set_grad_enabled")
+
 Handler = Callable[[Context, Any], None]
 
 
@@ -111,6 +113,10 @@ def _handler(context: Context, node: cst.ExceptHandler | cst.ExceptStarHandler) 
 def _with(context: Context, node: cst.With) -> None:
     for item in node.items:
         context.evaluate(item.item)
+        if (use := context.findings.uses.get(item.item)) and use.api in _WITHOUT_GRADIENT:
+            # Here a write keeps a tensor's place in the graph, and rebinding its name would not.
+            for value in context.scope.names.values():
+                context.escape(value)
         if item.asname:
             forget(context, item.asname.name)
     run(context, node.body)

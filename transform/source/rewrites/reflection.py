@@ -1,10 +1,13 @@
-"""Code that walks a model and asks what each layer is."""
+"""Code that walks a model, or asks what a value is and has."""
 
 import libcst as cst
 
-from transform.source.analysis.values import MODULE, UNKNOWN
+from transform.rulebook.book import MODULE as MODULE_API
+from transform.rulebook.book import TENSOR
+from transform.source.analysis.classes import ClassInfo
+from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call
+from transform.source.syntax import Expression, call, in_place_of, is_repeatable, literal_of
 from transform.source.tree import Node, Replacement
 
 
@@ -57,6 +60,34 @@ def pytorch_class_name(editor: Editor, original: cst.Attribute, node: cst.Attrib
     ):
         return node
     return call(editor.helper("class_name", original), after)
+
+
+def has_pytorch_member(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """`hasattr(m, "reset_parameters")` must still hold where MindSpore's class lacks a member that has a rule."""
+    known, book = editor.findings.value, editor.book
+    if known(original.func).symbol != "builtins.hasattr" or len(original.args) != 2 or not editor.is_pytorch(original):
+        return node
+    subject, name = original.args[0].value, literal_of(original.args[1].value)
+    is_open = known(subject).kinds & (OPEN | MODULE | TENSORS) and not isinstance(known(subject).instance_of, ClassInfo)
+    if not (isinstance(name, str) and is_open and is_repeatable(subject)) or name in book.vocabulary.shared:
+        return node
+    classes = []
+    for api in (f"{TENSOR}.{name}", f"{MODULE_API}.{name}", *book.layer_members.get(name, ())):
+        rule, owner = book.rules.get(api), book.rules.get(api.rpartition(".")[0])
+        is_lacking = rule and not rule.gap and rule.same is not True and name not in book.vocabulary.left_unless_certain
+        if is_lacking and owner and (kind := owner.type or owner.value):
+            classes.append(kind)
+    if not classes or not (test := editor.builtin("isinstance")):
+        return node
+    kinds = editor.expression(classes[0] if len(classes) == 1 else f"({', '.join(classes)})", original)
+    either = cst.BooleanOperation(node.with_changes(lpar=(), rpar=()), cst.Or(), call(test, node.args[0].value, kinds))
+    return in_place_of(node, either)
+
+
+def settled_choice(editor: Editor, original: cst.IfExp, node: cst.IfExp) -> Expression:
+    """`"cuda" if torch.cuda.is_available() else "cpu"`, once the question has become a constant."""
+    is_settled = type(original.test) is cst.Call and literal_of(node.test) is False
+    return in_place_of(node, node.orelse) if is_settled and isinstance(literal_of(node.body), str) else node
 
 
 def positional_inputs(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:

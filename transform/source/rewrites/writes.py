@@ -7,7 +7,7 @@ from transform.source.analysis import values as kind
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.sites import Site
-from transform.source.syntax import Expression, call, is_repeatable
+from transform.source.syntax import Expression, call, is_repeatable, path_of
 from transform.source.tree import Node, Replacement, descendants
 
 _HELPERS = {
@@ -121,8 +121,10 @@ def rewrite_item_store(editor: Editor, original: cst.Assign, node: cst.Assign) -
     is_whole = len(before.slice) == 1 and type(only) is cst.Index and type(only.value) is cst.Ellipsis
     owner, value = editor.findings.value(before.value), editor.findings.value(original.value)
     is_tensor = owner.kinds & (kind.TENSORS | kind.FLOWING) or (value.surely(kind.TENSORS) and owner.kinds & kind.OPEN)
-    if is_whole and is_tensor and len(node.targets) == 1:
-        # MindSpore's `x[...] = y` points x at the memory of y.
+    is_weight = owner.kinds & kind.PARAMETER or (path_of(before.value) or "").endswith((".weight", ".bias"))
+    is_all_rows = len(before.slice) == 1 and type(only) is cst.Slice and not (only.lower or only.upper or only.step)
+    if ((is_whole and is_tensor) or ((is_whole or is_all_rows) and is_weight)) and len(node.targets) == 1:
+        # MindSpore's `x[...] = y` points x at the memory of y, and `weight[:] = y` hides a weight from optimisers.
         return cst.Expr(call(editor.helper("set_all", original), after.value, node.value), node.semicolon)
     return node
 
