@@ -229,7 +229,7 @@ class _CheckpointReader:
         try:
             if head.startswith(b"PK\x03\x04"):
                 return self.read_zip(zipfile.ZipFile(file))
-            if head[8:9] == b"{":
+            if head[7:9] == b"\0{":
                 return self.read_safetensors(file, end)
             if head.startswith(b"\x80"):
                 return self.read_legacy(file, end)
@@ -260,7 +260,15 @@ class _CheckpointReader:
             entry = archive.getinfo(f"{folder}/data/{key}")
             if entry.file_size != size:
                 raise ValueError("a tensor's data has the wrong size")
-            return lambda: _read_bytes(archive.open(entry), size)
+
+            def read() -> Any:
+                try:
+                    with archive.open(entry) as record:
+                        return _read_bytes(record, size)
+                except Exception as error:  # this may run after `read` has returned
+                    raise CheckpointError(f"the data of a tensor is damaged ({error})") from error
+
+            return read
 
         return _CheckpointUnpickler(archive.open(f"{folder}/data.pkl"), self, storage).load()
 
@@ -308,7 +316,8 @@ class _CheckpointReader:
                 raise CheckpointError(f"{name} has dtype {entry['dtype']}, which is not supported")
             first, last = entry["data_offsets"]
             stored = _Stored(dtypes[entry["dtype"]], tuple(entry["shape"]), bytes)
-            if min(first, *stored.shape, 0) < 0 or last - first != stored.nbytes or start + last > end:
+            is_whole = all(type(number) is int and number >= 0 for number in (first, *stored.shape))
+            if not is_whole or last - first != stored.nbytes or start + last > end:
                 raise EOFError(f"{name} does not fit its data")
             stored.read = functools.partial(read, stored, start + first)
             tensors[name] = self.tensor(stored)

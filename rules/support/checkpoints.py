@@ -107,6 +107,9 @@ class _Loader(_CheckpointReader):
         "mindspore.ops.operations.math_ops", "mindspore.ops.operations.nn_ops", "mindspore.ops.operations.random_ops",
     )  # fmt: skip
 
+    #: What a stock transformer layer holds for `activation="relu"` or `"gelu"`.
+    ACTIVATIONS = ((__name__, "_rectify"), (ops.gelu.__module__, ops.gelu.__name__))
+
     def __init__(self, weights_only: bool | None, encoding: str) -> None:
         super().__init__(encoding)
         self.weights_only = weights_only is None or weights_only
@@ -143,7 +146,7 @@ class _Loader(_CheckpointReader):
             is_part = isinstance(found, type) and issubclass(found, (nn.Cell, ops.Primitive))
             if is_part and (found.__module__ == __name__ or found.__module__.startswith(self.PARTS)):
                 return found
-            if found is ms.ParameterTuple:
+            if found is ms.ParameterTuple or (module, name) in self.ACTIVATIONS:
                 return found
         if module.startswith("torch."):
             raise CheckpointError(f"it needs {module}.{name} from PyTorch. Save a state_dict of dense tensors instead")

@@ -1,0 +1,81 @@
+"""Rewrite a checkpoint, one tensor at a time, with the reader and writer that converted code uses."""
+
+import importlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from transform.errors import MindportError
+
+# The rules are inside the package in a wheel, and beside it in a checkout.
+_HELPERS = "transform.rules.support" if (Path(__file__).parent / "rules").is_dir() else "rules.support"
+_reading = importlib.import_module(f"{_HELPERS}.checkpoint_reading")
+_writing = importlib.import_module(f"{_HELPERS}.checkpoint_writing")
+
+
+def convert_weights(source: Path, output: Path, keys: Sequence[str] = (), force: bool = False) -> int:
+    """Write the checkpoint, or its entry under `keys`, to `output`. Gives the number of tensors."""
+    try:
+        if output.exists() and output.samefile(source):
+            raise MindportError(f"{output} is the input; choose another output")
+        if output.exists() and not force:
+            raise MindportError(f"{output} exists; pass --force to replace it")
+        with source.open("rb") as file:
+            contents = _entry(_reading._CheckpointReader().read(file), keys, source)
+            output.parent.mkdir(parents=True, exist_ok=True)
+            with _writing._replacing(output) as target:
+                if output.suffix == ".safetensors":
+                    return _write_safetensors(_state_dict(contents, source), target)
+                writer = _writing._CheckpointWriter()
+                writer.write_archive(contents, target)
+                return len(writer.storages)
+    except RecursionError as error:
+        raise MindportError(f"{source} is nested too deeply") from error
+    except (_reading.CheckpointError, OSError) as error:
+        raise MindportError(str(error)) from error
+
+
+def _entry(contents: Any, keys: Sequence[str], source: Path) -> Any:
+    for key in keys:
+        entries = {str(name): value for name, value in contents.items()} if isinstance(contents, dict) else {}
+        if key not in entries:
+            raise MindportError(f"{source} has no entry {key!r}; it has {_listed(list(entries))}")
+        contents = entries[key]
+    return contents
+
+
+def _listed(names: list[Any]) -> str:
+    return ", ".join(map(repr, names[:8])) + (", ..." if names[8:] else "") or "none"
+
+
+def _state_dict(contents: Any, source: Path) -> dict[str, Any]:
+    if not isinstance(contents, dict):
+        raise MindportError(f"safetensors holds only named tensors, and {source} is no dictionary; write a .pt file")
+    others = [name for name, value in contents.items() if not (type(name) is str and type(value) is _reading._Stored)]
+    if others:
+        raise MindportError(
+            f"safetensors holds only named tensors, and {source} also has {_listed(others)}; "
+            "pick the state_dict with --key, or write a .pt file"
+        )
+    return contents
+
+
+def _write_safetensors(tensors: dict[str, Any], file: IO[bytes]) -> int:
+    """The library would want every tensor in memory at once."""
+    header, position = {}, 0
+    # Widest elements first, so that each tensor is aligned.
+    names = sorted(tensors, key=lambda name: -_reading._raw_dtype(tensors[name].dtype).itemsize)
+    for name in names:
+        tensor = tensors[name]
+        code = _reading._STORED_DTYPES[tensor.dtype][1]
+        if not code:
+            raise MindportError(f"safetensors cannot hold {name}, which is {tensor.dtype}; write a .pt file")
+        header[name] = {"dtype": code, "shape": tensor.shape, "data_offsets": [position, position + tensor.nbytes]}
+        position += tensor.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    file.write(len(text).to_bytes(8, "little") + text)
+    for name in names:
+        _writing._write_elements(tensors[name], file)
+    return len(tensors)
