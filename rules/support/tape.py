@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import mindspore as ms
@@ -41,6 +41,8 @@ class _Reach:
 class _Tape:
     tested_with = "2.10."
     wanted = False
+    #: Called once weights have new gradients, with a test for whether a weight is one of them.
+    after_backward: tuple[Callable[[Callable[[Tensor], bool]], None], ...] = ()
 
     @classmethod
     def resume(cls) -> None:
@@ -60,9 +62,13 @@ class _Tape:
             raise RuntimeError("the gradient can only be left out for an output with one element")
         seeds = tuple(ops.ones_like(output) if seed is None else seed for output, seed in zip(outputs, gradients))
         # The engine would copy a gradient that two weights share, and has no CPU kernel for that.
-        hooks = [] if inputs else [leaf.register_prehook(cls.copied) for leaf in cls.leaves(outputs)]
+        leaves = {} if inputs else {leaf._unique_id(): leaf for leaf in cls.leaves(outputs)}
+        hooks = [leaf.register_prehook(cls.copied) for leaf in leaves.values()]
         try:
-            return run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
+            found = run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
+            for notify in cls.after_backward:
+                notify(lambda weight: weight._grad_node._unique_id() in leaves)
+            return found
         finally:
             for hook in hooks:
                 hook.remove()
