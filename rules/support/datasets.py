@@ -9,11 +9,19 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from mindspore import Tensor
 
 from .samplers import _draws_of
 
 _Sample = TypeVar("_Sample")
+
+
+def _plain_index(index: Any) -> Any:
+    """A tensor cannot be indexed by a NumPy integer."""
+    if isinstance(index, list):
+        return [_plain_index(one) for one in index]
+    return int(index) if isinstance(index, np.integer) else index
 
 
 class _Concatenation:
@@ -56,7 +64,7 @@ class TensorDataset(Dataset[Any]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return tuple(tensor[index] for tensor in self.tensors)
+        return tuple(tensor[_plain_index(index)] for tensor in self.tensors)
 
     def __len__(self) -> int:
         return self.tensors[0].shape[0]
@@ -82,7 +90,9 @@ class Subset(Dataset[_Sample]):
         self.dataset, self.indices = dataset, indices
 
     def __getitem__(self, idx: Any) -> _Sample:
-        return self.dataset[[self.indices[one] for one in idx] if isinstance(idx, list) else self.indices[idx]]
+        idx = _plain_index(idx)
+        inner = [self.indices[one] for one in idx] if isinstance(idx, list) else self.indices[idx]
+        return self.dataset[_plain_index(inner)]
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -256,6 +256,6 @@ class ColorJitter(_ImageTransform):
         changes: list[Any] = [adjust_brightness, adjust_contrast, adjust_saturation, adjust_hue]
         spans, draws = (self.brightness, self.contrast, self.saturation, self.hue), _numpy_generator()
         for which in draws.permutation(4):
-            if spans[which]:
-                img = changes[which](img, draws.uniform(*spans[which]))
+            if span := spans[which]:
+                img = changes[which](img, draws.uniform(*span))
         return img

@@ -15,7 +15,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from .joining import stack
 from .operands import _constant
 from .padding import pad
-from .resizing import interpolate
+from .resizing import grid_sample, interpolate
 from .writes import assign
 
 
@@ -191,6 +191,25 @@ def vflip(img: Any) -> Any:
     return ops.flip(img, (img.ndim - 2,)) if isinstance(img, Tensor) else ImageOps.flip(img)
 
 
+def _rotate_tensor(img: Tensor, angle: float, mode: str, expand: bool, center: Any, fill: Any) -> Tensor:
+    half = np.array(get_image_size(img)) / 2
+    pivot = np.zeros(2) if center is None else np.array(center) - half
+    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    size = 2 * half
+    if expand:
+        corners = ((half * [[1, 1], [1, -1], [-1, 1], [-1, -1]] - pivot) @ turn + pivot + half).round(4)
+        size = np.ceil(corners.max(0)) - np.floor(corners.min(0))
+    places = np.stack(np.meshgrid(*(np.arange(side) - (side - 1) / 2 for side in size)), -1)
+    dtype = ms.float64 if img.dtype == ms.float64 else ms.float32
+    grid = _constant((((places - pivot) @ turn + pivot) / half)[None], dtype)
+    planes = img.reshape(1, -1, *img.shape[-2:]).astype(dtype)
+    turned = grid_sample(planes, grid, mode, "zeros", False).reshape(*img.shape[:-2], *places.shape[:2])
+    if fill is not None:
+        covered = grid_sample(ops.ones_like(planes[:, :1]), grid, mode, "zeros", False)[0]
+        turned = turned * covered + (1 - covered) * _constant(np.reshape(fill, (-1, 1, 1)), dtype)
+    return (turned if img.is_floating_point() else ops.round(turned)).astype(img.dtype)
+
+
 def rotate_image(
     img: Any,
     angle: float,
@@ -200,7 +219,7 @@ def rotate_image(
     fill: Any = None,
 ) -> Any:
     if isinstance(img, Tensor):
-        raise NotImplementedError("only Pillow images can be rotated; rotate before ToTensor")
+        return _rotate_tensor(img, math.radians(angle), _interpolation_name(interpolation), expand, center, fill)
     return img.rotate(angle, _pillow_filter(interpolation), expand, center, fillcolor=_pillow_fill(img, fill))
 
 
@@ -241,11 +260,26 @@ def adjust_saturation(img: Any, saturation_factor: float) -> Any:
     return ImageEnhance.Color(img).enhance(saturation_factor)
 
 
+def _turn_hue(img: Tensor, turns: float) -> Tensor:
+    red, green, blue = ops.split(img, 1, img.ndim - 3)
+    value = ops.maximum(ops.maximum(red, green), blue)
+    chroma = value - ops.minimum(ops.minimum(red, green), blue)
+    others = ops.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma)
+    sixths = ops.where(value == red, green - blue, others) / ops.where(chroma > 0, chroma, ops.ones_like(chroma))
+    phase = ops.cat([sixths + (6 * turns + start) for start in (5, 3, 1)], -3)
+    phase = phase - 6 * ops.stop_gradient(ops.floor(phase / 6))
+    return value - chroma * ops.minimum(phase, 4 - phase).clamp(0.0, 1.0)
+
+
 def adjust_hue(img: Any, hue_factor: float) -> Any:
     if abs(hue_factor) > 0.5:
         raise ValueError(f"hue_factor must lie between -0.5 and 0.5, not at {hue_factor}")
     if isinstance(img, Tensor):
-        raise NotImplementedError("only the hue of Pillow images can be changed; do it before ToTensor")
+        if img.shape[-3] == 1:
+            return img
+        if img.dtype == ms.uint8:
+            return (_turn_hue(img.astype(ms.float32) / 255, float(hue_factor)) * 255.999).astype(ms.uint8)
+        return _turn_hue(img, float(hue_factor))
     if img.mode in ("1", "L", "I", "F"):
         return img
     hue, *others = img.convert("HSV").split()

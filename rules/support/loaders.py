@@ -15,7 +15,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
-from .datasets import IterableDataset, _Sample
+from .datasets import IterableDataset, _plain_index, _Sample
 from .joining import stack
 from .samplers import BatchSampler, RandomSampler, SequentialSampler, _draws_of, _in_batches
 
@@ -117,7 +117,8 @@ class _LoaderPass:
             keys = iter(loader.sampler if loader.batch_sampler is None else loader.batch_sampler)
         self._keys = keys
         self._turns: collections.deque[Any] = collections.deque()
-        for turn, dataset in [(w.turn, w.dataset) for w in workers] or [(contextlib.nullcontext, loader.dataset)]:
+        takers: list[Any] = [(worker.turn, worker.dataset) for worker in workers]
+        for turn, dataset in takers or [(contextlib.nullcontext, loader.dataset)]:
             with turn():
                 self._turns.append((turn, self._stream(dataset) if keys is None else dataset))
 
@@ -132,7 +133,7 @@ class _LoaderPass:
         return fetch_all(key) if fetch_all else [dataset[index] for index in key]
 
     def __next__(self) -> Any:
-        key = None if self._keys is None else next(self._keys)
+        key = None if self._keys is None else _plain_index(next(self._keys))
         while self._turns:
             turn, source = self._turns[0]
             self._turns.rotate(-1)
