@@ -31,7 +31,8 @@ def main() -> None:
         print(f"lost in {file}: {list(lost[file])}")
     total, missing = (sum(found.total() for found in side.values()) for side in (before, lost))
     print(
-        f"{len(first.files)} files, {len(failed)} failed, {len(changed)} changed again; {missing} of {total} comments lost"
+        f"{len(first.files)} files, {len(failed)} failed, {len(changed)} changed again; "
+        f"{missing} of {total} comments lost"
     )
     sys.exit(bool(changed or missing))
 

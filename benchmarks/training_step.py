@@ -45,7 +45,11 @@ def train(model, optimizer, batches):
 
 def native_cnn() -> nn.Cell:
     def block(inputs: int, outputs: int) -> list[nn.Cell]:
-        return [nn.Conv2d(inputs, outputs, 3, pad_mode="pad", padding=1, has_bias=True), nn.BatchNorm2d(outputs), nn.ReLU()]
+        return [
+            nn.Conv2d(inputs, outputs, 3, pad_mode="pad", padding=1, has_bias=True),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(),
+        ]
 
     return nn.SequentialCell(*block(3, 16), nn.MaxPool2d(2, 2), *block(16, 32), nn.Flatten(), nn.Dense(32 * 8 * 8, 10))
 
@@ -85,7 +89,10 @@ def seconds(train: Callable[..., None], *arguments: Any) -> float:
 
 def main() -> None:
     program, random = converted_program(), np.random.default_rng(0)
-    for name, native, shape in (("cnn", native_cnn, (16, 3, 16, 16)), ("transformer", native_transformer, (16, 16, 64))):
+    for name, native, shape in (
+        ("cnn", native_cnn, (16, 3, 16, 16)),
+        ("transformer", native_transformer, (16, 16, 64)),
+    ):
         batches = [(ms.tensor(random.normal(size=shape), ms.float32), ms.tensor(random.integers(10, size=16)))] * 20
         model, by_hand = program[name](), native_training(native())
         converted = (program["train"], model, program["make_optimizer"](model), batches)
@@ -94,7 +101,10 @@ def main() -> None:
         for _ in range(50):
             seconds(*converted)
         growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
-        print(f"{name}: CPU time ratio {statistics.median(ratios):.2f}; memory grew {growth:.0f} MB over 1,000 steps", flush=True)
+        print(
+            f"{name}: CPU time ratio {statistics.median(ratios):.2f}; memory grew {growth:.0f} MB over 1,000 steps",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

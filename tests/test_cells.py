@@ -166,6 +166,17 @@ PROGRAMS = {
             loss = nn.MSELoss()(input=x, target=x * 2)
             return [(not hasattr(t, "reset_parameters"), hasattr(t, "detach")) for t in eval("things")], device, loss
     """,
+    "children of a Sequential are replaced": """
+        def swap(parent, name, layer):
+            setattr(parent, name, layer)
+        def main(x):
+            chain = nn.Sequential(nn.Sequential(nn.Tanh(), nn.Tanh()), nn.Tanh())
+            chain.last = nn.Softsign()
+            chain._modules["1"] = nn.ReLU()
+            swap(chain[0], "0", nn.Identity())
+            chain[0].more = nn.Softplus()
+            return chain(x)
+    """,
     "layers by name": """
         def main(x):
             return [getattr(nn, name)()(x) for name in ("Tanh", "LeakyReLU")], getattr(F, "gelu")(x), hasattr(F, "silu")
@@ -214,3 +225,24 @@ def test_unknown_base_is_converted_with_a_warning():
     result = converted("import lightning\nclass Net(lightning.Module):\n    def forward(self, x):\n        return x")
     assert "def construct" in result.code
     assert [diagnostic.code for diagnostic in result.diagnostics] == ["MP205"]
+
+
+def test_slices_with_a_step_have_a_gradient():
+    source = """
+        def main(x: torch.Tensor):
+            y = x.view(3, 2, 2).repeat(1, 2, 2)
+            return x * y[..., 1::2, ::2].sum() + y[0, ::3, None, :].sum() * np.sin(x.detach())
+    """
+    assert_same(source, gradient=True)
+
+
+def test_cast_of_something_that_may_be_a_module():
+    assert_same("""
+        def main(x):
+            things = [x, nn.Linear(1, 1)]
+            return eval("things")[0].double(), eval("things")[1].half().bias.dtype == torch.half
+    """)
+
+
+def test_layer_named_in_evaluated_text_is_marked():
+    assert [problem.code for problem in converted("layer = eval('nn.' + name)").diagnostics] == ["MP201"]

@@ -74,7 +74,8 @@ def test_users_edits_and_additions_are_kept():
 
 def test_older_helper_is_upgraded_unless_it_was_edited():
     old = "def never():\n    return None\n"
-    file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {Helper(ast.parse(old).body[0], old, {}).digest}\n{old}"
+    stamp = Helper(ast.parse(old).body[0], old, {}).digest
+    file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {stamp}\n{old}"
     assert "return False" in update_support(file, [], BOOK).text
     update = update_support(file.replace("None", "0"), [], BOOK)
     assert "return 0" in update.text and update.kept == ["never"]

@@ -5,6 +5,7 @@ from programs import assert_same, body, converted, loaded
 
 SEEN = {
     "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
+    "through a cast that does nothing": "y = x * 2\nz = y.float()\nz += 1\nw = y.to(x.dtype)\nw *= 2\nreturn y",
     "by the caller": "def bump(t):\n    t *= 3\nbump(x)\nreturn x",
     "through a list": "parts = [x * 1, x * 2]\nfor part in parts:\n    part -= 1\nreturn parts[1]",
     "by a method": "y = x * 2\nz = y\ny.clamp_(min=0).mul_(3)\nreturn z",
@@ -20,6 +21,7 @@ SEEN = {
 }
 UNSEEN = {
     "y = x * 2\ny += x\nreturn y": "y += x",
+    "y = (x > 0).float()\ny += x\nreturn y": "y += x",
     "y = x * 2\nif x.ndim:\n    y += 1\nreturn y": "y += 1",
     "y = x * 2\ny.mul_(x.detach())\nreturn y": "y = y.mul(",
     "return (x * 2).sigmoid_()": "(x * 2).sigmoid()",
@@ -42,6 +44,15 @@ def test_write_that_is_not_seen_stays_plain(lines):
     code = assert_same(program(lines), gradient=True)
     assert UNSEEN[lines] in code
     assert "ms_support" not in code
+
+
+def test_inverting_bytes_flips_each_bit():
+    assert_same(program("keep = (x > 0).byte()\nreturn (~keep).float() + (~(keep & keep)).float() + ~(x > 0)"))
+
+
+def test_parameter_made_in_forward_is_a_leaf():
+    lines = "class Net(nn.Module):\n    def forward(self, x):\n        return nn.Parameter(x * 2) * x\nreturn Net()(x)"
+    assert_same(program(lines), gradient=True)
 
 
 BLOCK = """

@@ -165,14 +165,16 @@ def same_cell(self: Any, *args: Any, **kwargs: Any) -> Any:
 
 def set_child(owner: Any, name: str, value: Any) -> None:
     """`setattr`, which on a SequentialCell would change its weights and not what it runs."""
-    if isinstance(owner, nn.SequentialCell) and isinstance(value, nn.Cell):
+    if isinstance(owner, nn.SequentialCell) and (isinstance(value, nn.Cell) or name in owner._cells):
         add_module(owner, name, value)
     else:
         setattr(owner, name, value)
 
 
 def new_parameter(data: Tensor | None = None, requires_grad: bool = True) -> ms.Parameter:
-    return ms.Parameter(ms.ops.zeros((0,)) if data is None else data, requires_grad=bool(requires_grad))
+    # MindSpore would pass the parameter's gradient on to whatever `data` was computed from.
+    data = ms.ops.zeros((0,)) if data is None else ms.ops.stop_gradient(data)
+    return ms.Parameter(data, requires_grad=bool(requires_grad))
 
 
 class _ParameterType(type):

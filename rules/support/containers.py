@@ -228,7 +228,8 @@ class DataParallel(nn.Cell):
 
     def __init__(self, module: nn.Cell, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
         _start(self)
-        self.module, self.device_ids, self.dim = module, [], dim
+        self.module, self.dim = module, dim
+        self.device_ids: list[int] = []
 
     def construct(self, *inputs: Any, **kwargs: Any) -> Any:
         return self.module(*inputs, **kwargs)

@@ -16,6 +16,9 @@ from .twins import _start, _Twin
 class _Layer(nn.Cell):
     """A layer that keeps its settings in attributes, and reads them at each call."""
 
+    # Some native layers check their own kind of arguments here.
+    __call__ = nn.Cell.__call__
+
     def _configure(self, **settings: Any) -> None:
         _start(self)
         self._shown = tuple(settings)

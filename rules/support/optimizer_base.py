@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,8 +13,36 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from .autograd import _GradMode
-from .tape import _Reach, _Tape, clear_gradients, grad_of, set_grad
+from .tape import _Tape, clear_gradients, grad_of, set_grad
 from .writes import _snapshot
+
+
+class _Reach:
+    """Tells the weights that `value_and_grad` did not reach from those whose gradient is zero.
+
+    MindSpore calls the hooks of unreached weights last, in the order in which they were asked for. So a marker that
+    nothing uses is asked for first, and what comes after it was not reached.
+    """
+
+    def __init__(self) -> None:
+        self.marker = ms.Parameter(ops.zeros((1,)))
+        self._hooks: dict[int, Any] = {}
+        self._order: list[int] = []
+
+    def watch(self, weights: list[Tensor]) -> list[Tensor]:
+        self._order.clear()
+        for weight in (self.marker, *weights):
+            self._hooks[id(weight)] = weight.register_hook(functools.partial(self._note, id(weight)))
+        return [self.marker, *weights]
+
+    def _note(self, key: int, gradient: Tensor) -> None:
+        self._order.append(key)
+
+    def unreached(self) -> set[int]:
+        for hook in self._hooks.values():
+            hook.remove()
+        self._hooks.clear()
+        return set(self._order[self._order.index(id(self.marker)) :]) if id(self.marker) in self._order else set()
 
 
 class Optimizer:
@@ -50,17 +79,18 @@ class Optimizer:
 
     @property
     def parameters(self) -> list[ms.Parameter]:
-        """The weights to take gradients for: those that are not frozen now."""
-        self._asked = [weight for weight in self._weights() if weight.requires_grad]
+        """The weights to take gradients for: a marker, and those that are not frozen now."""
         self._reach: _Reach = vars(self).get("_reach") or _Reach()
-        self._reach.watch(self._asked)
+        self._reach.unreached()
+        self._asked = self._reach.watch([weight for weight in self._weights() if weight.requires_grad])
         return self._asked
 
     def __call__(self, gradients: Sequence[Tensor]) -> None:
         self.zero_grad()
-        for weight, gradient in zip(self._asked, gradients):
+        unreached = self._reach.unreached()
+        for weight, gradient in list(zip(self._asked, gradients))[1:]:
             # MindSpore gives zeros for a weight that was not used, which would still decay it and advance its state.
-            if self._reach.has_reached(weight):
+            if id(weight) not in unreached or (gradient != 0).any():
                 set_grad(weight, gradient)
         for notify in _Tape.after_backward:
             notify(lambda weight: any(weight is asked for asked in self._asked))

@@ -67,3 +67,23 @@ def plain_index(index: Any) -> Any:
     if isinstance(index, (np.ndarray, np.generic)):
         return index.tolist()
     return list(index) if isinstance(index, range) else index
+
+
+class stepped:
+    """`stepped(x)[:, ::2]` is `x[:, ::2]`, with a gradient that MindSpore can compute."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Any:
+        value, parts = self._value, list(index)
+        if not (isinstance(value, Tensor) and value._requires_grad):
+            return value[index]
+        spans = [part.ndim if getattr(part, "dtype", None) == ms.bool_ else int(part is not None) for part in parts]
+        axis = 0
+        for place, part in enumerate(index):
+            if isinstance(part, slice) and part.step not in (None, 1):
+                picked = Tensor(np.arange(value.shape[axis])[part], ms.int64)
+                value, parts[place] = ms.ops.gather(value, picked, axis), slice(None)
+            axis += value.ndim - sum(spans) + 1 if part is Ellipsis else spans[place]
+        return value[tuple(parts)]

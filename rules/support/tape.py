@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,29 +12,6 @@ from mindspore._c_expression import run_backward
 from mindspore.graph.api import _pynative_executor
 
 from .writes import _snapshot, assign
-
-
-class _Reach:
-    """Notes which weights a backward pass reaches."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[int, Any] = {}
-        self.reached: set[int] = set()
-
-    def watch(self, weights: list[Tensor]) -> None:
-        self.reached.clear()
-        for weight in weights:
-            node = weight._grad_node
-            if id(weight) not in self.nodes or self.nodes[id(weight)]._unique_id() != node._unique_id():
-                self.nodes[id(weight)] = node
-                node.register_prehook(functools.partial(self._note, self.reached, id(weight)))
-
-    @staticmethod
-    def _note(reached: set[int], key: int, gradients: Any) -> None:
-        reached.add(key)
-
-    def has_reached(self, weight: Tensor) -> bool:
-        return id(weight) in self.reached
 
 
 class _Tape:

@@ -31,6 +31,8 @@ def assign(target: Tensor, value: Any) -> Tensor:
     if "_owner" in vars(target):
         with ms._no_grad():
             assign(target._owner, value)
+    if "_write_back" in vars(target):  # a copy that stands for one of PyTorch's views
+        target._write_back(value)
     return target
 
 

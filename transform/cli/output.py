@@ -34,12 +34,12 @@ def progress_bar() -> Iterator[Progress | None]:
 
 def print_diff(path: Path, old: bytes, new: bytes) -> None:
     name = os.fsencode(path.as_posix())
-    sides = [[line + b"\n" for line in data.split(b"\n")] for data in (old, new)]
-    for lines in sides:
+    before, after = ([line + b"\n" for line in data.split(b"\n")] for data in (old, new))
+    for lines in (before, after):
         last = lines.pop()
         lines += [last + b"\\ No newline at end of file\n"] if last != b"\n" else []
     click.echo(
-        b"".join(difflib.diff_bytes(difflib.unified_diff, *sides, name if old else b"/dev/null", name)), nl=False
+        b"".join(difflib.diff_bytes(difflib.unified_diff, before, after, name if old else b"/dev/null", name)), nl=False
     )
 
 

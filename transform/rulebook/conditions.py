@@ -32,6 +32,8 @@ PARAMETER_TESTS = frozenset(
         "given",
         "keyword",
         "non_negative",
+        "plain_numbers",
+        "plain_names",
         "holds_list",
         "literal",
         "private",
@@ -40,7 +42,7 @@ PARAMETER_TESTS = frozenset(
         *(f"maybe_{kind}" for kind in SEEN),
     }
 )
-CALL_TESTS = frozenset({"private_input", "unpacked", "iterated", "discarded", "inspected"})
+CALL_TESTS = frozenset({"in_forward", "private_input", "unpacked", "iterated", "discarded", "inspected"})
 
 #: The value of whatever is not a literal.
 UNDECIDED: Any = object()

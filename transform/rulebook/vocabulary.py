@@ -16,6 +16,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     left_unless_certain: frozenset[str]
     tuple_layers: frozenset[str]
     passing_layers: frozenset[str]
+    casts: frozenset[str]
     containers: frozenset[str]
     reserved: frozenset[str]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _FILES = (
-    "*requirements*.txt", "requirements/*.txt", "*requirements*.in", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile",
-    "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
+    "*requirements*.txt", "requirements/*.txt", "*requirements*.in", "pyproject.toml", "setup.py", "setup.cfg",
+    "Pipfile", "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
 )  # fmt: skip
 _FRAMEWORK = "put mindspore==2.10.0 and numpy<2 in its place"
 _LAUNCHER = "start the workers with msrun --worker_num=N --local_worker_num=N --join=True"

@@ -149,11 +149,9 @@ def _generated(name: str, book: RuleBook) -> str | None:
     namespace = next((api for api in book.namespaces if f"{api.replace('.', '_')}_names" == name), None)
     if namespace is None:
         return None
-    members = {
-        api.rpartition(".")[2]: rule.value or rule.twin
-        for api, rule in book.rules.items()
-        if api.rpartition(".")[0] == namespace
-    }
+    paths = (path.rpartition(".") for path in (*book.rules, *book.aliases))
+    rules = {member: book.rules.get(book.member(namespace, member)) for owner, _, member in paths if owner == namespace}
+    members = {member: rule.value or rule.twin for member, rule in rules.items() if rule}
     lines = "".join(f'        "{member}": {_local(text)},\n' for member, text in sorted(members.items()) if text)
     return f'{name} = _names(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
 

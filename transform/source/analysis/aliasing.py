@@ -14,6 +14,8 @@ class Storage:
     argument: bool = False
     #: Given by a function that analysis cannot see into. Most such results are new, but that is not proved.
     presumed: bool = False
+    #: The call that gave it, if that is a cast, which may give back its input.
+    cast: object = None
 
 
 @dataclass(eq=False, slots=True)

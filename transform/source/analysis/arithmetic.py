@@ -5,6 +5,7 @@ import libcst as cst
 from transform.source.analysis.aliasing import fresh
 from transform.source.analysis.values import (
     BOOL,
+    BYTES,
     COMPUTED,
     FLOAT,
     FLOWING,
@@ -45,7 +46,7 @@ def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
     if left.surely(TENSORS) or right.surely(TENSORS):
         whole = all(side.kinds & (INTEGRAL | INT | BOOL) for side in (left, right))
         if whole and not isinstance(operator, _DIVIDES):
-            return Value(INTEGRAL | either & TENSOR, storages=fresh())
+            return Value(INTEGRAL | either & (TENSOR | BYTES), storages=fresh())
         return Value(TENSOR | either & INHERITED, storages=fresh())
     if left.surely(NUMBERS) and right.surely(NUMBERS):
         return Value(

@@ -23,6 +23,7 @@ from transform.source.analysis.values import (
     FLOWING,
     INHERITED,
     INT,
+    INTEGRAL,
     LIST,
     MAKER,
     MODULE,
@@ -240,6 +241,8 @@ def _api_result(
         result = join_all(described(overload.returns) for overload in candidates) or ANYTHING
     if result.kinds & TENSORS and source.kinds & INHERITED:
         result = result.but(kinds=result.kinds | source.kinds & INHERITED)
+    if api in book.vocabulary.casts and not source.surely(INTEGRAL):
+        result = result.but(storages=source.storages | {Storage(cast=node)}, view=source.view)
     if result.kinds & UNKNOWN and api in book.apis and book.apis[api].kind == "class":
         return Value(OTHER, instance_of=api)
     return result if result.storages else result.but(storages=fresh())

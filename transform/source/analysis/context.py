@@ -124,6 +124,9 @@ class Context:
         """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
         write = Write(through_view=value.view)
         self.findings.writes[target].append(write)
+        for storage in value.storages:
+            if storage.cast:
+                self.findings.cast_writes[storage.cast].append(write)
         write.visible = not value.storages or any(storage.external for storage in value.storages)
         for node, other in self.reads:
             if other.storages & value.storages and not self.index.holds(inside or target, node):

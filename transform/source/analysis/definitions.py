@@ -15,8 +15,11 @@ from transform.source.analysis.values import (
     MAKER,
     MODULE,
     NONE,
+    NUMBERS,
+    NUMPY,
     OPEN,
     OTHER,
+    SEQUENCES,
     TUPLE,
     UNKNOWN,
     Value,
@@ -185,6 +188,8 @@ def _parameter_value(function: Function, parameter: cst.Param) -> Value:
     is_forward = function.node.name.value == "forward" and function.scope.pytorch and owner is not None
     is_forward &= bool(owner and (owner.layer or "torch.autograd.Function" in owner.outside_bases()))
     value = function.declared.get(name, ANYTHING)
+    if name in function.passed and value.only(NUMBERS | NONE):  # annotations are not always true
+        value = value.but(kinds=value.kinds | function.passed[name].kinds & (NUMBERS | SEQUENCES | NUMPY))
     if value.kinds & OPEN:
         if name in function.passed:
             value = join(value, function.passed[name].but(aliased=True))

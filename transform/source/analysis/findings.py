@@ -36,6 +36,8 @@ class Findings:
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
     #: The writes to each expression; a loop makes more than one.
     writes: dict[Node, list[Write]] = field(default_factory=lambda: defaultdict(list))
+    #: The writes to the result of each cast.
+    cast_writes: dict[object, list[Write]] = field(default_factory=lambda: defaultdict(list))
     #: Where a layer that may work in place is read, by the call that built it.
     layer_reads: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
     #: Calls such as `getattr(nn, "ReLU")`, which name an API rather than call it.

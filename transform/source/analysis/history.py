@@ -137,14 +137,15 @@ class History:
 
     def _argument_may_have(self, parameter: cst.Param) -> bool:
         definition = self.index.enclosing(parameter, cst.FunctionDef)
-        passed = []
+        passed: list[Node] = []
         for call in self.index.all(cst.Call):
             function = self.findings.value(call.func).definition
             if isinstance(function, Function) and function.node is definition:
                 names = function.positional[function.takes_receiver :]
                 by_name = [a for a in call.args if a.star or (a.keyword and a.keyword.value == parameter.name.value)]
                 by_place = [a for a, name in zip(call.args, names, strict=False) if name == parameter.name.value]
-                passed += by_name or [a for a in by_place if not a.keyword] or [parameter.default or parameter.name]
+                given = by_name or [a for a in by_place if not a.keyword]
+                passed += given if given else [parameter.default or parameter.name]
         if passed:
             return any(self._may_have(argument) for argument in passed)
         # With no call in sight, only a loader is safe: a name that is just looped over.

@@ -44,6 +44,27 @@ _COLLECTS = {
     "builtins.list": LIST, "builtins.sorted": LIST, "builtins.tuple": TUPLE, "builtins.reversed": OTHER,
     "builtins.iter": OTHER,
 }  # fmt: skip
+#: NumPy hands the result of these back to PyTorch when it is given a tensor.
+ELEMENTWISE = frozenset(
+    f"numpy.{name}"
+    for name in [
+        "abs",
+        "ceil",
+        "cos",
+        "exp",
+        "floor",
+        "log",
+        "log10",
+        "log2",
+        "power",
+        "sign",
+        "sin",
+        "sqrt",
+        "square",
+        "tan",
+        "tanh",
+    ]
+)
 _MAPPINGS = ("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
 #: Libraries that never hand out tensors or modules.
 _PLAIN_LIBRARIES = frozenset(
@@ -109,6 +130,8 @@ def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
         return container(_COLLECTS[symbol], [element_of(first)] if first else [])
     if symbol in _MAPPINGS:
         return Value(DICT, element=ANYTHING)
+    if symbol in ELEMENTWISE and first and first.surely(TENSORS):
+        return Value(TENSOR, storages=fresh())
     if library in ("math", "numpy"):
         return Value(
             FLOAT if library == "math" and symbol != "math.prod" else NUMPY if library == "numpy" else COMPUTED

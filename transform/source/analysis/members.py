@@ -10,7 +10,7 @@ from transform.rulebook.book import TENSOR as TENSOR_API
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.context import Context
 from transform.source.analysis.findings import Use
-from transform.source.analysis.values import MODULE, NONE, OPEN, SHAPE, TENSORS, UNKNOWN, Value, fits
+from transform.source.analysis.values import MAKER, MODULE, NONE, OPEN, SHAPE, TENSORS, UNKNOWN, Value, fits
 
 #: A call's positional and keyword arguments, or None where it unpacks some.
 Arguments = tuple[Sequence[Value], Mapping[str, Value]] | None
@@ -39,6 +39,10 @@ def member_use(context: Context, owner: Value, name: str, call: cst.Call | None,
     if owner.kinds & (OPEN | TENSORS):
         candidates.append(book.member(TENSOR_API, name))
     if owner.kinds & (UNKNOWN | MODULE):
+        # Tensors have these casts and cells lack them, so a receiver that may be either needs the check.
+        is_statement = call and type(context.index.parent[call]) is cst.Expr
+        if name in ("half", "double", "bfloat16", *(["float"] if is_statement else [])) and not owner.kinds & TENSORS:
+            candidates.clear()
         candidates += [book.member(MODULE_API, name), *book.layer_members.get(name, ())]
     for api in candidates:
         if book.knows(api) and _suits(context, api, owner, call, arguments):
@@ -104,8 +108,17 @@ def _is_certain(
     parent = context.index.parent[call]
     if name == "size":  # other types' size() takes no argument and gives one number
         unpacked = type(parent) is cst.Assign and type(parent.targets[0].target) is cst.Tuple
-        return bool(call.args) or unpacked or type(parent) is cst.Subscript
+        return bool(call.args) or unpacked or type(parent) is cst.Subscript or _is_taken_as_shape(context, parent)
     if name == "new":
         return bool(arguments and arguments[0] and arguments[0][0].only(SHAPE))
     # NumPy's repeat takes a count and an axis at most.
     return name == "repeat" and (arguments is None or len(call.args) > 2)
+
+
+def _is_taken_as_shape(context: Context, argument: cst.CSTNode) -> bool:
+    if type(argument) is not cst.Arg or type(outer := context.index.parent[argument]) is not cst.Call:
+        return False
+    callee = context.findings.value(outer.func)
+    if argument.star or callee.kinds & MAKER or callee.symbol in ("builtins.len", "builtins.list", "builtins.tuple"):
+        return True
+    return type(outer.func) is cst.Attribute and outer.func.attr.value in ("expand", "new", "resize_")

@@ -85,6 +85,9 @@ def _take_requires_grad(site: Site, use: Use) -> Argument | None:
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
     editor = site.editor
     assert site.call
+    if rule.twin and any(write.visible for write in editor.findings.cast_writes.get(site.original, ())):
+        # MindSpore's casts may copy a tensor that has the dtype already, and the write would be lost.
+        return True, _with_function(site, editor.expression(rule.twin, site.original))
     if stays(site, rule):
         if use.member:
             return True, None

@@ -7,7 +7,7 @@ from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN, Value
 from transform.source.rewrites.editor import Editor
 from transform.source.syntax import Expression, call, literal_of
-from transform.source.tree import Node
+from transform.source.tree import Node, Replacement
 
 _REFLECTION = ("builtins.getattr", "builtins.setattr", "builtins.hasattr", "builtins.delattr")
 
@@ -95,6 +95,44 @@ def rename_in_string(editor: Editor, original: cst.Call, node: cst.Call) -> Expr
         return node
     renamed = node.args[1].with_changes(value=editor.string(new, original))
     return node.with_changes(args=[node.args[0], renamed, *node.args[2:]])
+
+
+def replace_child(editor: Editor, original: cst.Assign, node: cst.Assign) -> Replacement:
+    """A SequentialCell runs a list of its own, which `chain.name = layer` would leave as it was."""
+    match original.targets, node.targets:
+        case [cst.AssignTarget(cst.Attribute(value=owner, attr=attr))], [
+            cst.AssignTarget(cst.Attribute(value=new_owner))
+        ]:
+            name: Expression = editor.string(attr.value, original)
+            is_likely = type(owner) is not cst.Name and editor.findings.value(original.value).surely(MODULE)
+        case (
+            [cst.AssignTarget(cst.Subscript(cst.Attribute(value=owner, attr=cst.Name("_modules"))))],
+            [cst.AssignTarget(cst.Subscript(cst.Attribute(value=new_owner), [cst.SubscriptElement(cst.Index(name))]))],
+        ):
+            is_likely = True
+        case _:
+            return node
+    if not _may_be_chain(editor, owner, original.value, is_likely):
+        return node
+    return cst.Expr(call(editor.helper("set_child", original), new_owner, name, node.value), node.semicolon)
+
+
+def replace_child_by_name(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    if editor.findings.value(original.func).symbol != "builtins.setattr" or len(original.args) != 3:
+        return node
+    owner, _, child = (argument.value for argument in original.args)
+    if not _may_be_chain(editor, owner, child, is_likely=True):
+        return node
+    return node.with_changes(func=editor.helper("set_child", original))
+
+
+def _may_be_chain(editor: Editor, owner: Node, child: Node, is_likely: bool) -> bool:
+    holder = editor.findings.value(owner)
+    if not editor.findings.value(child).kinds & (MODULE | UNKNOWN) or not editor.is_pytorch(owner):
+        return False
+    is_known = holder.kinds & MODULE or editor.findings.value(child).kinds & MODULE
+    is_open = holder.instance_of is None and holder.kinds & (MODULE | UNKNOWN)
+    return holder.instance_of == "torch.nn.Sequential" or bool(is_likely and is_open and is_known)
 
 
 def keys_to_keep(info: ClassInfo, editor: Editor) -> list[str]:

@@ -3,8 +3,9 @@
 import libcst as cst
 
 from transform.source.analysis import values as kind
+from transform.source.analysis.library import ELEMENTWISE
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call, literal_of
+from transform.source.syntax import Expression, call, in_place_of, literal_of
 from transform.source.tree import Replacement
 
 _DATA = kind.TENSORS | kind.FLOWING
@@ -19,6 +20,16 @@ def numpy_on_the_left(editor: Editor, original: cst.BinaryOperation, node: cst.B
     if not may_be_tensor or right.surely(kind.NUMPY):
         return node
     return node.with_changes(left=call(editor.helper("plain_number", original), node.left))
+
+
+def inverted_bytes(editor: Editor, original: cst.UnaryOperation, node: cst.UnaryOperation) -> Expression:
+    """MindSpore's `~` is a logical not, where PyTorch's flips each bit of a uint8 tensor."""
+    if type(original.operator) is not cst.BitInvert or not editor.is_pytorch(original):
+        return node
+    kinds = editor.findings.value(original.expression).kinds
+    if not kinds & kind.BYTES or kinds & (kind.NUMBERS | kind.NUMPY):
+        return node
+    return call(editor.helper("bitwise_not", original), node.expression)
 
 
 def _in_construct(editor: Editor, node: cst.CSTNode) -> bool:
@@ -39,6 +50,28 @@ def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Repla
         return node
     as_list = editor.builtin("list") if index.only(kind.RANGE) else None
     return node.with_changes(value=call(as_list or editor.helper("plain_index", original), node.value))
+
+
+def numpy_on_a_tensor(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """`np.sin(x)` gives a tensor in PyTorch, and an array in MindSpore."""
+    known = editor.findings.value
+    if known(original.func).symbol not in ELEMENTWISE or not known(original).surely(kind.TENSORS):
+        return node
+    return in_place_of(node, call(editor.expression("ms.tensor", original), node))
+
+
+def stepped_slice(editor: Editor, original: cst.Subscript, node: cst.Subscript) -> Expression:
+    """MindSpore cannot take the gradient of `x[:, ::2, ::2]`: a step works on the last axis only."""
+    slices = [part.slice for part in original.slice]
+    is_last_axis = type(slices[0]) is cst.Index and type(slices[0].value) is cst.Ellipsis
+    inner = slices[:-1] if is_last_axis else slices
+    if len(slices) < 2 or not any(type(part) is cst.Slice and part.step for part in inner):
+        return node
+    owner = editor.findings.value(original.value)
+    may_be_tensor = owner.kinds & _DATA or (owner.kinds & kind.OPEN and _in_construct(editor, original))
+    if not may_be_tensor or editor.index.is_target(original) or not editor.is_pytorch(original):
+        return node
+    return node.with_changes(value=call(editor.helper("stepped", original), node.value))
 
 
 def shape_for_old_constructor(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:

@@ -5,10 +5,11 @@ import libcst as cst
 from transform.rulebook.book import MODULE as MODULE_API
 from transform.rulebook.book import TENSOR
 from transform.source.analysis.classes import ClassInfo
+from transform.source.analysis.imports import bound_name
 from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN
 from transform.source.rewrites.editor import Editor
 from transform.source.syntax import Expression, call, in_place_of, is_repeatable, literal_of
-from transform.source.tree import Node, Replacement
+from transform.source.tree import Node, Replacement, descendants
 
 
 def _walks_modules(editor: Editor, node: Node) -> bool:
@@ -82,6 +83,20 @@ def has_pytorch_member(editor: Editor, original: cst.Call, node: cst.Call) -> Ex
     kinds = editor.expression(classes[0] if len(classes) == 1 else f"({', '.join(classes)})", original)
     either = cst.BooleanOperation(node.with_changes(lpar=(), rpar=()), cst.Or(), call(test, node.args[0].value, kinds))
     return in_place_of(node, either)
+
+
+def evaluated_text(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
+    """Strings are never converted, so `eval("nn.ReLU")()` now builds MindSpore's class, with other defaults."""
+    if editor.findings.value(original.func).symbol != "builtins.eval" or not editor.findings.imports:
+        return node
+    texts = [text for part in descendants(original) if isinstance(text := literal_of(part), str)]
+    texts += [part.value for part in descendants(original) if type(part) is cst.FormattedStringText]
+    imported = {bound_name(alias) for alias in editor.findings.imports if type(alias) is cst.ImportAlias}
+    is_called = getattr(editor.index.parent[original], "func", None) is original
+    if is_called or any(text.partition(".")[0] in imported for text in texts):
+        advice = "If it names something of PyTorch's, look that up with getattr and convert again."
+        editor.report(original, "MP201", "the text that eval runs is not converted", advice)
+    return node
 
 
 def settled_choice(editor: Editor, original: cst.IfExp, node: cst.IfExp) -> Expression:

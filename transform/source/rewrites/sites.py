@@ -15,7 +15,7 @@ from transform.source.analysis.layers import has_private_input
 from transform.source.analysis.values import Value, container, element_of, fits
 from transform.source.rewrites.editor import Editor
 from transform.source.syntax import Expression, elements_of, literal_of
-from transform.source.tree import Node
+from transform.source.tree import Node, descendants
 
 _PROVED = {
     "int": kind.INT, "float": kind.FLOAT, "number": kind.NUMBERS, "bool": kind.BOOL, "str": kind.STR,
@@ -148,10 +148,17 @@ class Bound:
                 return all(
                     type(n) is int and n >= 0 for n in (amounts if isinstance(amounts, tuple | list) else [amounts])
                 )
+            case "plain_numbers":
+                return _holds_only_numbers(self.value(parameter))
+            case "plain_names":
+                return all(_has_plain_keys(argument) for argument in given)
             case "holds_list":
                 return bool(given) and given[0].value.only(kind.LIST) and not self.test("maybe_tensor", parameter)
             case "is_shape":
                 return self._is_shape(parameter)
+            case "in_forward":
+                method = self.site.editor.index.enclosing(self.site.original, cst.FunctionDef)
+                return method is not None and method.name.value == "forward"
             case "unpacked" | "iterated" | "discarded" | "inspected":
                 return _is_used_so(name, self.site.original, self.site.editor)
         value = self.value(parameter)
@@ -189,6 +196,23 @@ class Bound:
         if len(given) != 1:
             return bool(given)
         return given[0].value.only(kind.SHAPE | kind.INT)
+
+
+def _holds_only_numbers(value: Value) -> bool:
+    if value.only(kind.SEQUENCES):
+        return value.element is not None and _holds_only_numbers(value.element)
+    return value.only(kind.NUMBERS)
+
+
+def _has_plain_keys(argument: Argument) -> bool:
+    """MindSpore refuses a child's name such as "stage/conv", so a mapping's keys have to be in sight."""
+    if not argument.value.kinds & kind.DICT:
+        return True
+    parts = list(descendants(argument.original))
+    pairs = [part.elements[0].value for part in parts if type(part) is cst.Tuple and len(part.elements) == 2]
+    keys = [key for key in map(literal_of, pairs) if isinstance(key, str)]
+    keys += [part.keyword.value for part in getattr(argument.original, "args", ()) if part.keyword]
+    return bool(keys) and all(key.isascii() and f"_{key}".replace("-", "_").isidentifier() for key in keys)
 
 
 def _is_used_so(manner: str, node: Node, editor: Editor) -> bool:

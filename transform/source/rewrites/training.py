@@ -53,7 +53,7 @@ class Training:
                 self._moved[original] = result if isinstance(result, list) else [result]
                 return []
             if original is step.zeroing:
-                return _as_list(result)[0].with_changes(body=[])
+                result = _as_list(result)[0].with_changes(body=[])
             if original is step.backward:
                 result = self._lifted(step, _as_list(result)[0])
             if original is step.update:

@@ -1,13 +1,15 @@
 """In-place writes. MindSpore rebinds a name where PyTorch writes to memory, which other names may notice."""
 
+from dataclasses import replace
+
 import libcst as cst
 
 from transform.rulebook.rules import Rule
 from transform.source.analysis import values as kind
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
-from transform.source.rewrites.sites import Site
-from transform.source.syntax import Expression, call, is_repeatable, path_of
+from transform.source.rewrites.sites import Argument, Site
+from transform.source.syntax import Expression, call, elements_of, is_repeatable, path_of
 from transform.source.tree import Node, Replacement, descendants
 
 _HELPERS = {
@@ -24,6 +26,11 @@ def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
         return None
     target = site.arguments[0]
     is_statement = type(editor.index.parent[site.original]) is cst.Expr
+    if is_statement and (weight := _weight(editor, target)):
+        result = (
+            _new_value(replace(site, arguments=[weight, *site.arguments[1:]]), rule) if not rule.out_of_place else None
+        )
+        return result and call(cst.Attribute(weight.node, cst.Name("set_data")), result)
     by_index = is_statement and _is_indexed_view(editor, target.original)
     if by_index:  # under `grad`, an index gives a copy, so the new value has to be put back
         editor.pending[site.original] = target.node
@@ -36,6 +43,16 @@ def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
     if result and is_statement:
         editor.pending[site.original] = target.node
     return result
+
+
+def _weight(editor: Editor, target: Argument) -> Argument | None:
+    """The Parameter that an initialiser fills, which in MindSpore is `weight.set_data(value)`."""
+    before, after = target.original, target.node
+    if type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == "data":
+        before, after = before.value, after.value
+    value = editor.findings.value(before)
+    is_plain = value.surely(kind.PARAMETER) and path_of(after) and not (target.arg and target.arg.keyword)
+    return Argument(before, after, value, target.arg) if is_plain else None
 
 
 def _new_value(site: Site, rule: Rule) -> Expression | None:
@@ -144,6 +161,15 @@ def warn_of_view(editor: Editor, target: Node) -> None:
     function = editor.index.enclosing(target, cst.FunctionDef)
     if function and function.name.value != "__init__" and findings.value(target).kinds & (kind.TENSORS | kind.FLOWING):
         editor.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")
+
+
+def drop_self_assignment(editor: Editor, original: cst.Assign, node: cst.Assign) -> Replacement:
+    """`x = x.to(device)`, of which only `x = x` is left."""
+    if node is original or len(node.targets) > 1:
+        return node
+    sides = [[path_of(part) for part in elements_of(side) or [side]] for side in (node.targets[0].target, node.value)]
+    is_plain = all(path and "." not in path for path in sides[0])
+    return [] if sides[0] == sides[1] and is_plain and type(original.value) in (cst.Call, cst.Tuple) else node
 
 
 def drop_idle(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replacement:
