@@ -114,6 +114,8 @@ def test_pytorchs_weights_give_the_same_outputs(ported, original, tmp_path):
 
 
 def test_whole_model_needs_consent(ported, tmp_path):
+    import dill  # noqa: F401 (it changes Python's pickler, and MindSpore may import it)
+
     model = ported.Net().set_train(False)
     want = model(ms.Tensor(X)).asnumpy()
     ported.save(model, tmp_path / "model.pt")
@@ -179,6 +181,7 @@ def test_unsafe_files_run_nothing(ported, tmp_path, zipped):
         Calls(open, (str(trace), "w")),
         np.array([None]),
         Calls(set, (), {"a": 1}),
+        Calls(torch._utils._rebuild_tensor_v3, (torch.ones(2).storage(), 0, (1,), (1,), False, {}, "object")),
         torch.nn.Linear(2, 2),
         torch.eye(2).to_sparse(),
     ):

@@ -120,13 +120,13 @@ class _CheckpointUnpickler(pickle._Unpickler):
         self.reader, self.storage, self.plain = reader, storage, _plain_globals()
         self.tensors: dict[Any, Any] = {}
         self.vouched: set[int] = set()
-        self.dispatch = {**self.dispatch, pickle.BUILD[0]: _CheckpointUnpickler.checked_build}  # type: ignore[misc,dict-item]
+        self.dispatch = {**self.dispatch, pickle.BUILD[0]: _CheckpointUnpickler.checked_build}  # type: ignore[misc]
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{'builtins' if module == '__builtin__' else module}.{name}"
         if path.startswith("torch._utils._rebuild_tensor"):
             if name == "_rebuild_tensor_v3":
-                return lambda *args: self.tensor(*args[:4], dtype=str(getattr(args[6], "name", args[6])).lower())
+                return self.typed_tensor
             return lambda *args: self.tensor(*args[:4])
         if path.startswith("torch._utils._rebuild_parameter"):
             return lambda data, trained, hooks, state=None: self.reader.parameter(data, trained, state)
@@ -166,8 +166,15 @@ class _CheckpointUnpickler(pickle._Unpickler):
         dtype = dtypes[kind.name]
         return _Stored(dtype, (count,), self.storage(key, count * _raw_dtype(dtype).itemsize))
 
+    def typed_tensor(self, storage: _Stored, offset: int, shape: Any, strides: Any, *more: Any) -> Any:
+        """For the dtypes that have no storage class of their own."""
+        dtype = more[2]
+        return self.tensor(storage, offset, shape, strides, str(getattr(dtype, "name", dtype)).lower())
+
     def tensor(self, storage: _Stored, offset: int, shape: Any, strides: Any, dtype: str | None = None) -> Any:
         dtype, shape, strides = dtype or storage.dtype, tuple(shape), tuple(strides)
+        if dtype not in _STORED_DTYPES:  # NumPy would take "object" too
+            raise CheckpointError(f"it is unsafe: it holds a tensor of {dtype}")
         raw = _raw_dtype(dtype)
         if not all(type(n) is int and n >= 0 for n in (offset, *shape, *strides)) or len(shape) != len(strides):
             raise ValueError("a tensor has no valid shape")

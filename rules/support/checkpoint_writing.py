@@ -12,6 +12,7 @@ import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator
+from types import FunctionType
 from typing import IO, Any
 
 from .checkpoint_reading import _CHECKPOINT_FORMAT, _STORED_DTYPES, _Global, _Stored
@@ -58,12 +59,16 @@ class _CheckpointWriter(pickle._Pickler):
         self.pickled = io.BytesIO()
         self.storages: list[_Stored] = []
         super().__init__(self.pickled, protocol)
+        # Importing dill, as parts of MindSpore do, adds savers whose output no safe reader takes.
+        stock: Any = pickle._Pickler
+        own = {kind: saver for kind, saver in stock.dispatch.items() if saver.__module__ == "pickle"}
+        vars(self)["dispatch"] = own | {dict: stock.save_dict, type: stock.save_type, FunctionType: stock.save_global}
 
     def save(self: Any, obj: Any, save_persistent_id: bool = True) -> None:
         if isinstance(obj, _Global):
             self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode())
         else:
-            super().save(obj, save_persistent_id)
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
 
     def persistent_id(self, obj: Any) -> Any:
         return obj.fields if isinstance(obj, _StorageKey) else None
@@ -74,7 +79,7 @@ class _CheckpointWriter(pickle._Pickler):
         key, kind = str(len(self.storages)), _STORED_DTYPES[obj.dtype][0]
         self.storages.append(obj)
         strides = tuple(math.prod(obj.shape[axis + 1 :]) for axis in range(len(obj.shape)))
-        layout = (0, obj.shape, strides, False, collections.OrderedDict())
+        layout: Any = (0, obj.shape, strides, False, collections.OrderedDict())
         if kind:
             storage = _StorageKey("storage", _Global("torch", kind), key, "cpu", math.prod(obj.shape))
             return _Global("torch._utils", "_rebuild_tensor_v2"), (storage, *layout)

@@ -49,8 +49,8 @@ class _Saver(_CheckpointWriter):
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, ms.Parameter):
-            arguments = (self.stored(obj), obj.requires_grad, collections.OrderedDict(), {"mindspore_name": obj.name})
-            return _Global("torch._utils", "_rebuild_parameter_with_state"), arguments
+            rebuild, state = _Global("torch._utils", "_rebuild_parameter_with_state"), {"mindspore_name": obj.name}
+            return rebuild, (self.stored(obj), obj.requires_grad, collections.OrderedDict(), state)
         if type(obj) is collections.OrderedDict and id(obj) not in self.of_cells:
             # A state_dict holds the weights themselves in MindSpore, and plain tensors in PyTorch.
             items = ((key, self.stored(item) if isinstance(item, Tensor) else item) for key, item in obj.items())
