@@ -11,7 +11,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from .operands import _constant, _dim, _pick, _positions, _sizes, _take_slices
-from .writes import _snapshot
+from .writes import _snapshot, assign
 
 
 def size_of(input: Tensor, dim: Any = None) -> Any:
@@ -136,8 +136,21 @@ def select(input: Tensor, dim: int, index: Any) -> Tensor:
     return squeeze(narrow(input, dim, index, 1), dim)
 
 
+def _as_view(part: Tensor, whole: Tensor, positions: Callable[[], Any]) -> Tensor:
+    """Make a write to `part`, which is a copy, reach its positions in `whole`."""
+
+    def write_back(value: Tensor) -> None:
+        places = _constant(positions().ravel(), ms.int64)
+        new = ops.tensor_scatter_elements(ravel(_snapshot(whole)), places, ravel(value))
+        assign(whole, new.reshape(whole.shape))
+
+    part._write_back = write_back
+    return part
+
+
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    return ops.diagonal(input, int(offset), int(dim1), int(dim2))
+    where = int(offset), int(dim1), int(dim2)
+    return _as_view(ops.diagonal(input, *where), input, lambda: _positions(input).diagonal(*where))
 
 
 def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
@@ -172,7 +185,8 @@ def _strided_positions(input: Tensor, size: Any, stride: Any, storage_offset: An
 
 
 def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: Any = None) -> Tensor:
-    return _pick(input, _strided_positions(input, size, stride, storage_offset))
+    positions = _strided_positions(input, size, stride, storage_offset)
+    return _as_view(_pick(input, positions), input, lambda: positions)
 
 
 def _at_least(ndim: int) -> Callable[..., Any]:
@@ -203,6 +217,7 @@ def _copying(make_view: Callable[..., Any]) -> Callable[..., Any]:
 
 
 alias_copy = _copying(unchanged)
+as_strided_copy = _copying(as_strided)
 diagonal_copy = _copying(diagonal)
 expand_copy = _copying(expand)
 narrow_copy = _copying(narrow)
