@@ -91,6 +91,8 @@ def _of_symbol(context: Context, node: cst.Attribute, owner: Value, symbol: str)
 
 def _of_api(context: Context, use: Use, owner: Value) -> Value | None:
     returns = context.book.returns(use.api)
+    if returns == "any":
+        return None
     value = described(returns)
     if use.certain:
         return shaped(value, returns, owner)
