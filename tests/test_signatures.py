@@ -1,6 +1,8 @@
 """`mindport signatures`, and the generated table of PyTorch."""
 
 import json
+import subprocess
+import sys
 
 import msgspec
 import pytest
@@ -8,8 +10,7 @@ import torch
 from click.testing import CliRunner
 
 from transform.cli import main
-from transform.headers.tables import table_text
-from transform.headers.torch_table import PATH, build_table
+from transform.headers.torch_table import PATH
 from transform.rulebook.binding import bind
 from transform.rulebook.book import shipped_book
 from transform.rulebook.reference import signature_text
@@ -171,7 +172,10 @@ def test_bad_input_gives_no_table(tmp_path, text, options, message):
 
 
 def test_torch_table_is_current():
-    stale = set(table_text(build_table()).splitlines()) ^ set(PATH.read_text(encoding="utf-8").splitlines())
+    # In a process of its own, since importing parts of PyTorch, as other tests do, replaces some of its functions.
+    program = "from transform.headers import torch_table as t; print(t.table_text(t.build_table()), end='')"
+    fresh = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    stale = set(fresh.splitlines()) ^ set(PATH.read_text(encoding="utf-8").splitlines())
     assert not sorted(stale)[:5], "run python -m transform.headers.torch_table"
 
 

@@ -13,9 +13,10 @@ import libcst as cst
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.source.analysis.analyse import analyse
 from transform.source.analysis.findings import Findings
+from transform.source.analysis.lookup import module_names
 from transform.source.analysis.project import Project
 from transform.source.diagnostics import MARK, Diagnostic
-from transform.source.layout import import_roots, place_support, project_root
+from transform.source.layout import holds_scripts, import_roots, place_support, project_root
 from transform.source.parsing import Parsed, SourceError, decode, parse, render, split_lines, with_deep_stack
 from transform.source.positions import positions
 from transform.source.rewrites.apply import apply_rewrites
@@ -68,6 +69,9 @@ class Converter:
 
     def __post_init__(self) -> None:
         self._project = Project(self.book)
+        # Files may have changed since the last batch.
+        holds_scripts.cache_clear()
+        module_names.cache_clear()
 
     def convert(
         self, source: str | bytes, path: Path | None, root: Path | None = None, limit: Path | None = None

@@ -57,7 +57,7 @@ def place_support(index: Index, path: Path | None, root: Path | None, limit: Pat
     if not is_relative and path.name != "__init__.py":
         if top.name in {name.partition(".")[0] for name in imported}:
             return Placement(f"from {top.name} import {{}}", levels)
-        if _is_script(index) or _holds_scripts(path.parent):
+        if _is_script(index) or holds_scripts(path.parent):
             return Placement(_EITHER_WAY)
     return Placement(f"from {'.' * (levels + 1)} import {{}}", levels)
 
@@ -82,7 +82,7 @@ def _top_package(folder: Path, limit: Path | None) -> Path | None:
     top = None
     while (folder / "__init__.py").is_file() and folder != top:
         # Scripts that import their siblings by bare names make their folder the import root, package or not.
-        if top and _holds_scripts(folder):
+        if top and holds_scripts(folder):
             break
         top, folder = folder, folder if folder == limit else folder.parent
     return top
@@ -94,7 +94,7 @@ def _is_script(index: Index) -> bool:
 
 
 @cache
-def _holds_scripts(folder: Path) -> bool:
+def holds_scripts(folder: Path) -> bool:
     siblings = {entry.stem for entry in folder.iterdir() if entry.suffix == ".py" or (entry / "__init__.py").is_file()}
     siblings -= {folder.name, "ms_support", *sys.stdlib_module_names}
     return any(

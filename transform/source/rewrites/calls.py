@@ -6,7 +6,7 @@ from transform.rulebook.binding import NUMPY_KEYWORDS
 from transform.rulebook.book import TENSOR
 from transform.rulebook.rules import Rule
 from transform.source.analysis.findings import Use
-from transform.source.analysis.values import UNKNOWN
+from transform.source.analysis.values import SHAPE, UNKNOWN
 from transform.source.rewrites.arguments import lay_out
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
@@ -136,6 +136,7 @@ def _as_gap(site: Site, use: Use, why: str | None = None) -> Expression | None:
 def _with_function(site: Site, function: Expression, respell: bool = False) -> cst.Call:
     """The same arguments passed to another function, a receiver first."""
     parameters = {p.name for overload in site.editor.book.overloads(site.api) for p in overload.parameters}
+    makes_from_sizes = site.api.endswith(("Tensor", "Tensor.new")) and "args" in parameters
     arguments: list[tuple[cst.Arg, cst.Arg | None]] = []
     for argument in site.arguments:
         arg = argument.arg or cst.Arg(as_argument(_instance(site, argument)))
@@ -143,6 +144,8 @@ def _with_function(site: Site, function: Expression, respell: bool = False) -> c
             arg = arg.with_changes(value=argument.node)
         if len(site.arguments) > 1 and type(arg.value) is cst.GeneratorExp:
             arg = arg.with_changes(value=as_argument(arg.value))
+        if respell and makes_from_sizes and argument.arg and not argument.starred and argument.value.only(SHAPE):
+            arg = arg.with_changes(star="*")  # a plain tuple would be taken for data
         keyword = arg.keyword.value if arg.keyword else ""
         if respell and keyword not in parameters and NUMPY_KEYWORDS.get(keyword) in parameters:
             arg = arg.with_changes(keyword=cst.Name(NUMPY_KEYWORDS[keyword]))
