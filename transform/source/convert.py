@@ -77,6 +77,10 @@ class Converter:
         self, source: str | bytes, path: Path | None, root: Path | None = None, limit: Path | None = None
     ) -> Conversion:
         """`root` is the project's folder, and `limit` the highest one in which ms_support.py may be put."""
+        with _collector_paused():
+            return self._convert(source, path, root, limit)
+
+    def _convert(self, source: str | bytes, path: Path | None, root: Path | None, limit: Path | None) -> Conversion:
         if isinstance(source, bytes):
             text, encoding = decode(source)
             lead = ""
@@ -84,10 +88,7 @@ class Converter:
             text, encoding = source.removeprefix("\ufeff"), "utf-8"
             lead = source[: len(source) - len(text)]
         try:
-            with _collector_paused():
-                code, editor, levels_up, diagnostics = with_deep_stack(
-                    lambda: self._run(parse(text), path, root, limit)
-                )
+            code, editor, levels_up, diagnostics = with_deep_stack(lambda: self._run(parse(text), path, root, limit))
         except SourceError as error:
             error.excerpt = "".join(split_lines(text)[error.line - 1 : error.line])
             raise
