@@ -120,6 +120,12 @@ def test_mindspore_code_is_never_read_as_pytorch():
     assert not convert_source(MINDSPORE + CELL).changed
 
 
+def test_weights_of_a_cell_are_not_taken_for_pytorchs():
+    source = MINDSPORE + "class Net(nn.Dense):\n    def construct(self, x):\n        return self.bias.std()\n"
+    assert not convert_source(source).changed
+    assert "return self.bias.std()" in convert_source("import torch\n" + source).code
+
+
 def test_pytorch_pasted_into_a_mindspore_file():
     pasted = """
         import torch

@@ -55,7 +55,7 @@ def attribute(context: Context, node: cst.Attribute, owner: Value) -> Value:
     value = own_attribute(context, node, owner)
     if value is None and use and context.book.is_attribute(use.api):
         value = _of_api(context, use, owner)
-    value = value or _guess(owner, name)
+    value = value or (_guess(owner, name) if context.scope.pytorch else Value(UNKNOWN, storages=OUTSIDE))
     context.read(node, value)
     return value
 

@@ -18,6 +18,8 @@ Arguments = tuple[Sequence[Value], Mapping[str, Value]] | None
 
 def member_use(context: Context, owner: Value, name: str, call: cst.Call | None, arguments: Arguments) -> Use | None:
     book = context.book
+    if context.findings.dialect == "mindspore":
+        return None
     if isinstance(owner.instance_of, ClassInfo):
         return _inherited(context, owner.instance_of, name)
     if owner.instance_of:
