@@ -192,3 +192,10 @@ def test_summary_says_what_to_change_outside_the_code(tmp_path):
         ["requirements-dev.txt:2", "torch"],
         ["run.sh:1", "torchrun"],
     ]
+
+
+def test_package_converted_under_another_name_is_final(tmp_path):
+    files = {"__init__.py": "", "sub/__init__.py": "", "sub/a.py": "import pkg\n" + NEEDS_SUPPORT}
+    convert_tree(tree(tmp_path / "pkg", files), tmp_path / "out")
+    assert (tmp_path / "out" / "ms_support.py").is_file()
+    assert not convert_tree(tmp_path / "out").changes

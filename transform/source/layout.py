@@ -44,9 +44,9 @@ def place_support(index: Index, path: Path | None, root: Path | None, limit: Pat
     """`limit` is the highest folder that may be written to."""
     sources = [source_of(node) for node in index.all(cst.ImportFrom)]
     is_relative = any(source.startswith(".") for source in sources)
-    if existing := _existing(index, path):
-        return existing
     top = _top_package(path.parent, limit) if path else None
+    if existing := _existing(index, path, top):
+        return existing
     if not (path and top):
         if is_relative:
             return Placement("from . import {}")
@@ -62,12 +62,17 @@ def place_support(index: Index, path: Path | None, root: Path | None, limit: Pat
     return Placement(f"from {'.' * (levels + 1)} import {{}}", levels)
 
 
-def _existing(index: Index, path: Path | None) -> Placement | None:
+def _existing(index: Index, path: Path | None, top: Path | None) -> Placement | None:
     for node in index.all(cst.ImportFrom):
         if not isinstance(node.names, cst.ImportStar) and any(path_of(a.name) == "ms_support" for a in node.names):
             names = [folder.name for folder in path.parents] if path else []
             package = source_of(node).rpartition(".")[2]
-            levels = names.index(package) if package and package in names else max(len(node.relative) - 1, 0)
+            if node.relative:
+                levels = len(node.relative) - 1
+            elif package in names:
+                levels = names.index(package)
+            else:  # the package was converted into a folder of another name
+                levels = len(path.parent.relative_to(top).parts) if path and top else 0
             return Placement(f"from {source_of(node)} import {{}}", levels)
     is_bare = any(path_of(alias.name) == "ms_support" for node in index.all(cst.Import) for alias in node.names)
     return Placement("import {}") if is_bare else None
