@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from transform.source.convert import Conversion, convert_source
     from transform.source.diagnostics import Diagnostic
     from transform.source.parsing import SourceError
+    from transform.verify.models import verify_models
+    from transform.verify.verdict import Verdict
+    from transform.weights import convert_weights
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
@@ -19,9 +22,12 @@ _HOMES = {
     "Report": "source.batch",
     "RuleBook": "rulebook.book",
     "SourceError": "source.parsing",
+    "Verdict": "verify.verdict",
     "convert_source": "source.convert",
     "convert_tree": "source.batch",
+    "convert_weights": "weights",
     "load_book": "rulebook.book",
+    "verify_models": "verify.models",
 }
 __all__ = [
     "Conversion",
@@ -30,9 +36,12 @@ __all__ = [
     "Report",
     "RuleBook",
     "SourceError",
+    "Verdict",
     "convert_source",
     "convert_tree",
+    "convert_weights",
     "load_book",
+    "verify_models",
 ]
 
 

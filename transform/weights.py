@@ -2,7 +2,8 @@
 
 import importlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +17,7 @@ _writing = importlib.import_module(f"{_HELPERS}.checkpoint_writing")
 
 def convert_weights(source: Path, output: Path, keys: Sequence[str] = (), force: bool = False) -> int:
     """Write the checkpoint, or its entry under `keys`, to `output`. Gives the number of tensors."""
-    try:
+    with _reporting(source):
         if output.exists() and output.samefile(source):
             raise MindportError(f"{output} is the input; choose another output")
         if output.exists() and not force:
@@ -30,6 +31,33 @@ def convert_weights(source: Path, output: Path, keys: Sequence[str] = (), force:
                 writer = _writing._CheckpointWriter()
                 writer.write_archive(contents, target)
                 return len(writer.storages)
+
+
+def state_dict_arrays(source: Path) -> Iterator[tuple[str, Any]]:
+    """The model's weights in a checkpoint, which may keep them beside other things, as NumPy arrays."""
+    with _reporting(source), source.open("rb") as file:
+        contents = _reading._CheckpointReader().read(file)
+        entries = [contents, *contents.values()] if isinstance(contents, dict) else []
+        found = next(filter(_is_state_dict, entries), None)
+        if found is None:
+            raise MindportError(f"{source} holds no state_dict; `mindport weights --key` can take out a nested one")
+        is_wrapped = all(key.startswith("module.") for key in found)  # by DataParallel
+        for key, tensor in found.items():
+            array = tensor.read()
+            if tensor.dtype == "bfloat16":  # the upper half of a float32
+                array = (array.view("uint16").astype("uint32") << 16).view("float32")
+            yield key.removeprefix("module.") if is_wrapped else key, array
+
+
+def _is_state_dict(entry: Any) -> bool:
+    is_filled = isinstance(entry, dict) and bool(entry)
+    return is_filled and all(type(key) is str and type(value) is _reading._Stored for key, value in entry.items())
+
+
+@contextmanager
+def _reporting(source: Path) -> Iterator[None]:
+    try:
+        yield
     except RecursionError as error:
         raise MindportError(f"{source} is nested too deeply") from error
     except (_reading.CheckpointError, OSError) as error:

@@ -1,0 +1,178 @@
+"""The MindSpore side, which measures itself against the original's record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+
+from . import arrays
+from .arrays import Array, Gap
+from .side import Call, Side
+
+#: What MindSpore's own layers call their weights and children, and what PyTorch's do.
+NATIVE_NAMES = {
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+    "embedding_table": "weight",
+    "w": "weight",
+    "dense1": "linear1",
+    "dense2": "linear2",
+    "bn2d": "",
+}
+#: Stands in for a gradient that cancels to nothing, as a bias's does before a norm: this share of the largest.
+_GRADIENT_FLOOR = 1e-2
+
+# Otherwise an operator's error surfaces at a later line.
+ms.runtime.launch_blocking()
+
+
+class Model(Side):
+    tensor_class, layer_class, method = ms.Tensor, ms.nn.Cell, "construct"
+
+    def tensor(self, array: Array) -> Any:
+        return ms.Tensor(array)
+
+    def array(self, tensor: Any) -> Array:
+        plain = tensor.astype(ms.float32) if tensor.dtype == ms.bfloat16 else tensor
+        return np.asarray(plain.asnumpy()).reshape(tensor.shape)
+
+    def seed(self, seed: int) -> None:
+        ms.set_seed(seed)
+
+    def layers(self) -> dict[str, Any]:
+        first: dict[int, tuple[str, Any]] = {}
+        for path, cell in self._walk(self.model, ""):
+            first.setdefault(id(cell), (path, cell))
+        return dict(reversed(first.values()))  # a wrapper, not the layer inside it, has a path that they share
+
+    def _walk(self, cell: Any, path: str) -> Iterator[tuple[str, Any]]:
+        yield path, cell
+        for name, child in cell._cells.items():
+            if child is not None:
+                yield from self._walk(child, self._key(cell, path, name))
+
+    def _key(self, cell: Any, path: str, name: str) -> str:
+        is_native = any(
+            kind.__module__.startswith("mindspore.") and "construct" in vars(kind) and kind is not ms.nn.Cell
+            for kind in type(cell).__mro__
+        )
+        as_written = f"{path}.{name}".strip(".")
+        if not is_native or as_written in self.wanted:
+            return as_written
+        return f"{path}.{NATIVE_NAMES.get(name, name)}".strip(".")
+
+    def set_training(self, training: bool) -> None:
+        self.model.set_train(training)
+
+    def load(self, weights: dict[str, dict[str, Any]], paths: list[str]) -> dict[str, Any]:
+        """Take the original's weights. Gives those that have no partner."""
+        self.wanted, self.partners = {*weights, *paths}, dict[str, tuple[Any, str]]()
+        own = {
+            self._key(cell, path, name): (cell, name)
+            for path, cell in self._walk(self.model, "")
+            for name in (*cell._params, *(set(cell._buffers) - cell._non_persistent_buffers_set))
+            if _held(cell, name) is not None and name != "num_batches_tracked"
+        }
+        unfit = {}
+        for key in own.keys() & weights.keys():
+            tensor, array = _held(*own[key]), arrays.get(self.store, weights[key]["at"])
+            # MindSpore's 1-d convolutions keep 2-d kernels.
+            if [size for size in array.shape if size != 1] != [size for size in tensor.shape if size != 1]:
+                unfit[key] = f"{list(array.shape)} in the original, {list(tensor.shape)} in the port"
+                continue
+            value = self.tensor(array.reshape(tensor.shape)).astype(tensor.dtype)
+            if tensor.size:
+                tensor.set_data(value) if isinstance(tensor, ms.Parameter) else tensor.copy_(value)
+            self.partners[key] = own[key]
+        taken = {id(_held(*holder)) for holder in self.partners.values()}
+        extra = {key: _held(*holder) for key, holder in own.items() if key not in weights}
+        return {
+            "missing": [key for key in weights if key not in own],
+            "extra": {key: _is_trained(tensor) for key, tensor in extra.items() if id(tensor) not in taken},
+            "unfit": unfit,
+        }
+
+    def outputs(self, stored: list[int]) -> Gap:
+        with ms._no_grad():
+            return self._gap(stored, self.run(self.arguments()))
+
+    def _gap(self, stored: list[int], tensors: list[Any]) -> Gap:
+        if len(stored) != len(tensors):
+            return {"mismatch": f"{len(stored)} tensors in the original, {len(tensors)} in the port"}
+        return arrays.worst([arrays.gap(arrays.get(self.store, at), self.array(t)) for at, t in zip(stored, tensors)])
+
+    def enter(self, call: Call, inputs: list[Any]) -> None:
+        self.given[call["key"]] = {id(tensor) for tensor in inputs}
+        if recorded := self.record.get(call["key"]):
+            # Either may be handed more, such as a mask that the other makes itself.
+            shared = min(len(inputs), len(recorded["inputs"]))
+            call["inputs"] = self._gap(recorded["inputs"][:shared], inputs[:shared])
+
+    def leave(self, call: Call, layer: Any, result: Any) -> Any:
+        stored = self.record.get(call["key"], {}).get("outputs")
+        if stored is None:
+            return None
+        call["outputs"] = found = self._gap(stored, self.tensors(result))
+        is_new_result = isinstance(result, ms.Tensor) and id(result) not in self.given[call["key"]]
+        if not (is_new_result and call["path"] and found.get("largest") and arrays.agrees(found, self.tolerance)):
+            return None
+        # Go on from the original's values, so that rounding neither builds up nor flips a ReLU.
+        want = arrays.get(self.store, stored[0])
+        if not np.isfinite(want).all():
+            return None
+        return result - ms.ops.stop_gradient(result) + self.tensor(want).astype(result.dtype)
+
+    def trace(self, record: dict[str, Any], tolerance: float) -> dict[str, Any]:
+        self.record = {call["key"]: call for call in record["calls"]}
+        self.tolerance, self.given = tolerance, dict[str, set[int]]()
+        arguments, positions, result = self.arguments(), self.float_positions(), {}
+
+        def loss(_: Any, total: Any, *leaves: Any) -> Any:
+            for place, leaf in zip(positions, leaves):
+                arguments[place] = leaf * 1  # a leaf may not be written to
+            with self.watching():
+                outputs = self.run(arguments)
+            result["outputs"] = self._gap(record["outputs"], outputs)
+            for place, output in enumerate(outputs):
+                if output.is_floating_point() and output.size:
+                    total = total + (output * self.tensor(self.loss_factors(place, self.array(output)))).sum()
+            return total
+
+        held = {key: _held(*holder) for key, holder in self.partners.items()}
+        trained = {id(tensor): tensor for tensor in held.values() if _is_trained(tensor)}
+        # ms.grad only gives tuples for two or more, so spare inputs and a spare weight lead.
+        spare, wanted = ms.Tensor(0.0), [ms.Parameter(ms.Tensor([0.0]), name="spare"), *trained.values()]
+        differentiate = ms.grad(loss, tuple(range(len(positions) + 2)), wanted)
+        by_input, by_weight = differentiate(spare, spare + 0, *(arguments[place] for place in positions))
+        found = dict(zip(trained, by_weight[1:]))
+        gradients = {key: found[id(t)] if id(t) in found else ms.ops.zeros_like(t) for key, t in held.items()}
+        sizes = (arrays.typical_size(arrays.get(self.store, at)) for at in record["gradients"].values())
+        floor = _GRADIENT_FLOOR * max(sizes, default=0.0)
+        return {
+            **result,
+            "calls": self.calls,
+            "input_gradients": self._gaps(record["input_gradients"], dict(zip(map(str, positions), by_input[2:]))),
+            "gradients": self._gaps(record["gradients"], gradients, floor),
+            "statistics": self._gaps(record["statistics"], {k: _held(*holder) for k, holder in self.partners.items()}),
+        }
+
+    def _gaps(self, stored: dict[str, int], tensors: dict[str, Any], floor: float = 0.0) -> dict[str, Gap]:
+        wanted = ((key, arrays.get(self.store, at)) for key, at in stored.items() if key in tensors)
+        return {key: arrays.gap(want, _like(self.array(tensors[key]), want), floor) for key, want in wanted}
+
+
+def _like(got: Array, want: Array) -> Array:
+    return got.reshape(want.shape).astype(want.dtype) if got.size == want.size else got
+
+
+def _held(cell: Any, name: str) -> Any:
+    return cell._params[name] if name in cell._params else cell._buffers.get(name)
+
+
+def _is_trained(tensor: Any) -> bool:
+    return isinstance(tensor, ms.Parameter) and bool(tensor.requires_grad)

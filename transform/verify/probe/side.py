@@ -1,0 +1,156 @@
+"""What the original and the port have in common: a model, its inputs, and a run that is watched layer by layer."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import arrays
+from .arrays import Array
+from .user_code import Lines, import_file
+
+Call = dict[str, Any]
+
+
+class Refusal(Exception):
+    """The comparison cannot go on, for a reason that the message gives in full."""
+
+
+class Side(ABC):
+    tensor_class: Any
+    layer_class: Any
+    #: The method that holds a layer's code.
+    method: str
+
+    def __init__(self, path: Path, top: Path, lines: Lines) -> None:
+        self.lines = lines
+        self.module = import_file(path, top)
+        self.calls: list[Call] = []
+
+    @abstractmethod
+    def tensor(self, array: Array) -> Any: ...
+
+    @abstractmethod
+    def array(self, tensor: Any) -> Array: ...
+
+    @abstractmethod
+    def seed(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def layers(self) -> dict[str, Any]:
+        """Every layer under its path in the original."""
+
+    @abstractmethod
+    def set_training(self, training: bool) -> None: ...
+
+    @abstractmethod
+    def enter(self, call: Call, inputs: list[Any]) -> None: ...
+
+    @abstractmethod
+    def leave(self, call: Call, layer: Any, result: Any) -> Any:
+        """Gives what stands in for the layer's result, or None."""
+
+    def build(self, expression: str, seed: int, store: str, inputs: list[dict[str, Any]]) -> None:
+        self.store, self.inputs, self.first_seed = store, inputs, seed
+        self.reseed(seed)
+        with self.lines.noting_builders(self.layer_class):
+            self.model = eval(compile(expression, "<--build>", "eval"), dict(vars(self.module)))
+        if not isinstance(self.model, self.layer_class):
+            raise Refusal(f"{expression} gives a {type(self.model).__name__}, not a {self.layer_class.__name__}")
+
+    def reseed(self, seed: int) -> None:
+        random.seed(seed)
+        np.random.seed(seed)
+        self.seed(seed)
+
+    def describe_layers(self) -> dict[str, dict[str, Any]]:
+        return {
+            path: {"kind": type(layer).__name__, "place": self.lines.of_layer(layer, self.method), "rate": _rate(layer)}
+            for path, layer in self.layers().items()
+        }
+
+    def switch(self, training: list[str] | None, resting: list[str]) -> None:
+        """Put the given layers in train mode, or with None all but the `resting` ones."""
+        self.set_training(training is None)
+        for path, layer in self.layers().items():
+            if path in resting or (training and path in training):
+                layer.training = path not in resting
+        self.reseed(self.first_seed)
+
+    def arguments(self) -> list[Any]:
+        return [
+            ast.literal_eval(one["literal"]) if "literal" in one else self.tensor(arrays.get(self.store, one["at"]))
+            for one in self.inputs
+        ]
+
+    def float_positions(self) -> list[int]:
+        return [place for place, one in enumerate(self.inputs) if one.get("is_float")]
+
+    def run(self, arguments: list[Any]) -> list[Any]:
+        named = [(one["name"], value) for one, value in zip(self.inputs, arguments)]
+        positional = [value for name, value in named if not name]
+        return self.tensors(self.model(*positional, **{name: value for name, value in named if name}), numbers=True)
+
+    def tensors(self, value: Any, numbers: bool = False) -> list[Any]:
+        """The tensors inside a result, in an order that does not depend on the framework."""
+        if isinstance(value, self.tensor_class):
+            return [value]
+        if numbers and isinstance(value, (int, float, np.ndarray, np.number)):
+            return [self.tensor(np.asarray(value, np.float32))]
+        if isinstance(value, Mapping):
+            value = [value[key] for key in sorted(value, key=str)]
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+        parts = value if isinstance(value, (list, tuple)) else ()
+        return [tensor for part in parts for tensor in self.tensors(part, numbers)]
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Fills `calls` in the order in which they start. A call that returns gets its rank among those as `ended`."""
+        self.calls, running, counts = [], list[Call](), dict[str, int]()
+
+        def before(path: str) -> Callable[..., None]:
+            def hook(layer: Any, args: Any, kwargs: Any) -> None:
+                counts[path] = counts.get(path, 0) + 1
+                parent = running[-1]["key"] if running else None
+                call = {"key": f"{path}#{counts[path]}", "path": path, "parent": parent, "from": self.lines.here()}
+                self.calls.append(call)
+                running.append(call)
+                self.enter(call, self.tensors([args, list(kwargs.values())]))
+
+            return hook
+
+        def after(layer: Any, args: Any, kwargs: Any, result: Any) -> Any:
+            call = running.pop()
+            call["ended"] = len(self.calls) - len(running)
+            return self.leave(call, layer, result)
+
+        with ExitStack() as hooks:
+            for path, layer in self.layers().items():
+                if self.can_watch(layer):
+                    hooks.callback(layer.register_forward_pre_hook(before(path), with_kwargs=True).remove)
+                    hooks.callback(layer.register_forward_hook(after, with_kwargs=True).remove)
+            yield
+
+    def can_watch(self, layer: Any) -> bool:
+        return True
+
+    def loss_factors(self, place: int, output: Array) -> Array:
+        """A plain sum would have no gradient through a softmax or a norm."""
+        return np.asarray(np.random.RandomState(self.first_seed + place + 1).normal(size=output.shape), output.dtype)
+
+
+def _rate(layer: Any) -> float | None:
+    """The share that a dropout layer drops."""
+    if "Dropout" not in type(layer).__name__:
+        return None
+    rate, kept = getattr(layer, "p", None), getattr(layer, "keep_prob", None)
+    return float(rate) if isinstance(rate, (int, float)) else 1.0 - kept if isinstance(kept, float) else None
