@@ -1,0 +1,1 @@
+"""Model files: reading them, measuring them, and writing network classes from them."""
