@@ -27,6 +27,9 @@ class RuleBook:
             self.apis |= table.apis
             self.aliases |= table.aliases
         self.rules = rules
+        #: The users' files that lie over the shipped ones.
+        self.added_rules: Sequence[Path] = ()
+        self.added_signatures: Sequence[Path] = ()
         #: The top-level packages that are being converted away from.
         self.libraries = frozenset(name.partition(".")[0] for name in rules) | {"torch"}
         self.vocabulary = load_vocabulary(SHIPPED / "vocabulary.toml")
@@ -151,6 +154,7 @@ def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> Ru
     for path in rules:
         merged |= index_rules([path])
     book = RuleBook(merged, map(load_table, [*sorted(SHIPPED.glob("signatures/*.json")), *signatures]))
+    book.added_rules, book.added_signatures = tuple(rules), tuple(signatures)
     for path in rules:
         check_names(path, load_rules(path), book)
     return book

@@ -15,9 +15,9 @@ from transform.rulebook.book import RuleBook, shipped_book
 from transform.source.convert import Converter
 from transform.source.diagnostics import ADVICE, Diagnostic, file_error
 from transform.source.files import Entry, absolute, find_entries, require_inside, write_atomically
-from transform.source.layout import SUPPORT_FILE
 from transform.source.mentions import Mention, mentions_in
 from transform.source.parsing import decode
+from transform.source.settings import SUPPORT_FILE
 from transform.source.support import update_support
 from transform.source.workers import Outcome, convert_entries
 

@@ -1,29 +1,26 @@
-"""Convert one file. The command line, the hook and the editor all go through `convert_source`."""
+"""Convert one file. The command line, the hook and the editor all go through `Converter.convert`."""
 
 import gc
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import libcst as cst
-
 from transform.rulebook.book import RuleBook, shipped_book
-from transform.source.analysis.analyse import analyse
-from transform.source.analysis.findings import Findings
 from transform.source.analysis.lookup import module_names
 from transform.source.analysis.project import Project
-from transform.source.diagnostics import MARK, Diagnostic
-from transform.source.layout import holds_scripts, import_roots, place_support, project_root
-from transform.source.parsing import Parsed, SourceError, decode, parse, render, split_lines, with_deep_stack
-from transform.source.positions import positions
-from transform.source.rewrites.apply import apply_rewrites
-from transform.source.rewrites.editor import Editor
-from transform.source.rewrites.imports import rewrite_imports
+from transform.source.diagnostics import ADVICE, Diagnostic
+from transform.source.draft import Draft, Surroundings
+from transform.source.layout import holds_scripts, import_roots, project_root
+from transform.source.parsing import SourceError, decode, parse, split_lines, with_deep_stack
+from transform.source.parts import Request
+from transform.source.settings import Settings, SettingsFinder
 from transform.source.support import support_text
-from transform.source.tree import Index
+
+NOTEBOOK = ".ipynb"
+_WHOLE = Request()
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,8 @@ class Conversion:
     #: The lines whose gradients come from MindSpore's private eager tape.
     taped: tuple[int, ...] = ()
     _book: RuleBook | None = field(default=None, repr=False, compare=False)
+    #: The way from the file's folder to that of ms_support.py, which the settings may put anywhere.
+    support_folder: Path = field(default_factory=Path)
 
     @property
     def support(self) -> str:
@@ -49,13 +48,20 @@ class Conversion:
 
 
 def convert_source(
-    source: str | bytes, path: Path | str | None = None, *, book: RuleBook | None = None, assume_torch: bool = False
+    source: str | bytes,
+    path: Path | str | None = None,
+    *,
+    book: RuleBook | None = None,
+    assume_torch: bool = False,
+    settings: Settings | None = None,
 ) -> Conversion:
-    """Convert PyTorch source to MindSpore source. With `path`, the project's other files are looked into.
+    """Convert PyTorch source to MindSpore source, or a notebook if `path` is that of one.
 
+    With `path`, the project's other files are looked into, and its settings hold unless others are given.
     Raises SourceError for source that cannot be decoded or parsed, or is too large or deep.
     """
-    return Converter(book or shipped_book(), assume_torch).convert(source, Path(path) if path else None)
+    converter = Converter(book or shipped_book(), assume_torch, finder=SettingsFinder(settings))
+    return converter.convert(source, Path(path) if path else None)
 
 
 @dataclass
@@ -66,64 +72,96 @@ class Converter:
     assume_torch: bool = False
     #: False to only find the helpers that the files use already.
     rewrites: bool = True
+    finder: SettingsFinder = field(default_factory=SettingsFinder)
+    #: What to take some of the project's files to hold, by absolute path, whatever is on the disk.
+    overlay: Mapping[Path, bytes] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._project = Project(self.book)
+        self._projects: dict[Settings, Project] = {}
         # Files may have changed since the last batch.
         holds_scripts.cache_clear()
         module_names.cache_clear()
 
+    def project_of(self, path: Path | None, root: Path | None = None) -> Project:
+        """The project as the file's imports see it."""
+        settings = self.finder.of_file(path)
+        if settings not in self._projects:
+            self._projects[settings] = Project(settings.book_under(self.book), self.overlay)
+        project = self._projects[settings]
+        project.root = root or (project_root(path) if path else None)
+        project.roots = import_roots(path, project.root) if path and project.root else []
+        return project
+
     def convert(
-        self, source: str | bytes, path: Path | None, root: Path | None = None, limit: Path | None = None
+        self,
+        source: str | bytes,
+        path: Path | None,
+        root: Path | None = None,
+        limit: Path | None = None,
+        request: Request = _WHOLE,
     ) -> Conversion:
         """`root` is the project's folder, and `limit` the highest one in which ms_support.py may be put."""
-        with _collector_paused():
-            return self._convert(source, path, root, limit)
+        if path and path.suffix == NOTEBOOK:
+            return self._convert_notebook(source if isinstance(source, bytes) else source.encode(), path, root, limit)
+        if isinstance(source, str):
+            text = source.removeprefix("\ufeff")
+            result = self._convert_text(text, path, root, limit, request)
+            code = source[: len(source) - len(text)] + result.code
+            return replace(result, code=code, data=code.encode("utf-8", "surrogatepass"))
+        text, encoding = decode(source)
+        result = self._convert_text(text, path, root, limit, request)
+        return replace(result, data=result.code.encode(encoding, "surrogatepass") if result.changed else source)
 
-    def _convert(self, source: str | bytes, path: Path | None, root: Path | None, limit: Path | None) -> Conversion:
-        if isinstance(source, bytes):
-            text, encoding = decode(source)
-            lead = ""
-        else:
-            text, encoding = source.removeprefix("\ufeff"), "utf-8"
-            lead = source[: len(source) - len(text)]
+    def draft(self, text: str, path: Path | None) -> Draft:
+        """The file analysed and rewritten, but not printed: enough for an editor's diagnostics."""
+        with _collector_paused():
+            return with_deep_stack(lambda: Draft(parse(text), self._surroundings(path, None, None), _WHOLE))
+
+    def _surroundings(self, path: Path | None, root: Path | None, limit: Path | None) -> Surroundings:
+        place, settings = Path(os.path.abspath(path)) if path else None, self.finder.of_file(path)
+        assume_torch = self.assume_torch or settings.assume_torch
+        return Surroundings(path, place, limit, self.project_of(place, root), settings, assume_torch, self.rewrites)
+
+    def _convert_text(
+        self, text: str, path: Path | None, root: Path | None, limit: Path | None, request: Request
+    ) -> Conversion:
+        def run() -> Conversion:
+            draft = Draft(parse(text), self._surroundings(path, root, limit), request)
+            code, folder = draft.code(), draft.placement.folder
+            return Conversion(
+                code, b"", code != text, draft.diagnostics(), draft.helpers(), folder.parts.count(".."),
+                +draft.editor.converted, draft.taped_lines(), draft.editor.book, folder,
+            )  # fmt: skip
+
         try:
-            code, editor, levels_up, diagnostics = with_deep_stack(lambda: self._run(parse(text), path, root, limit))
+            with _collector_paused():
+                return with_deep_stack(run)
         except SourceError as error:
             error.excerpt = "".join(split_lines(text)[error.line - 1 : error.line])
             raise
-        taped = tuple(sorted(line for line, _ in positions(editor.index, editor.taped, text))) if editor.taped else ()
-        changed = code != text
-        data = source if isinstance(source, bytes) and not changed else (lead + code).encode(encoding, "surrogatepass")
-        helpers = frozenset(editor.helpers | _helpers_in(editor.index, editor.findings))
-        return Conversion(
-            lead + code, data, changed, diagnostics, helpers, levels_up, +editor.converted, taped, self.book
-        )
 
-    def _run(
-        self, parsed: Parsed, path: Path | None, root: Path | None, limit: Path | None
-    ) -> tuple[str, Editor, int, tuple[Diagnostic, ...]]:
-        place = Path(os.path.abspath(path)) if path else None
-        root = root or (project_root(place) if place else None)
-        self._project.root = root
-        self._project.roots = import_roots(place, root) if place and root else []
-        index = Index(parsed.tree)
-        findings = analyse(index, place, self._project, self.assume_torch)
-        placement = place_support(index, place, root, limit)
-        if not self.rewrites:
-            return parsed.text, Editor(self.book, index, findings), placement.levels_up, ()
+    def _convert_notebook(self, data: bytes, path: Path, root: Path | None, limit: Path | None) -> Conversion:
+        from transform.source.notebooks import Notebook
 
-        def rewrite(rescue_comments: bool) -> tuple[str, Editor]:
-            editor = Editor(self.book, index, findings)
-            tree = apply_rewrites(editor, rescue_comments)
-            tree = rewrite_imports(editor, tree, placement.statement, path is not None and path.name == "__init__.py")
-            return parsed.text if tree is parsed.tree else render(parsed, tree), editor
-
-        code, editor = rewrite(rescue_comments=False)
-        # Looking for dropped comments is slow and seldom needed, and a count tells when it is.
-        if code.count("#") - code.count(MARK) < parsed.text.count("#") - parsed.text.count(MARK):
-            code, editor = rewrite(rescue_comments=True)
-        return code, editor, placement.levels_up, _diagnostics(editor, parsed.text, path)
+        notebook = Notebook(data)
+        try:
+            result = self._convert_text(notebook.code, path, root, limit, _WHOLE)
+        except SourceError as error:
+            error.cell, error.line, error.column, error.excerpt = notebook.place(error.line, error.column)
+            raise
+        found = [
+            Diagnostic("MP210", f"the cell was left as it is: {why}", ADVICE["MP210"], path, line, 1, text, cell=cell)
+            for cell, line, text, why in notebook.unread
+            if self.rewrites and not self.finder.of_file(path).ignores("MP210")
+        ]
+        for problem in result.diagnostics:
+            cell, line, column, text = notebook.place(problem.line, problem.column)
+            end = problem.end_column and problem.end_column + column - problem.column
+            found.append(replace(problem, cell=cell, line=line, column=column, end_column=end, excerpt=text))
+        found.sort(key=lambda problem: (problem.cell, problem.line, problem.column))
+        data = notebook.with_code(result.code) if result.changed else data
+        taped = tuple(notebook.place(line, 1)[1] for line in result.taped)
+        return replace(result, code=data.decode(errors="replace"), data=data, diagnostics=tuple(found), taped=taped)
 
 
 @contextmanager
@@ -136,22 +174,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def _helpers_in(index: Index, findings: Findings) -> set[str]:
-    """The helpers that an earlier conversion put into the file."""
-    if findings.dialect not in ("mindspore", "mixed"):
-        return set()
-    return {node.attr.value for node in index.all(cst.Attribute) if findings.value(node.value).symbol == "ms_support"}
-
-
-def _diagnostics(editor: Editor, text: str, path: Path | None) -> tuple[Diagnostic, ...]:
-    if not editor.notes:
-        return ()
-    lines = split_lines(text)
-    places = positions(editor.index, [note.node for note in editor.notes], text)
-    found = [
-        Diagnostic(note.code, note.message, note.advice, path, line, column, lines[line - 1].rstrip("\r\n"), note.api)
-        for note, (line, column) in zip(editor.notes, places, strict=True)
-    ]
-    return tuple(sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic.line, diagnostic.column)))

@@ -22,6 +22,8 @@ ADVICE = {
     "MP205": "Check that the base class is an nn.Cell once it is ported.",
     "MP206": "Compare the helper with a freshly generated one, or delete it to get that.",
     "MP207": "Define it in ms_support.py; mindport keeps what you add there.",
+    "MP210": "Fix the cell's syntax, then convert the notebook again.",
+    "MP301": "Run `mindport convert --in-place` on it.",
 }
 
 
@@ -38,6 +40,10 @@ class Diagnostic:
     #: The source line.
     excerpt: str = ""
     api: str | None = None
+    #: Just past the name that it is about.
+    end_column: int | None = None
+    #: In a notebook, the cell that `line` counts within; all cells count, from 1.
+    cell: int | None = None
 
     @property
     def is_error(self) -> bool:
@@ -48,7 +54,8 @@ class Diagnostic:
         return "MP100" <= self.code < "MP200"
 
     def __str__(self) -> str:
-        lines = [f"{self.path or '-'}:{self.line}:{self.column}: {self.code} {self.message}"]
+        cell = f":cell {self.cell}" if self.cell else ""
+        lines = [f"{self.path or '-'}{cell}:{self.line}:{self.column}: {self.code} {self.message}"]
         if self.excerpt.strip():
             start = max(0, self.column - 100)
             shown = "".join(c if c.isprintable() else " " for c in self.excerpt[start : start + 160]).rstrip()

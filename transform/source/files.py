@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transform.errors import MindportError
-from transform.source.layout import SUPPORT_FILE, project_root
+from transform.source.layout import project_root
+from transform.source.settings import SUPPORT_FILE
 
 _NEVER_ENTERED = frozenset(
     {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox"}

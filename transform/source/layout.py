@@ -1,8 +1,9 @@
 """Where a file's ms_support.py lives, and how the file imports it."""
 
 import ast
+import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -10,10 +11,10 @@ import libcst as cst
 
 from transform.source.analysis.imports import source_of
 from transform.source.parsing import top_statements
+from transform.source.settings import Settings
 from transform.source.syntax import literal_of, path_of
 from transform.source.tree import Index
 
-SUPPORT_FILE = "ms_support.py"
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _EITHER_WAY = "if __package__:\n    from . import {}\nelse:\n    import {}"
 
@@ -22,8 +23,8 @@ _EITHER_WAY = "if __package__:\n    from . import {}\nelse:\n    import {}"
 class Placement:
     #: The import, with `{}` where the module's name goes.
     statement: str
-    #: How many folders above the file's own ms_support.py is.
-    levels_up: int = 0
+    #: The way from the file's folder to that of ms_support.py.
+    folder: Path = field(default_factory=Path)
 
 
 def project_root(path: Path) -> Path:
@@ -40,13 +41,22 @@ def import_roots(path: Path, root: Path) -> list[Path]:
     return list(dict.fromkeys([*inside, *([top.parent] if top else []), root / "src"]))
 
 
-def place_support(index: Index, path: Path | None, root: Path | None, limit: Path | None) -> Placement:
+def place_support(
+    index: Index, path: Path | None, root: Path | None, limit: Path | None, settings: Settings
+) -> Placement:
     """`limit` is the highest folder that may be written to."""
     sources = [source_of(node) for node in index.all(cst.ImportFrom)]
     is_relative = any(source.startswith(".") for source in sources)
     top = _top_package(path.parent, limit) if path else None
-    if existing := _existing(index, path, top):
+    existing = _existing(index, path, top)
+    if path and settings.support and settings.folder and settings.support.is_relative_to(limit or settings.folder):
+        choices = _ways_to(settings.support, settings.folder, path, is_relative)
+        if found := next((way for way in choices if not existing or way.statement == existing.statement), None):
+            return found
+    if existing:
         return existing
+    if path and path.suffix == ".ipynb":  # its folder is where its imports start
+        return Placement("import {}")
     if not (path and top):
         if is_relative:
             return Placement("from . import {}")
@@ -56,10 +66,29 @@ def place_support(index: Index, path: Path | None, root: Path | None, limit: Pat
     imported = {*sources, *(path_of(alias.name) or "" for node in index.all(cst.Import) for alias in node.names)}
     if not is_relative and path.name != "__init__.py":
         if top.name in {name.partition(".")[0] for name in imported}:
-            return Placement(f"from {top.name} import {{}}", levels)
+            return Placement(f"from {top.name} import {{}}", _up(levels))
         if _is_script(index) or holds_scripts(path.parent):
             return Placement(_EITHER_WAY)
-    return Placement(f"from {'.' * (levels + 1)} import {{}}", levels)
+    return Placement(f"from {'.' * (levels + 1)} import {{}}", _up(levels))
+
+
+def _ways_to(support: Path, project: Path, path: Path, is_relative: bool) -> list[Placement]:
+    """How the file can import ms_support.py from the folder that the settings name, the best first."""
+    way, top = Path(os.path.relpath(support, path.parent)), _top_package(support, project)
+    start = top.parent if top else project / "src" if support.is_relative_to(project / "src") else project
+    package = ".".join(support.relative_to(start).parts)
+    absolute = Placement(f"from {package} import {{}}" if package else "import {}", way)
+    if path.suffix == ".ipynb":
+        return [absolute] if path.parent == start or start.name == "src" else []
+    if not (top and path.is_relative_to(top)):
+        return [absolute]
+    levels = way.parts.count("..")
+    relative = Placement(f"from {'.' * (levels + 1)}{'.'.join(way.parts[levels:])} import {{}}", way)
+    return [relative, absolute] if is_relative or path.name == "__init__.py" else [absolute, relative]
+
+
+def _up(levels: int) -> Path:
+    return Path(*[".."] * levels)
 
 
 def _existing(index: Index, path: Path | None, top: Path | None) -> Placement | None:
@@ -68,12 +97,13 @@ def _existing(index: Index, path: Path | None, top: Path | None) -> Placement | 
             names = [folder.name for folder in path.parents] if path else []
             package = source_of(node).rpartition(".")[2]
             if node.relative:
-                levels = len(node.relative) - 1
-            elif package in names:
+                folder = _up(len(node.relative) - 1).joinpath(*source_of(node).split("."))
+                return Placement(f"from {source_of(node)} import {{}}", folder)
+            if package in names:
                 levels = names.index(package)
             else:  # the package was converted into a folder of another name
                 levels = len(path.parent.relative_to(top).parts) if path and top else 0
-            return Placement(f"from {source_of(node)} import {{}}", levels)
+            return Placement(f"from {source_of(node)} import {{}}", _up(levels))
     is_bare = any(path_of(alias.name) == "ms_support" for node in index.all(cst.Import) for alias in node.names)
     return Placement("import {}") if is_bare else None
 

@@ -10,7 +10,7 @@ import tokenize
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,20 +35,22 @@ class SourceError(MindportError):
         super().__init__(code, message, line, column)
         self.code, self.message, self.line, self.column = code, message, line, column
         self.excerpt = ""
+        self.cell: int | None = None
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.message}"
 
     def diagnostic(self, path: Path | None) -> Diagnostic:
-        return file_error(self.code, self.message, path, self.line, self.column, self.excerpt.rstrip("\r\n"))
+        found = file_error(self.code, self.message, path, self.line, self.column, self.excerpt.rstrip("\r\n"))
+        return replace(found, cell=self.cell)
 
 
 @dataclass(frozen=True)
 class Parsed:
     text: str
     tree: cst.Module
-    #: False for syntax that is newer than this interpreter, which only libcst can read.
-    native: bool
+    #: None for syntax that is newer than this interpreter, which only libcst can read.
+    native_tree: ast.Module | None
 
 
 def with_deep_stack(work: Callable[[], T]) -> T:
@@ -78,9 +80,10 @@ def decode(data: bytes) -> tuple[str, str]:
 
 def parse(text: str) -> Parsed:
     _check_size(text)
-    rejection = None
+    native = rejection = None
     try:
-        _check_tree_depth(native_tree(text))
+        native = native_tree(text)
+        _check_tree_depth(native)
     except (RecursionError, MemoryError):
         _check_token_depth(text)
         raise _too_deep(1) from None
@@ -88,7 +91,7 @@ def parse(text: str) -> Parsed:
         rejection = error
         _check_token_depth(text)
     try:
-        return Parsed(text, cst.parse_module(text), rejection is None)
+        return Parsed(text, cst.parse_module(text), native)
     except (cst.ParserSyntaxError, cst.CSTValidationError, UnicodeError) as error:
         if isinstance(rejection, SyntaxError):
             raise SourceError("MP001", rejection.msg, rejection.lineno or 1, rejection.offset or 1) from error
@@ -102,10 +105,12 @@ def native_tree(text: str | bytes) -> ast.Module:
         return ast.parse(text)
 
 
-def top_statements(file: Path) -> list[ast.stmt]:
+def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
     """A look into another file of the project. One that cannot be read gets its own error when its turn comes."""
     try:
-        return native_tree(file.read_bytes()).body if file.stat().st_size <= MOST_BYTES else []
+        if data is None:
+            data = file.read_bytes() if file.stat().st_size <= MOST_BYTES else b""
+        return native_tree(data).body
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return []
 
@@ -118,7 +123,7 @@ def render(parsed: Parsed, tree: cst.Module) -> str:
     if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or any(" :" in line.expandtabs() for line in handlers):
         text = _restore_lines(parsed.text, parsed.tree.code, text)
     try:
-        native_tree(text) if parsed.native else cst.parse_module(text)
+        native_tree(text) if parsed.native_tree else cst.parse_module(text)
     except (SyntaxError, cst.ParserSyntaxError) as error:
         raise SourceError("MP009", f"the converted code would not parse: {error}") from error
     return text

@@ -1,37 +1,124 @@
 """Where nodes stand in the source. libcst's PositionProvider would cost three times the parse."""
 
-from collections.abc import Sequence
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import libcst as cst
 
-from transform.source.parsing import split_lines
-from transform.source.tree import Index, Node, children
+from transform.source.parsing import Parsed, split_lines
+from transform.source.syntax import path_of
+from transform.source.tree import Index, Node, blocks, children, with_children
 
 
-def positions(index: Index, nodes: Sequence[Node], text: str) -> list[tuple[int, int]]:
-    """Each node's line and column, from 1. The tree is printed once, with a tag before a name in each node."""
-    tag = "ǁ"  # a letter, so that a tagged name is still a name
-    while tag in text:
-        tag += "ǁ"
-    anchors = [_anchor(node) for node in nodes]
-    numbers = {anchor: number for number, anchor in enumerate(anchors)}
+class Place(NamedTuple):
+    """A name, or a dotted one. Lines and columns count from 1, in characters."""
 
-    def tagged(original: Node, node: Node) -> Node:
-        if original not in numbers:
-            return node
-        prefix = f"{tag}{numbers[original]}{tag}_"
-        if isinstance(node, cst.Attribute):
-            return node.with_changes(attr=cst.Name(prefix + node.attr.value))
-        return node.with_changes(value=prefix + node.value) if isinstance(node, cst.Name) else node
+    line: int
+    column: int
+    end_column: int
 
-    found: dict[int, tuple[int, int]] = {}
-    for line, content in enumerate(split_lines(index.rebuild(tagged).code), 1):
-        first, *pieces = content.split(tag)
-        column = len(first)
-        for number, rest in zip(pieces[::2], pieces[1::2], strict=True):
-            found[int(number)] = line, column + 1
-            column += len(rest) - 1
-    return [found.get(numbers[anchor], (1, 1)) for anchor in anchors]
+
+class Locator:
+    def __init__(self, parsed: Parsed, index: Index) -> None:
+        self._parsed, self._index = parsed, index
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self._parsed.text)
+
+    @cached_property
+    def spans(self) -> dict[Node, range]:
+        """The lines of each statement that begins one, with its decorators; outer statements come first."""
+        if self._parsed.native_tree is None:
+            return self._spans_by_libcst()
+        spans: dict[Node, range] = {}
+        natives = _native_statements(self._parsed.native_tree)
+        for node in _statements(self._index.root):
+            if type(node) in (cst.SimpleStatementLine, cst.SimpleStatementSuite):
+                own = [next(natives) for _ in node.body]  # type: ignore[attr-defined]
+            else:
+                own = [next(natives)]
+            if self._begins_line(node):
+                first = min(part.lineno for part in (own[0], *getattr(own[0], "decorator_list", ())))
+                spans[node] = range(first, (own[-1].end_lineno or first) + 1)
+        return spans
+
+    def _spans_by_libcst(self) -> dict[Node, range]:
+        from libcst.metadata import MetadataWrapper, PositionProvider
+
+        found = MetadataWrapper(self._index.root, unsafe_skip_copy=True).resolve(PositionProvider)
+        return {
+            node: range(found[(*getattr(node, "decorators", ()), node)[0]].start.line, found[node].end.line + 1)
+            for node in filter(self._begins_line, _statements(self._index.root))
+        }
+
+    def _begins_line(self, node: Node) -> bool:
+        return type(self._index.parent[node]) in (cst.Module, cst.IndentedBlock)
+
+    def statement_of(self, node: Node) -> Node:
+        return node if node in self.spans else next(filter(self.spans.__contains__, self._index.ancestors(node)))
+
+    def places(self, nodes: Sequence[Node]) -> list[Place]:
+        anchors = [_anchor(node) for node in nodes]
+        grouped: dict[Node, list[Node]] = defaultdict(list)
+        for anchor in dict.fromkeys(anchors):
+            grouped[self.statement_of(anchor)].append(anchor)
+        starts = {node: start for group in grouped.items() for node, start in self._starts(*group)}
+        return [Place(*starts[a], starts[a][1] + _width(node, a)) for node, a in zip(nodes, anchors, strict=True)]
+
+    def _starts(self, statement: Node, anchors: list[Node]) -> Iterator[tuple[Node, tuple[int, int]]]:
+        """The statement alone is printed, with a tag before each of the names."""
+        tag = "ǁ"  # a letter, so that a tagged name is still a name
+        while tag in self._parsed.text:
+            tag += "ǁ"
+        numbers = {anchor: number for number, anchor in enumerate(anchors)}
+        on_the_way = {outer for anchor in anchors for outer in (anchor, *self._index.ancestors(anchor))}
+
+        def tagged(original: Node) -> Node:
+            if original not in on_the_way:
+                return original
+            node = with_children(original, tagged)
+            prefix = f"{tag}{numbers[original]}{tag}_" if original in numbers else ""
+            if prefix and isinstance(node, cst.Attribute):
+                return node.with_changes(attr=cst.Name(prefix + node.attr.value))
+            return node.with_changes(value=prefix + node.value) if isinstance(node, cst.Name) else node
+
+        bare: Any = tagged(statement).with_changes(leading_lines=())
+        if getattr(bare, "decorators", None):
+            bare = bare.with_changes(
+                decorators=[bare.decorators[0].with_changes(leading_lines=()), *bare.decorators[1:]]
+            )
+        start = self.spans[statement].start
+        yield from ((anchor, (start, _indent(self.lines[start - 1]) + 1)) for anchor in anchors)  # if it holds no name
+        for line, content in enumerate(split_lines(self._index.root.code_for_node(bare)), start):
+            first, *pieces = content.split(tag)
+            column = len(first) - _indent(first) + _indent(self.lines[line - 1]) if pieces else 0
+            for number, rest in zip(pieces[::2], pieces[1::2], strict=True):
+                yield anchors[int(number)], (line, column + 1)
+                column += len(rest) - 1
+
+
+def _statements(node: Node) -> Iterator[Node]:
+    for child in blocks(node):
+        if isinstance(child, cst.BaseStatement | cst.SimpleStatementSuite):
+            yield child
+        if type(child) is not cst.SimpleStatementLine:
+            yield from _statements(child)
+
+
+def _native_statements(node: ast.AST) -> Iterator[ast.stmt]:
+    for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+        for child in getattr(node, field, ()):
+            if isinstance(child, ast.stmt):
+                yield child
+            yield from _native_statements(child)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t\f"))
 
 
 def _anchor(node: Node) -> Node:
@@ -40,11 +127,13 @@ def _anchor(node: Node) -> Node:
         return node.name
     if isinstance(node, cst.Call):
         return _anchor(node.func)
-    if isinstance(node, cst.Name) or (isinstance(node, cst.Attribute) and not _is_dotted(node)):
+    if isinstance(node, cst.Name) or (isinstance(node, cst.Attribute) and not path_of(node)):
         return node
     inside = children(node)
     return _anchor(inside[0]) if inside else node
 
 
-def _is_dotted(node: Node) -> bool:
-    return isinstance(node, cst.Name) or (isinstance(node, cst.Attribute) and _is_dotted(node.value))
+def _width(node: Node, anchor: Node) -> int:
+    while isinstance(node, cst.Call):
+        node = node.func
+    return len(path_of(node) or path_of(anchor.attr if isinstance(anchor, cst.Attribute) else anchor) or " ")

@@ -1,6 +1,7 @@
 """Run the analysis over a file, and decide whether it is PyTorch code."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 import libcst as cst
@@ -14,11 +15,15 @@ from transform.source.analysis.project import Project
 from transform.source.analysis.scopes import Scope
 from transform.source.analysis.statements import run
 from transform.source.syntax import path_of
-from transform.source.tree import Index
+from transform.source.tree import Index, Node
 
 
-def analyse(index: Index, path: Path | None, project: Project, assume_torch: bool) -> Findings:
+def analyse(
+    index: Index, path: Path | None, project: Project, assume_torch: bool, pytorch_parts: Collection[Node] = ()
+) -> Findings:
     dialect = _dialect(index, project.book.libraries)
+    if pytorch_parts and dialect in ("mixed", "mindspore"):
+        return _walk(index, path, project, "mixed", pytorch_parts).findings
     if dialect != "neither" or assume_torch:
         return _walk(index, path, project, "torch" if dialect == "neither" else dialect).findings
     context = _walk(index, path, project, dialect)
@@ -48,11 +53,13 @@ def _dialect(index: Index, libraries: frozenset[str]) -> Dialect:
     return "torch" if packages & libraries else "neither"
 
 
-def _walk(index: Index, path: Path | None, project: Project, dialect: Dialect) -> Context:
-    scope = Scope(pytorch=dialect in ("torch", "neither"))
-    context = Context(project.book, project, path, index, Findings(dialect), scope, evaluate, summarize, define)
+def _walk(index: Index, path: Path | None, project: Project, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
+    scope = Scope()
+    context = Context(project.book, project, path, index, Findings(dialect, parts), scope, evaluate, summarize, define)
     _survey(context)
-    run(context, index.root)
+    for statement in index.root.body:
+        scope.pytorch = dialect in ("torch", "neither") or statement in parts
+        run(context, statement)
     finish_scope(context)
     return context
 

@@ -1,6 +1,7 @@
 """All that analysis hands to the rewrites."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -31,6 +32,8 @@ class Use:
 @dataclass
 class Findings:
     dialect: Dialect
+    #: In a mixed file, the top-level statements that are known to be PyTorch code.
+    pytorch_parts: Collection[Node] = ()
     values: dict[Node, Value] = field(default_factory=dict)
     uses: dict[Node, Use] = field(default_factory=dict)
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)

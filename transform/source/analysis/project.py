@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,8 +28,10 @@ class _Outline:
 
 
 class Project:
-    def __init__(self, book: RuleBook) -> None:
+    def __init__(self, book: RuleBook, overlay: Mapping[Path, bytes] | None = None) -> None:
         self.book = book
+        #: What to take some files to hold, whatever is on the disk.
+        self._overlay = overlay or {}
         #: Where the absolute imports of the file being converted may start.
         self.roots: list[Path] = []
         self.root: Path | None = None
@@ -138,7 +140,7 @@ class Project:
     def _outline(self, file: Path) -> _Outline:
         if file not in self._outlines:
             outline = self._outlines[file] = _Outline()
-            for name, meaning in _bindings(top_statements(file)):
+            for name, meaning in _bindings(top_statements(file, self._overlay.get(file))):
                 if isinstance(meaning, tuple):
                     outline.imports_library |= meaning[0].partition(".")[0] in self.book.libraries
                 if name == "*" and isinstance(meaning, tuple):

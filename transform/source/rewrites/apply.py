@@ -54,10 +54,11 @@ REWRITES: dict[type, tuple[Rewrite, ...]] = {
 
 def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
     training = Training(editor)
+    untouched = training.claimed | editor.kept
 
     def edit(original: Node, node: Node) -> Replacement:
         result: Replacement = node
-        for rewrite in REWRITES.get(type(original), ()) if original not in training.claimed else ():
+        for rewrite in REWRITES.get(type(original), ()) if original not in untouched else ():
             if (result := rewrite(editor, original, node)) is not node:
                 break
         if result is not original and isinstance(result, cst.IndentedBlock | cst.Module):

@@ -13,6 +13,7 @@ from transform.rulebook.expressions import NAMESPACES
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
 from transform.source.diagnostics import ADVICE, MARK
+from transform.source.settings import Settings
 from transform.source.syntax import Expression, dotted
 from transform.source.tree import Index, Node, with_children
 
@@ -37,6 +38,9 @@ class Editor:
     book: RuleBook
     index: Index
     findings: Findings
+    settings: Settings = field(default_factory=Settings)
+    #: The nodes that stay as they are, though what is inside them may change.
+    kept: set[Node] = field(default_factory=set)
     #: Where each of ms, nn, ops, mint and ms_support is needed.
     needs: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
     helpers: set[str] = field(default_factory=set)
@@ -67,6 +71,8 @@ class Editor:
         """Whether values of unknown origin may be PyTorch's here."""
         if self.findings.dialect != "mixed":
             return self.findings.dialect == "torch"
+        if any(outer in self.findings.pytorch_parts for outer in self.index.ancestors(node)):
+            return True
         info = self.class_of(node)
         return info is not None and info.pytorch
 
@@ -132,8 +138,10 @@ class Editor:
         self, node: Node, code: str, message: str, advice: str | None = None, api: str | None = None, mark: bool = True
     ) -> None:
         advice = " ".join((advice or ADVICE[code]).split())
-        self.notes.append(Note(node, code, message, advice, api))
-        if mark:
+        is_ignored = self.settings.ignores(code)
+        if not is_ignored:
+            self.notes.append(Note(node, code, message, advice, api))
+        if mark and not (is_ignored and code >= "MP200"):  # a gap raises, so it keeps its comment
             # The file's encoding may not have every character of a user's rule.
             text = f"{MARK} {code} {message}. {advice}".encode("ascii", "backslashreplace").decode()
             self.marks[self.statement_of(node)].append(text)

@@ -1,0 +1,98 @@
+"""Which files the settings' patterns and .gitignore leave alone."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from transform.errors import MindportError
+from transform.source.layout import project_root
+from transform.source.settings import SettingsFinder
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+class Exclusion:
+    """Paths are absolute. `patterns` start from the working folder, and add to those of the settings."""
+
+    def __init__(self, finder: SettingsFinder, patterns: Iterable[str] = ()) -> None:
+        self.finder = finder
+        self._patterns = tuple(patterns)
+        self._ignore_files: dict[Path, GitIgnoreSpec | None] = {}
+        self._ignored: dict[tuple[Path, Path], bool] = {}
+
+    def excludes(self, path: Path) -> bool:
+        """This holds for a file that is named too, since pre-commit names them all."""
+        # A folder that is excluded stays so, even if it has settings of its own.
+        folder: Path | None = path.parent
+        sets = [(self._patterns, Path.cwd() if path.is_relative_to(Path.cwd()) else Path(path.anchor))]
+        while folder:
+            settings = self.finder.of_folder(folder)
+            sets.append((settings.exclude, settings.folder or Path.cwd()))
+            folder = (
+                settings.folder.parent
+                if settings.folder and settings.folder in (folder, *folder.parents[:-1])
+                else None
+            )
+        return any(
+            patterns and path.is_relative_to(start) and _compiled(patterns).match_file(path.relative_to(start))
+            for patterns, start in sets
+        )
+
+    def ignores(self, path: Path, named: Path) -> bool:
+        """Whether git ignores something below the folder that was named."""
+        if path == named or not self.finder.of_file(path).respect_gitignore:
+            return False
+        if (path, named) not in self._ignored:
+            self._ignored[path, named] = self.ignores(path.parent, named) or self._matches(path, self._top(named))
+        return self._ignored[path, named]
+
+    def _top(self, named: Path) -> Path:
+        """The highest folder whose .gitignore counts. To name a folder that is ignored is to ask for what is in it."""
+        if (named, named) not in self._ignored:
+            self._ignored[named, named] = self._matches(named, _repository(named))
+        return named if self._ignored[named, named] else _repository(named)
+
+    def _matches(self, path: Path, top: Path) -> bool:
+        for folder in path.parents[: len(path.parts) - len(top.parts)]:
+            if spec := self._ignore_file(folder):
+                verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * path.is_dir()).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    def _ignore_file(self, folder: Path) -> "GitIgnoreSpec | None":
+        if folder not in self._ignore_files:
+            lines: list[str] = []
+            for file in (folder / ".git/info/exclude", folder / ".gitignore"):
+                with suppress(OSError):
+                    lines += file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+            self._ignore_files[folder] = _compiled(tuple(filter(_is_pattern, lines))) if lines else None
+        return self._ignore_files[folder]
+
+
+def _repository(folder: Path) -> Path:
+    found = (outer for outer in (folder, *folder.parents) if os.path.lexists(outer / ".git"))
+    return next(found, None) or min(folder, project_root(folder / "_"))
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a line that it cannot read."""
+    try:
+        _compiled((line,))
+    except MindportError:
+        return False
+    return True
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
+    except Exception as error:  # pathspec hands on whatever its regular expressions raise
+        raise MindportError(f"exclude: {error}") from error

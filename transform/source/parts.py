@@ -1,0 +1,179 @@
+"""Converting only part of a file: `# mindport: skip` comments, and the lines that an editor asks for."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import libcst as cst
+
+from transform.rulebook.book import RuleBook
+from transform.source.analysis.findings import Findings
+from transform.source.analysis.imports import bound_name, source_of
+from transform.source.positions import Locator
+from transform.source.syntax import comments_in, path_of
+from transform.source.tree import Index, Node, blocks, children, descendants
+
+#: Says that what does not name MindSpore is still PyTorch code. A file that names both is otherwise read cautiously.
+UNFINISHED = "# mindport: partly converted"
+_DIRECTIVE = "mindport:"
+_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to convert, where that is not just all that no comment skips."""
+
+    #: Only the statements on these lines, which count from 1.
+    lines: range | None = None
+    #: Whether some of the file is hidden from us, and may need any of its imports.
+    keeps_imports: bool = False
+
+
+def skips_file(tree: cst.Module, text: str) -> bool:
+    """`skip-file` on a line of its own, or `skip` ahead of all code and not directly above a definition."""
+    if _DIRECTIVE not in text:
+        return False
+    body: list[Any] = list(tree.body)
+    if any("skip-file" in _directives([part]) for part in (*tree.header, *tree.footer, *_leading_lines(body))):
+        return True
+    opening = body[: 1 + (tree.get_docstring() is not None)]
+    ahead = [*tree.header, *_leading_lines(opening)]
+    if opening and isinstance(opening[-1], _DEFINITIONS):
+        ahead = ahead[: len(ahead) - len(_adjoining(ahead))]
+    return "skip" in _directives(ahead)
+
+
+def skipped_nodes(index: Index, text: str) -> set[Node]:
+    skipped: set[Node] = set()
+    if not any("skip" in piece[:10] for piece in text.split(_DIRECTIVE)[1:]):
+        return skipped
+    node: Any
+    for node in index.order:
+        if not hasattr(node, "leading_lines") or type(node) is cst.Decorator:
+            continue
+        above = _adjoining(index.root.header if node is index.root.body[0] else node.leading_lines)
+        inner = [] if type(node) is cst.SimpleStatementLine else blocks(node)
+        suite: Any = node.body if inner else None
+        ending = suite.header if type(suite) is cst.IndentedBlock else suite
+        if "skip" in _directives(above):
+            skipped.update(descendants(node))
+        elif "skip" in _directives([node, ending], {*node.leading_lines, *inner} - {ending}):
+            is_whole = isinstance(node, _DEFINITIONS)
+            own = [part for part in children(node) if is_whole or part not in inner or part is ending]
+            skipped.update([node], *map(descendants, own))
+    return skipped
+
+
+def _leading_lines(statements: Iterable[Any]) -> list[cst.EmptyLine]:
+    return [line for statement in statements for line in statement.leading_lines]
+
+
+def _adjoining(lines: Iterable[cst.EmptyLine]) -> list[cst.EmptyLine]:
+    """The comments after the last blank line."""
+    found: list[cst.EmptyLine] = []
+    for line in lines:
+        found = [*found, line] if line.comment else []
+    return found
+
+
+def _directives(nodes: list[Any], outside: set[Any] | tuple[()] = ()) -> set[str]:
+    """A comment may hold more than the directive, as in `# noqa  # mindport: skip, it is ported elsewhere`."""
+    pieces = (piece.strip() for comment in comments_in(nodes, outside) for piece in comment.split("#"))
+    words = [piece.removeprefix(_DIRECTIVE).lower().split() for piece in pieces if piece.startswith(_DIRECTIVE)]
+    return {"skip-file" if found == ["skip", "file"] else found[0].rstrip(",.:;") for found in words if found}
+
+
+def selected_nodes(locator: Locator, lines: range) -> set[Node]:
+    """The statements on the lines. A header brings its block along, so the line with `def` stands for the function."""
+    chosen: set[Node] = set()
+    own_lines = {line: statement for statement, span in locator.spans.items() for line in span}
+    for line, statement in own_lines.items():
+        is_code = locator.lines[line - 1].strip()[:1] not in ("", "#")
+        if line in lines and is_code and statement not in chosen:
+            chosen.update(descendants(statement))
+    return chosen
+
+
+def with_whole_modules(chosen: set[Node], index: Index, findings: Findings) -> set[Node]:
+    """Half a module cannot run: one whose method or constructor is chosen goes whole, and its bases with it."""
+    chosen = set(chosen)
+    for node, info in findings.classes.items():
+        parts: list[Node] = [node, *(method.node for method in info.methods.values())]
+        parts += [
+            found for found in descendants(node) if type(found) is cst.Attribute and found.attr.value == "__init__"
+        ]
+        if info.layer and not chosen.isdisjoint(parts):
+            chosen.update(*(descendants(base.node) for base in info.lineage() if base.node))
+    return chosen
+
+
+def unconverted_statements(index: Index, libraries: frozenset[str]) -> set[Node]:
+    """The top-level statements that show no sign of having been converted."""
+    origins = {name: origin.partition(".")[0] for name, origin in _imported_names(index)}
+    new = {name for name, origin in origins.items() if origin == "mindspore"} | {"ms_support"}
+    old = {name for name, origin in origins.items() if origin in libraries}
+
+    def is_converted(statement: Node) -> bool:
+        bases = (path_of(base.value) or "" for base in getattr(statement, "bases", ()))
+        methods = {part.name.value for part in descendants(statement) if type(part) is cst.FunctionDef}
+        if any(base.partition(".")[0] in new for base in bases) or methods & {"construct", "forward"} == {"construct"}:
+            return True
+        names = _names_in(descendants(statement))
+        return bool(names & new) and not names & old
+
+    return {statement for statement in index.root.body if not is_converted(statement)}
+
+
+def _imported_names(index: Index) -> Iterator[tuple[str, str]]:
+    for alias in index.all(cst.ImportAlias):
+        statement = index.parent[alias]
+        yield (
+            bound_name(alias),
+            source_of(statement) if type(statement) is cst.ImportFrom else path_of(alias.name) or "",
+        )
+
+
+def _names_in(nodes: Iterable[Node]) -> set[str]:
+    return {node.value for node in nodes if type(node) is cst.Name}
+
+
+def leave_out(
+    kept: set[Node], skipped: set[Node], index: Index, findings: Findings, book: RuleBook, keeps_imports: bool
+) -> None:
+    """Hide the kept code from the rewrites, and keep the imports that it reads, whose names are then taken."""
+    imports = [*index.all(cst.Import), *index.all(cst.ImportFrom)]
+    code = kept.difference(*map(descendants, imports))
+    read = _names_in(code)
+    has_uses = any(node in code and not use.member for node, use in findings.uses.items())
+    for node in code:
+        symbol = findings.value(node).symbol
+        if type(node) is cst.Name and symbol and symbol.partition(".")[0] in book.libraries:
+            findings.bound[node.value].add(symbol)
+    for node, api in list(findings.imports.items()):
+        name = bound_name(node) if type(node) is cst.ImportAlias else None
+        is_read = name in read if name else has_uses
+        if is_read or keeps_imports or node in skipped or (node in kept and kept != skipped and has_uses):
+            del findings.imports[node]
+            if name:
+                findings.bound[name].add(api)
+    findings.uses = {node: use for node, use in findings.uses.items() if node not in kept}
+    for definition, info in findings.classes.items():
+        info.pytorch &= definition not in kept
+
+
+def with_state(tree: cst.Module, is_unfinished: bool) -> cst.Module:
+    """The file with the comment that says that it is partly converted, or without."""
+    body: list[Any] = list(tree.body)
+
+    def others(lines: Iterable[cst.EmptyLine]) -> list[cst.EmptyLine]:
+        return [line for line in lines if not (line.comment and line.comment.value == UNFINISHED)]
+
+    if is_unfinished == (UNFINISHED in comments_in([*tree.header, *_leading_lines(body)])):
+        return tree
+    if not is_unfinished:
+        body = [statement.with_changes(leading_lines=others(statement.leading_lines)) for statement in body]
+        return tree.with_changes(header=others(tree.header), body=body)
+    first = int(tree.get_docstring() is not None)
+    line = cst.EmptyLine(comment=cst.Comment(UNFINISHED))
+    body[first] = body[first].with_changes(leading_lines=[*body[first].leading_lines, line])
+    return tree.with_changes(body=body)

@@ -1,0 +1,136 @@
+"""`[tool.mindport]` in pyproject.toml."""
+
+import os
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from transform.errors import MindportError
+from transform.rulebook.book import RuleBook, load_book
+from transform.source.diagnostics import ADVICE
+
+SUPPORT_FILE = "ms_support.py"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Paths are absolute."""
+
+    #: Where the patterns start from.
+    folder: Path | None = None
+    #: Patterns as in .gitignore.
+    exclude: tuple[str, ...] = ()
+    respect_gitignore: bool = True
+    rules: tuple[Path, ...] = ()
+    signatures: tuple[Path, ...] = ()
+    #: The folder for ms_support.py.
+    support: Path | None = None
+    #: Codes, or their beginnings.
+    ignore: tuple[str, ...] = ()
+    assume_torch: bool = False
+
+    def ignores(self, code: str) -> bool:
+        return code.startswith(self.ignore) and code >= "MP100"
+
+    def book_under(self, book: RuleBook) -> RuleBook:
+        """The project's rules, with those that were added to `book` over them."""
+        if not self.rules and not self.signatures:
+            return book
+        return load_book([*self.rules, *book.added_rules], [*self.signatures, *book.added_signatures])
+
+
+class _Table(msgspec.Struct, rename="kebab"):
+    exclude: tuple[str, ...] = ()
+    respect_gitignore: bool = True
+    rules: tuple[str, ...] = ()
+    signatures: tuple[str, ...] = ()
+    support: str | None = None
+    ignore: tuple[str, ...] = ()
+    assume_torch: bool = False
+
+
+class SettingsFinder:
+    """Each file follows the nearest pyproject.toml above it that has the table, unless `fixed` is given."""
+
+    def __init__(self, fixed: Settings | None = None) -> None:
+        self._fixed = fixed
+        self._found: dict[Path, Settings] = {}
+
+    def of_file(self, path: Path | None) -> Settings:
+        return self.of_folder(Path(os.path.abspath(path)).parent) if path else self._fixed or Settings()
+
+    def of_folder(self, folder: Path) -> Settings:
+        if self._fixed:
+            return self._fixed
+        if folder not in self._found:
+            file = folder / "pyproject.toml"
+            own = _read(file, is_named=False) if os.path.isfile(file) else None
+            self._found[folder] = own or (Settings() if folder == folder.parent else self.of_folder(folder.parent))
+        return self._found[folder]
+
+
+def load_settings(path: Path | str) -> Settings:
+    """The `[tool.mindport]` table of a TOML file."""
+    found = _read(Path(os.path.abspath(path)), is_named=True)
+    if found is None:
+        raise MindportError(f"{path} has no [tool.mindport] table")
+    return found
+
+
+def _read(file: Path, is_named: bool) -> Settings | None:
+    try:
+        data = file.read_bytes()
+        if b"mindport" not in data and not is_named:
+            return None  # another tool's broken file is not our concern
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+    except OSError as error:
+        raise MindportError(f"{file}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise MindportError(f"{file}: not valid TOML: {error}") from error
+    if not isinstance(tools, dict) or "mindport" not in tools:
+        return None
+    try:
+        return _settings(tools["mindport"], file.parent)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise MindportError(f"{file}: [tool.mindport]: {str(error).replace('`$.', '`')}") from error
+
+
+def _settings(entries: Any, folder: Path) -> Settings:
+    keys = _Table.__struct_encode_fields__
+    for key in entries if isinstance(entries, dict) else ():
+        if key not in keys:
+            raise ValueError(
+                f"unknown key `{key}`; did you mean `{_nearest(key, keys)}`? The keys are {', '.join(keys)}"
+            )
+    table = msgspec.convert(entries, _Table)
+    codes = tuple(code for code in ADVICE if code >= "MP100")
+    for code in table.ignore:
+        if not (len(code) > 2 and any(known.startswith(code) for known in codes)):
+            cause = "is an error, which cannot be ignored" if code in ADVICE else "is no code"
+            raise ValueError(f"ignore: `{code}` {cause}. The codes are {', '.join(codes)}")
+
+    def located(name: str) -> Path:
+        return Path(os.path.normpath(folder / name))
+
+    rules, signatures = (tuple(map(located, names)) for names in (table.rules, table.signatures))
+    settings = Settings(
+        folder, table.exclude, table.respect_gitignore, rules, signatures, None, table.ignore, table.assume_torch
+    )
+    if table.support is None:
+        return settings
+    support = located(table.support)
+    if support.suffix == ".py" and support.name != SUPPORT_FILE:
+        raise ValueError(f"support: the module is always called {SUPPORT_FILE}; give its folder")
+    support = support.parent if support.name == SUPPORT_FILE else support
+    if not support.is_relative_to(folder):
+        raise ValueError(f"support: {support} is outside the project")
+    return replace(settings, support=support)
+
+
+def _nearest(word: str, choices: tuple[str, ...]) -> str:
+    import difflib
+
+    return difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0)[0]
