@@ -160,3 +160,18 @@ def test_optional_import_stays_optional():
             return torch.ones(2, 2)
     """)
     assert convert_source(source).code.startswith("def load():\n    from mindspore import ops\n    return ops.ones(")
+
+
+def test_stored_constructor_takes_a_size_as_a_shape():
+    assert_same("""
+        class Target(nn.Module):
+            def __init__(self, tensor=torch.FloatTensor):
+                super().__init__()
+                self.Tensor = tensor
+
+            def forward(self, x):
+                return self.Tensor(x.size()).fill_(1.0)
+
+        def main(x):
+            return Target()(x)
+    """)

@@ -107,3 +107,34 @@ def test_initialised_weights_can_be_trained_by_mindspores_own_optimizer():
         weights = names["layer"].trainable_params()
     ms.nn.SGD(weights, 0.5)(tuple(ms.ops.ones_like(weight) for weight in weights))
     assert [float(weight.mean()) for weight in weights] == [0.5, 0.5]
+
+
+def test_write_through_a_view_needs_no_mark_where_nothing_is_recorded():
+    source = """
+        @torch.no_grad()
+        def shift(state):
+            flat = state.view(-1)
+            flat.add_(1)
+
+        def main(x):
+            state = torch.ones(3, 4)
+            shift(state)
+            return x * state
+    """
+    assert_same(source, gradient=True)
+
+
+def test_write_through_a_cast_of_an_unknown_reaches_it():
+    assert_same("""
+        def main(x):
+            weights = {"w": nn.Parameter(x * 1)}
+            with torch.no_grad():
+                for _ in range(3):
+                    weights.get("w").copy_(weights["w"] + 1)
+                    double(dict(weights).popitem()[1])
+            return weights["w"] * 1
+
+        def double(weight):
+            same = weight.float()
+            same.mul_(2)
+    """)

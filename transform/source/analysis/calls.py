@@ -63,6 +63,8 @@ def call(context: Context, node: cst.Call) -> Value:
     if type(function) is cst.Attribute:
         owner = context.evaluate(function.value)
         if not (owner.symbol or owner.definition):
+            if len(node.args) == 1 and (own := own_attribute(context, function, owner)) and own.kinds & MAKER:
+                context.findings.values[function] = own  # tells that `x.size()` as its argument is a shape
             return _method(context, function, owner, _arguments(context, node))
         callee = context.findings.values[function] = attribute(context, function, owner)
     else:
@@ -170,7 +172,9 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
     if use.certain:
         is_also_modules = context.book.knows(context.book.member(MODULE_API, name))
         if is_tensor_api and is_also_modules and owner.kinds & (UNKNOWN | MODULE):
-            return owner  # such as `.cuda()`, which gives back whichever it got
+            # Such as `.cuda()` or `.float()`, which give back whichever they got.
+            casts = {storage for storage in result.storages if storage.cast}
+            return owner.but(storages=owner.storages | casts)
         if is_tensor_api:
             context.refine(function.value)
         elif use.api.startswith(MODULE_API + "."):

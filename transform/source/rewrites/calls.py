@@ -85,8 +85,7 @@ def _take_requires_grad(site: Site, use: Use) -> Argument | None:
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
     editor = site.editor
     assert site.call
-    if rule.twin and any(write.visible for write in editor.findings.cast_writes.get(site.original, ())):
-        # MindSpore's casts may copy a tensor that has the dtype already, and the write would be lost.
+    if rule.twin and _is_written_through(site):
         return True, _with_function(site, editor.expression(rule.twin, site.original))
     if stays(site, rule):
         if use.member:
@@ -109,7 +108,7 @@ def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
 def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
     """The receiver may not be PyTorch's, so a helper has to look at it when the program runs."""
     editor, name = site.editor, use.api.rpartition(".")[2]
-    if rule and stays(site, rule):
+    if rule and stays(site, rule) and not _is_written_through(site):
         return None
     if rule and (rule.twin or rule.rename) and not _refused(site, rule):
         note_converted(editor, site.original, use)
@@ -119,6 +118,11 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
         message = f"`.{name}()` was left as it is, since its receiver may not be PyTorch's"
         editor.report(site.original, "MP202", message, editor.book.advice(use.api), use.api)
     return None
+
+
+def _is_written_through(site: Site) -> bool:
+    """MindSpore's casts may copy a tensor that has the dtype already, and a write to the result would be lost."""
+    return any(write.visible for write in site.editor.findings.cast_writes.get(site.original, ()))
 
 
 def _refused(site: Site, rule: Rule) -> str | None:

@@ -17,6 +17,7 @@ _HELPERS = {
     cst.FloorDivideAssign: "ifloordiv", cst.ModuloAssign: "imod", cst.PowerAssign: "ipow", cst.BitAndAssign: "iand",
     cst.BitOrAssign: "ior", cst.BitXorAssign: "ixor",
 }  # fmt: skip
+_NO_GRADIENTS = ("torch.no_grad", "torch.inference_mode")
 
 
 def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
@@ -159,8 +160,13 @@ def warn_of_view(editor: Editor, target: Node) -> None:
     if type(target) is cst.Attribute and target.attr.value == "data":
         return  # `data_of` passes the write on
     function = editor.index.enclosing(target, cst.FunctionDef)
-    if function and function.name.value != "__init__" and findings.value(target).kinds & (kind.TENSORS | kind.FLOWING):
+    if function and _may_record(editor, function) and findings.value(target).kinds & (kind.TENSORS | kind.FLOWING):
         editor.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")
+
+
+def _may_record(editor: Editor, function: cst.FunctionDef) -> bool:
+    uses = (editor.findings.uses.get(decorator.decorator) for decorator in function.decorators)
+    return function.name.value != "__init__" and not any(use and use.api in _NO_GRADIENTS for use in uses)
 
 
 def drop_self_assignment(editor: Editor, original: cst.Assign, node: cst.Assign) -> Replacement:
