@@ -6,6 +6,7 @@ import collections
 import contextlib
 import hashlib
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -190,6 +191,12 @@ def load(
 
 
 _HUB_SETTINGS: dict[str, str] = {}
+#: Finds the start of the hash in a name such as `net-5c106cde.pth`.
+HASH_REGEX = re.compile(r"-([0-9a-f]*)\.")
+
+
+def hub_urlparse(url: str, scheme: str = "", allow_fragments: bool = True) -> Any:
+    return urlparse(url, scheme, allow_fragments)
 
 
 def hub_dir() -> str:
@@ -228,9 +235,8 @@ def load_state_dict_from_url(
     path = os.path.join(folder, name)
     if not os.path.exists(path):
         os.makedirs(folder, exist_ok=True)
-        tags = [part.partition(".")[0] for part in name.split("-")[1:] if "." in part]
-        prefix = next((tag for tag in tags if set(tag) <= set("0123456789abcdef")), None)
-        download_url_to_file(url, path, prefix if check_hash else None)
+        tag = HASH_REGEX.search(name) if check_hash else None
+        download_url_to_file(url, path, tag[1] if tag else None)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if len(archive.namelist()) == 1:  # a checkpoint that was zipped for the download

@@ -17,6 +17,7 @@ from .images import (
     adjust_saturation,
     center_crop,
     crop_image,
+    gaussian_blur,
     get_image_size,
     hflip,
     image_to_tensor,
@@ -235,6 +236,20 @@ class RandomRotation(_ImageTransform):
 
     def forward(self, img: Any) -> Any:
         return rotate_image(img, self.get_params(self.degrees), self.interpolation, self.expand, self.center, self.fill)
+
+
+class GaussianBlur(_ImageTransform):
+    def __init__(self, kernel_size: Any, sigma: Any = (0.1, 2.0)) -> None:
+        super().__init__()
+        self.kernel_size = _height_and_width(kernel_size)
+        self.sigma = sigma if isinstance(sigma, Sequence) else (sigma, sigma)
+
+    @staticmethod
+    def get_params(sigma_min: float, sigma_max: float) -> float:
+        return float(_numpy_generator().uniform(sigma_min, sigma_max))
+
+    def forward(self, img: Any) -> Any:
+        return gaussian_blur(img, self.kernel_size, self.get_params(*self.sigma))
 
 
 class ColorJitter(_ImageTransform):

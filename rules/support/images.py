@@ -13,6 +13,7 @@ from mindspore import Tensor, ops
 from PIL import Image, ImageEnhance, ImageOps
 
 from .joining import stack
+from .layer_bases import _per_axis, _span
 from .operands import _constant
 from .padding import pad
 from .resizing import grid_sample, interpolate
@@ -59,6 +60,14 @@ def get_image_size(img: Any) -> list[int]:
     if not isinstance(img, (Tensor, Image.Image)):
         raise TypeError(f"an image is a tensor or a Pillow image, not a {type(img).__name__}")
     return [img.shape[-1], img.shape[-2]] if isinstance(img, Tensor) else list(img.size)
+
+
+def get_dimensions(img: Any) -> list[int]:
+    """Channels, height and width."""
+    width, height = get_image_size(img)
+    if isinstance(img, Tensor):
+        return [img.shape[-3] if img.ndim > 2 else 1, height, width]
+    return [len(img.getbands()), height, width]
 
 
 def _channels_first(pic: Any) -> Any:
@@ -285,6 +294,22 @@ def adjust_hue(img: Any, hue_factor: float) -> Any:
     hue, *others = img.convert("HSV").split()
     turned = hue.point([(level + int(hue_factor * 255)) % 256 for level in range(256)])
     return Image.merge("HSV", (turned, *others)).convert(img.mode)
+
+
+def gaussian_blur(img: Any, kernel_size: Any, sigma: Any = None) -> Any:
+    """Sizes and spreads are given for x, then y."""
+    if not isinstance(img, Tensor):
+        return to_pil_image(gaussian_blur(pil_to_tensor(img), kernel_size, sigma), img.mode)
+    sizes = _per_axis(kernel_size, 2)
+    spreads = [0.15 * size + 0.35 for size in sizes] if sigma is None else _per_axis(sigma, 2)
+    if any(size % 2 == 0 or size < 0 for size in sizes) or min(spreads) <= 0:
+        raise ValueError(f"a blur needs odd sizes and positive spreads, not {kernel_size} and {sigma}")
+    blurred = img if img.is_floating_point() else img.astype(ms.float32)
+    for axis, size, spread in zip((-1, -2), sizes, spreads):
+        length, bell = img.shape[axis], np.exp(-0.5 * ((np.arange(size) - size // 2) / spread) ** 2)
+        mirrored = ops.gather(blurred, Tensor(np.pad(np.arange(length), size // 2, "reflect")), axis)
+        blurred = sum(_span(mirrored, axis, at, at + length) * float(bell[at] / bell.sum()) for at in range(size))
+    return blurred if img.is_floating_point() else ops.round(blurred).astype(img.dtype)
 
 
 def make_grid(

@@ -95,6 +95,12 @@ def negative_slope(self: nn.Cell) -> float:
     return self.alpha if _is_native(self, nn.LeakyReLU) else self.negative_slope
 
 
+def loss_reduction(self: nn.Cell) -> str:
+    if not _is_native(self, nn.MSELoss):
+        return self.reduction
+    return "none" if not self.reduce else "mean" if self.average else "sum"
+
+
 def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
     pair = (value, value) if isinstance(value, int) else tuple(value)
     if name == "padding":

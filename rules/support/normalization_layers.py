@@ -10,7 +10,7 @@ from mindspore import Tensor, nn
 
 from .cells import assignable_buffers
 from .initializers import init_constant_
-from .layer_bases import _filled, _Layer, _new_parameter, _with_batch
+from .layer_bases import _filled, _Layer, _new_parameter, _per_channel, _with_batch
 from .normalization import batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
 
 
@@ -133,6 +133,24 @@ class SyncBatchNorm(_BatchNorm):
                 cell.__class__ = cls
                 cell.process_group = process_group
         return module
+
+
+@assignable_buffers
+class FrozenBatchNorm2d(_Layer):
+    """torchvision's batch norm whose weights and statistics never change."""
+
+    def __init__(self, num_features: int, eps: float = 1e-5) -> None:
+        self._configure(eps=eps)
+        for name, fill in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
+            self.register_buffer(name, _filled((num_features,), fill, ms.float32))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        state_dict.pop(prefix + "num_batches_tracked", None)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def construct(self, x: Tensor) -> Tensor:
+        scale = self.weight / (self.running_var + self.eps).sqrt()
+        return x * _per_channel(scale, 4) + _per_channel(self.bias - self.running_mean * scale, 4)
 
 
 class _InstanceNorm(_NormBase):

@@ -45,6 +45,11 @@ class _Reach:
         return set(self._order[self._order.index(id(self.marker)) :]) if id(self.marker) in self._order else set()
 
 
+#: A default that each group has to replace.
+required = object()
+ParamsT = Iterable[Any]
+
+
 class Optimizer:
     """Has PyTorch's groups and state. Call it with gradients as in MindSpore, or `step()` after `backward`."""
 
@@ -71,7 +76,8 @@ class Optimizer:
                     weight.set_data(_snapshot(weight))
         param_group["params"] = weights
         for name, default in self.defaults.items():
-            param_group.setdefault(name, default)
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"a group of weights needs a value for {name!r}")
         self.param_groups.append(param_group)
 
     def _weights(self) -> list[Any]:
