@@ -76,7 +76,7 @@ def converted_program() -> dict[str, Any]:
     conversion = convert_source(PYTORCH)
     support = sys.modules["ms_support"] = types.ModuleType("ms_support")
     exec(conversion.support, vars(support))
-    names: dict[str, Any] = {}
+    names: dict[str, Any] = {"__name__": "program"}
     exec(conversion.code, names)
     return names
 
@@ -88,6 +88,9 @@ def seconds(train: Callable[..., None], *arguments: Any) -> float:
 
 
 def main() -> None:
+    # Idle threads spin, and would count as work.
+    ms.runtime.dispatch_threads_num(1)
+    ms.device_context.cpu.op_tuning.threads_num(1)
     program, random = converted_program(), np.random.default_rng(0)
     for name, native, shape in (
         ("cnn", native_cnn, (16, 3, 16, 16)),

@@ -82,6 +82,8 @@ def _compare(got, want):
 def run_script(*arguments, cwd, without_torch=False):
     """What a Python program prints."""
     block = "import sys; sys.modules['torch'] = None; " if without_torch else "import sys; "
+    if without_torch:  # as in conftest.py
+        block += "import mindspore; mindspore.runtime.dispatch_threads_num(1); "
     script, *rest = map(str, arguments)
     start = f"{block}import runpy, os; sys.argv = {[script, *rest]!r}; sys.path[0] = os.path.dirname(sys.argv[0]); "
     command = [sys.executable, "-B", "-c", start + "runpy.run_path(sys.argv[0], run_name='__main__')"]

@@ -107,6 +107,9 @@ class MindSpore(Framework):
     def __init__(self) -> None:
         # Otherwise an operator's error surfaces in a later call, perhaps in the next example.
         ms.runtime.launch_blocking()
+        # Its threads spin while they wait, and the examples are too small to share out.
+        ms.runtime.dispatch_threads_num(1)
+        ms.device_context.cpu.op_tuning.threads_num(1)
 
     def reset(self) -> None:
         _pynative_executor.set_enable_grad(True)

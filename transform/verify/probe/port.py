@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,9 @@ _GRADIENT_FLOOR = 1e-2
 
 # Otherwise an operator's error surfaces at a later line.
 ms.runtime.launch_blocking()
+if os.environ.get("OMP_NUM_THREADS") == "1":  # which MindSpore does not heed by itself
+    ms.runtime.dispatch_threads_num(1)
+    ms.device_context.cpu.op_tuning.threads_num(1)
 
 
 class Model(Side):
