@@ -8,7 +8,7 @@ import click
 
 from transform.errors import MindportError
 
-_NOT_COMMANDS = ("options", "output")
+_NOT_COMMANDS = ("options", "output", "runs")
 
 
 class _Commands(click.Group):

@@ -5,27 +5,21 @@ from pathlib import Path
 
 import click
 
-from transform.cli.options import assume_torch_option, book_options, jobs_option, paths_argument
+from transform.cli.options import batch_options, paths_argument
 
 
 @click.command()
 @paths_argument
-@assume_torch_option
-@book_options
-@jobs_option
-def check(
-    paths: tuple[Path, ...], assume_torch: bool, rules: tuple[Path, ...], signatures: tuple[Path, ...], jobs: int | None
-) -> None:
-    """List the files that would change, and the gaps. Writes nothing."""
-    from transform.cli.output import print_diagnostics, print_summary, progress_bar
-    from transform.rulebook.book import load_book
-    from transform.source.batch import convert_tree
+@batch_options
+def check(paths: tuple[Path, ...], **options: object) -> None:
+    """List the files that would change, and the gaps. Writes nothing. Reads standard input for -."""
+    from transform.cli.runs import Run
 
-    book = load_book(rules, signatures)
-    with progress_bar() as progress:
-        report = convert_tree(paths, book=book, assume_torch=assume_torch, jobs=jobs, progress=progress)
-    print_diagnostics(report, err=False)
-    for path in report.changes:
-        click.echo(f"Would {'change' if path.exists() else 'create'}: {click.format_filename(path)}")
-    print_summary(report, "would change")
+    run = Run(**options)  # type: ignore[arg-type]
+    report = run.standard_input(paths)[0] if Path("-") in paths else run.batch(paths)
+    run.print_diagnostics(report, is_pending=True, err=False)
+    for path in report.changes if run.output_format == "text" else ():
+        verb = "change" if path.exists() or path in report.files else "create"
+        click.echo(f"Would {verb}: {click.format_filename(path)}")
+    run.finish(report, "would change")
     sys.exit(max(report.exit_code, int(bool(report.changes))))

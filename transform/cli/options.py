@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from transform.source.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,3 +25,41 @@ def book_options(command: F) -> F:
     rules = click.option("--rules", multiple=True, type=_FILE, help="A rule file to add. May be repeated.")
     tables = click.option("--signatures", multiple=True, type=_FILE, help="A signature table for those rules.")
     return rules(tables(command))
+
+
+def settings_options(command: F) -> F:
+    """Adds the parameters `config` and `isolated`, for `chosen_settings`."""
+    config = click.option("--config", type=_FILE, help="Take [tool.mindport] from this file, not from the nearest one.")
+    return config(click.option("--isolated", is_flag=True, help="Take no settings from any file.")(command))
+
+
+def chosen_settings(config: Path | None, isolated: bool) -> "Settings | None":
+    from transform.source.settings import Settings, load_settings
+
+    if config and isolated:
+        raise click.UsageError("Choose either --config or --isolated.")
+    return load_settings(config) if config else Settings() if isolated else None
+
+
+def _page(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):  # as after `--report a.py b.py`, which would lose a.py
+        raise click.BadParameter("the report's name must end in .html")
+    return path
+
+
+def batch_options(command: F) -> F:
+    """Adds the fields of `Run`."""
+    formats = click.Choice(["text", "json", "sarif", "github"])
+    options = (
+        click.option("--stdin-filename", type=_FILE, help="With -, where in its project the code lives."),
+        assume_torch_option,
+        click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these files alone. May be repeated."),
+        settings_options,
+        book_options,
+        click.option("--output-format", type=formats, default="text", help="How to print the diagnostics."),
+        click.option("--report", type=_FILE, callback=_page, metavar="FILE.html", help="Also write a report page."),
+        jobs_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command

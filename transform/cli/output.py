@@ -65,6 +65,9 @@ def print_summary(report: Report, verb: str) -> None:
         click.echo(f"{count:6}  {api}", err=True)
     if len(gaps) > _MOST_LISTED:
         click.echo(f"        and {len(gaps) - _MOST_LISTED} more", err=True)
+    if report.dependents:
+        names = ", ".join(map(click.format_filename, report.dependents))
+        click.echo(f"Taken along, since they get PyTorch through the other files: {names}", err=True)
     places = [f"{click.format_filename(path)}:{line}" for path, lines in report.taped.items() for line in lines]
     if places:
         click.echo(f"Gradients come from MindSpore's private eager tape at {', '.join(places)}.", err=True)

@@ -5,20 +5,28 @@ from pathlib import Path
 
 import click
 
-from transform.cli.options import book_options, jobs_option, paths_argument
+from transform.cli.options import book_options, chosen_settings, jobs_option, paths_argument, settings_options
 
 
 @click.command()
 @paths_argument
+@settings_options
 @book_options
 @jobs_option
-def support(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Path, ...], jobs: int | None) -> None:
+def support(
+    paths: tuple[Path, ...],
+    config: Path | None,
+    isolated: bool,
+    rules: tuple[Path, ...],
+    signatures: tuple[Path, ...],
+    jobs: int | None,
+) -> None:
     """Write or update ms_support.py for code that is converted already."""
     from transform.cli.output import print_diagnostics
     from transform.rulebook.book import load_book
     from transform.source.batch import write_support
 
-    report = write_support(paths, load_book(rules, signatures), jobs)
+    report = write_support(paths, load_book(rules, signatures), jobs, chosen_settings(config, isolated))
     print_diagnostics(report, err=True)
     for path in report.changes:
         click.echo(f"Wrote {click.format_filename(path)}", err=True)

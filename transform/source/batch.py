@@ -1,23 +1,23 @@
 """Convert files and trees: into another folder, in place, or only to see what would change."""
 
 import filecmp
-import hashlib
 import os
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from transform.errors import MindportError
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.source.convert import Converter
 from transform.source.diagnostics import ADVICE, Diagnostic, file_error
-from transform.source.files import Entry, absolute, find_entries, require_inside, write_atomically
+from transform.source.exclusion import Exclusion
+from transform.source.files import Entry, absolute, find_entries, remove_scratch_files, require_inside, write_atomically
+from transform.source.journal import Journal, digest, digest_of, locked
 from transform.source.mentions import Mention, mentions_in
 from transform.source.parsing import decode
-from transform.source.settings import SUPPORT_FILE
+from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.source.support import update_support
 from transform.source.workers import Outcome, convert_entries
 
@@ -38,6 +38,12 @@ class Report:
     taped: dict[Path, tuple[int, ...]] = field(default_factory=dict)
     #: Where requirements, project files and launch scripts name PyTorch.
     mentions: list[Mention] = field(default_factory=list)
+    #: The files that were not asked for, but could not have been converted rightly after those that were.
+    dependents: list[Path] = field(default_factory=list)
+    #: How many uses were converted in each file.
+    converted: dict[Path, int] = field(default_factory=dict, repr=False)
+    #: With `keep_originals`, the old bytes of the files that were written over.
+    originals: dict[Path, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def exit_code(self) -> int:
@@ -55,21 +61,29 @@ def convert_tree(
     assume_torch: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
+    settings: Settings | None = None,
+    exclude: Sequence[str] = (),
+    keep_originals: bool = False,
 ) -> Report:
     """Convert files and folders into `output`, or in place. With neither, nothing is written.
 
     A file that cannot be handled is reported, and the rest are converted. `progress` gets (files done, files in all).
+    Each file follows its project's settings, unless others are given; `exclude` adds patterns to them.
     """
     if output is not None and in_place:
         raise MindportError("choose either an output folder or in place")
     paths = [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
-    converter = Converter(book or shipped_book(), assume_torch)
-    return _Batch(converter, None if output is None else Path(output), in_place, force).run(paths, jobs, progress)
+    converter = Converter(book or shipped_book(), assume_torch, finder=SettingsFinder(settings))
+    batch = _Batch(converter, None if output is None else Path(output), in_place, force, jobs, progress, keep_originals)
+    return batch.run(paths, exclude)
 
 
-def write_support(paths: Sequence[Path], book: RuleBook, jobs: int | None = None) -> Report:
+def write_support(
+    paths: Sequence[Path], book: RuleBook, jobs: int | None = None, settings: Settings | None = None
+) -> Report:
     """Write or update ms_support.py for code that is converted already."""
-    return _Batch(Converter(book, rewrites=False), None, in_place=True, force=False).run(paths, jobs, None)
+    converter = Converter(book, rewrites=False, finder=SettingsFinder(settings))
+    return _Batch(converter, None, in_place=True, force=False, jobs=jobs).run(paths, ())
 
 
 @dataclass
@@ -78,37 +92,93 @@ class _Batch:
     output: Path | None
     in_place: bool
     force: bool
+    jobs: int | None
+    progress: Progress | None = None
+    keep_originals: bool = False
     report: Report = field(default_factory=Report)
+    outcomes: dict[Entry, Outcome] = field(default_factory=dict)
 
-    def run(self, paths: Sequence[Path], jobs: int | None, progress: Progress | None) -> Report:
-        entries = find_entries(paths, self.output, lambda error: self._fail(Path(error.filename), error))
+    def run(self, paths: Sequence[Path], patterns: Sequence[str]) -> Report:
+        exclusion = Exclusion(self.converter.finder, patterns)
+        entries = find_entries(paths, self.output, exclusion, lambda error: self._fail(Path(error.filename), error))
         if self.output:
             self._check_destinations(paths, entries)
-        sources = [entry for entry in entries if self._is_converted(entry, named=entry.path in paths)]
-        # All are read before any is written, since a file's conversion looks into the others.
-        outcomes: dict[Entry, Outcome] = {}
-        for outcome in convert_entries(sources, self.converter, self.output is not None, jobs):
-            outcomes[outcome.entry] = outcome
-            if progress:
-                progress(len(outcomes), len(sources))
+        named = set(paths)
+        sources = [entry for entry in entries if self._is_converted(entry, entry.path in named)]
+        roots = sorted({entry.root for entry in sources})
+        with ExitStack() as locks:
+            for root in sorted({root.resolve() for root in roots}) if self.in_place else ():
+                locks.enter_context(locked(root))
+            journals = {root: Journal(root) for root in roots if self.converter.rewrites and not self.output}
+            originals = {path: old for journal in journals.values() for path, old in journal.originals().items()}
+            self.converter = replace(self.converter, overlay=originals)
+            # All are read before any is written, since a file's conversion looks into the others.
+            self._convert(sources)
+            for root in journals:
+                if not any(root == absolute(path) for path in named):
+                    entries += self._convert_dependents(root, exclusion)
+            self._write(entries, journals if self.in_place else {})
+        return self.report
 
-        supported = self._add_support([outcomes[entry] for entry in sources])
+    def _convert(self, sources: Sequence[Entry]) -> None:
+        for entry in sources:  # a bad rule file stops the run here, once
+            self.converter.book_of(entry.path)
+        total = len(self.outcomes) + len(sources)
+        for outcome in convert_entries(sources, self.converter, self.output is not None, self.jobs):
+            self.outcomes[outcome.entry] = outcome
+            if self.progress:
+                self.progress(len(self.outcomes), total)
+
+    def _changes(self, root: Path) -> dict[Path, bytes]:
+        return {absolute(e.path): found.data for e, found in self.outcomes.items() if found.data and e.root == root}
+
+    def _convert_dependents(self, root: Path, exclusion: Exclusion) -> list[Entry]:
+        added: list[Entry] = []
+        while changes := self._changes(root):
+            from transform.source.dependents import find_dependents
+
+            taken = {absolute(entry.path) for entry in self.outcomes}
+            found = find_dependents(root, changes, taken, self.converter, exclusion)
+            if not found:
+                break
+            paths = [path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path for path in found]
+            self.report.dependents += paths
+            added += [Entry(path, path.parent, root) for path in paths]
+            self._convert(added[-len(paths) :])
+        return added
+
+    def _write(self, entries: Sequence[Entry], journals: dict[Path, Journal]) -> None:
+        report, outcomes = self.report, self.outcomes
+        if self.in_place:
+            folders = {path.parent for outcome in outcomes.values() for path in _written(outcome)}
+            for folder in folders | set(journals):
+                remove_scratch_files(folder)
+        supported = self._add_support([outcomes[entry] for entry in entries if entry in outcomes])
+        for root, journal in journals.items():
+            with self._reporting(root):
+                journal.begin(self._changes(root))
         for entry in entries:
-            outcome = outcomes.get(entry, Outcome(entry))
-            self.report.files += [entry.path] if entry in outcomes else []
-            self.report.diagnostics += outcome.diagnostics
-            self.report.uses += outcome.uses
-            self.report.mentions += mentions_in(entry.path)
+            outcome = outcomes.get(entry) or Outcome(entry)
+            if entry in outcomes:
+                report.files.append(entry.path)
+                report.converted[entry.path] = outcome.uses.total()
+            report.diagnostics += outcome.diagnostics
+            report.uses.update(outcome.uses)
+            report.mentions += [] if entry.is_excluded else mentions_in(entry.path)
             if outcome.taped:
-                self.report.taped[entry.path] = outcome.taped
-            data = outcome.data if supported.get(_support_path(outcome), True) else None
+                report.taped[entry.path] = outcome.taped
+            is_supported = not outcome.helpers or supported[_support_path(outcome)]
             if entry.path not in supported:
                 with self._reporting(entry.path):
-                    self._save(entry, data)
-        return self.report
+                    self._save(entry, outcome.data if is_supported else None)
+        for root, journal in journals.items():
+            with self._reporting(root):
+                journal.end({absolute(entry.path) for entry in outcomes})
 
     def _is_converted(self, entry: Entry, named: bool) -> bool:
         path = entry.path
+        if entry.is_excluded:
+            return False
         if path.is_symlink() and not named and (not path.exists() or _stays_inside(entry)):
             return False  # its target is converted in its own turn
         is_script = named and not path.suffix
@@ -145,29 +215,27 @@ class _Batch:
         done = dict.fromkeys(wanted, False)
         for path, users in wanted.items():
             with self._reporting(path):
-                first = users[0].entry
-                self._update_support(
-                    Entry(path, first.base, first.root), {name for user in users for name in user.helpers}
-                )
+                self._update_support(path, users[0].entry, {name for user in users for name in user.helpers})
                 done[path] = True
         return done
 
-    def _update_support(self, entry: Entry, helpers: set[str]) -> None:
+    def _update_support(self, path: Path, user: Entry, helpers: set[str]) -> None:
+        entry, settings = Entry(path, user.base, user.root), self.converter.finder.of_file(user.path)
         if self.output:
             target = require_inside(self._destination(entry), self.output)
         else:
             target = require_inside(entry.path, entry.root) if self.in_place else entry.path
-        with _locked(target):
+        with locked(target) if self.output or self.in_place else ExitStack():
             origin = next((path for path in (target, entry.path) if path.is_file()), None)
             if self.force and origin is target and not entry.path.is_file():
                 origin = None
             old, encoding = decode(origin.read_bytes()) if origin else ("", "utf-8")
-            update = update_support(old, helpers, self.converter.book)
+            update = update_support(old, helpers, self.converter.book_of(user.path))
             data = update.text.encode(encoding)
-            for name in update.kept:
+            for name in () if settings.ignores("MP206") else update.kept:
                 message = f"`{name}` was edited, so it was not replaced by its newer version"
                 self.report.diagnostics.append(Diagnostic("MP206", message, ADVICE["MP206"], entry.path))
-            for name in update.unknown:
+            for name in () if settings.ignores("MP207") else update.unknown:
                 message = f"`ms_support.{name}` is used, but there is no such helper"
                 self.report.diagnostics.append(Diagnostic("MP207", message, ADVICE["MP207"], entry.path))
             if not update.text:
@@ -178,8 +246,15 @@ class _Batch:
                 write_atomically(target, data, like=origin)
 
     def _save(self, entry: Entry, data: bytes | None) -> None:
+        present = digest_of(entry.path) if data is not None and not self.output else None
+        if data is not None and present == digest(data):
+            return  # by a run that was killed
         if data is not None and self.in_place:
             target = require_inside(entry.path, entry.root)
+            if present != self.outcomes[entry].digest:
+                raise MindportError("it was changed while mindport ran")
+            if self.keep_originals:
+                self.report.originals[entry.path] = target.read_bytes()
             write_atomically(target, data, like=target)
         elif self.output:
             self._copy(entry, data)
@@ -222,7 +297,11 @@ class _Batch:
 
 
 def _support_path(outcome: Outcome) -> Path:
-    return Path(os.path.normpath(outcome.entry.path.parent.joinpath(*[".."] * outcome.support_levels_up, SUPPORT_FILE)))
+    return Path(os.path.normpath(outcome.entry.path.parent / outcome.support_folder / SUPPORT_FILE))
+
+
+def _written(outcome: Outcome) -> list[Path]:
+    return [outcome.entry.path, _support_path(outcome)] if outcome.helpers else [outcome.entry.path]
 
 
 def _stays_inside(entry: Entry) -> bool:
@@ -233,13 +312,3 @@ def _is_same(target: Path, link: str | None, data: bytes | None, source: Path) -
     if link or target.is_symlink():
         return target.is_symlink() and os.readlink(target) == link
     return filecmp.cmp(source, target, shallow=False) if data is None else target.read_bytes() == data
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Runs that go side by side, as pre-commit's do, take turns. The lock stays out of the user's tree."""
-    from filelock import FileLock
-
-    key = hashlib.sha256(os.fsencode(absolute(path))).hexdigest()[:24]
-    with FileLock(Path(tempfile.gettempdir(), f"mindport-{key}.lock")):
-        yield

@@ -82,12 +82,18 @@ class Converter:
         holds_scripts.cache_clear()
         module_names.cache_clear()
 
-    def project_of(self, path: Path | None, root: Path | None = None) -> Project:
-        """The project as the file's imports see it."""
+    def book_of(self, path: Path | None) -> RuleBook:
+        return self._project(path).book
+
+    def _project(self, path: Path | None) -> Project:
         settings = self.finder.of_file(path)
         if settings not in self._projects:
             self._projects[settings] = Project(settings.book_under(self.book), self.overlay)
-        project = self._projects[settings]
+        return self._projects[settings]
+
+    def project_of(self, path: Path | None, root: Path | None = None) -> Project:
+        """The project as the file's imports see it."""
+        project = self._project(path)
         project.root = root or (project_root(path) if path else None)
         project.roots = import_roots(path, project.root) if path and project.root else []
         return project

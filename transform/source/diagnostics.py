@@ -53,6 +53,10 @@ class Diagnostic:
     def is_gap(self) -> bool:
         return "MP100" <= self.code < "MP200"
 
+    @property
+    def kind(self) -> str:
+        return "error" if self.is_error else "gap" if self.is_gap else "warning" if self.code < "MP300" else "note"
+
     def __str__(self) -> str:
         cell = f":cell {self.cell}" if self.cell else ""
         lines = [f"{self.path or '-'}{cell}:{self.line}:{self.column}: {self.code} {self.message}"]

@@ -20,23 +20,20 @@ class Exclusion:
 
     def __init__(self, finder: SettingsFinder, patterns: Iterable[str] = ()) -> None:
         self.finder = finder
-        self._patterns = tuple(patterns)
+        self._patterns, self._start = tuple(patterns), Path.cwd()
         self._ignore_files: dict[Path, GitIgnoreSpec | None] = {}
         self._ignored: dict[tuple[Path, Path], bool] = {}
 
     def excludes(self, path: Path) -> bool:
         """This holds for a file that is named too, since pre-commit names them all."""
         # A folder that is excluded stays so, even if it has settings of its own.
-        folder: Path | None = path.parent
-        sets = [(self._patterns, Path.cwd() if path.is_relative_to(Path.cwd()) else Path(path.anchor))]
-        while folder:
-            settings = self.finder.of_folder(folder)
-            sets.append((settings.exclude, settings.folder or Path.cwd()))
-            folder = (
-                settings.folder.parent
-                if settings.folder and settings.folder in (folder, *folder.parents[:-1])
-                else None
-            )
+        settings = self.finder.of_file(path)
+        sets = [(self._patterns, self._start if path.is_relative_to(self._start) else Path(path.anchor))]
+        if settings.exclude and not settings.folder:
+            sets.append((settings.exclude, sets[0][1]))
+        while settings.folder and (settings.exclude, settings.folder) not in sets[1:]:
+            sets.append((settings.exclude, settings.folder))
+            settings = self.finder.of_folder(settings.folder.parent)
         return any(
             patterns and path.is_relative_to(start) and _compiled(patterns).match_file(path.relative_to(start))
             for patterns, start in sets

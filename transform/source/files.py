@@ -2,17 +2,20 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from transform.errors import MindportError
+from transform.source.exclusion import Exclusion
 from transform.source.layout import project_root
 from transform.source.settings import SUPPORT_FILE
 
+_OUR_PREFIX = ".mindport-"
+JOURNAL_FILE = f"{_OUR_PREFIX}journal"
 _NEVER_ENTERED = frozenset(
-    {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox"}
+    {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".ipynb_checkpoints"}
 )
 
 
@@ -24,40 +27,67 @@ class Entry:
     base: Path
     #: The project's folder. Nothing is written in place outside it.
     root: Path
+    is_excluded: bool = False
 
     @property
     def is_source(self) -> bool:
-        return self.path.suffix == ".py" and self.path.name != SUPPORT_FILE and not self.path.is_dir()
+        return self.path.suffix in (".py", ".ipynb") and self.path.name != SUPPORT_FILE and not self.path.is_dir()
 
 
 def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-def find_entries(paths: Sequence[Path], output: Path | None, unreadable: Callable[[OSError], None]) -> list[Entry]:
-    """Every file and link under the paths. Links to folders are not followed."""
+def find_entries(
+    paths: Sequence[Path], output: Path | None, exclusion: Exclusion, unreadable: Callable[[OSError], None]
+) -> list[Entry]:
+    """Every file and link under the paths. What is excluded is only listed if there is an output to copy it to."""
     found: dict[Path, Entry] = {}
     for path in paths:
         if path.is_dir():
-            root = absolute(path) if output else min(absolute(path), project_root(absolute(path) / "_"))
-            entries = [Entry(file, path, root) for file in _walk(path, output, unreadable)]
+            entries = list(_entries_below(path, output, exclusion, unreadable))
         else:
-            entries = [Entry(path, path.parent, project_root(absolute(path)))]
-        found |= {absolute(entry.path): entry for entry in entries if absolute(entry.path) not in found}
-    return list(found.values())
+            entries = [Entry(path, path.parent, project_root(absolute(path)), exclusion.excludes(absolute(path)))]
+        for entry in entries:
+            found.setdefault(absolute(entry.path), entry)
+    return [entry for entry in found.values() if output or not entry.is_excluded]
 
 
-def _walk(top: Path, output: Path | None, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
+def _entries_below(
+    top: Path, output: Path | None, exclusion: Exclusion, unreadable: Callable[[OSError], None]
+) -> Iterator[Entry]:
+    start = absolute(top)
+    root = start if output else min(start, project_root(start / "_"))
+
+    def is_entered(folder: Path) -> bool:
+        if output:
+            return folder.resolve() != output.resolve()
+        return not exclusion.ignores(absolute(folder), start)
+
+    for file in walk(top, is_entered, unreadable):
+        yield Entry(file, top, root, exclusion.ignores(absolute(file), start) or exclusion.excludes(absolute(file)))
+
+
+def walk(top: Path, is_entered: Callable[[Path], bool], unreadable: Callable[[OSError], None] | None) -> Iterator[Path]:
+    """Links to folders are listed, and not followed."""
     for folder, subfolders, names in os.walk(top, onerror=unreadable):
         here = Path(folder)
-        links = [name for name in subfolders if (here / name).is_symlink()]
-        subfolders[:] = sorted(name for name in subfolders if name not in links and _is_entered(here / name, output))
-        yield from (here / name for name in sorted(names + links))
+        links = [name for name in subfolders if os.path.islink(here / name)]
+        real = (here / name for name in subfolders if name not in links)
+        subfolders[:] = sorted(path.name for path in real if _holds_code(path) and is_entered(path))
+        yield from (here / name for name in sorted(names + links) if not name.startswith(_OUR_PREFIX))
 
 
-def _is_entered(folder: Path, output: Path | None) -> bool:
-    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").is_dir()
-    return not (folder.name in _NEVER_ENTERED or is_environment or (output and folder.resolve() == output.resolve()))
+def _holds_code(folder: Path) -> bool:
+    is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta")
+    return not (folder.name in _NEVER_ENTERED or is_environment)
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """A run that is killed in the middle of a write leaves one."""
+    with suppress(OSError):
+        for path in folder.glob(f"{_OUR_PREFIX}{'[0-9a-f]' * 32}.tmp"):
+            path.unlink()
 
 
 def require_inside(path: Path, folder: Path) -> Path:
@@ -71,7 +101,7 @@ def require_inside(path: Path, folder: Path) -> Path:
 def write_atomically(path: Path, content: bytes | Path, like: Path | None = None) -> None:
     """Give the file the bytes, or those of another file, and the permissions of `like`; all at once or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".mindport-{uuid.uuid4().hex}.tmp")
+    scratch = path.with_name(f"{_OUR_PREFIX}{os.urandom(16).hex()}.tmp")
     try:
         if isinstance(content, Path):
             shutil.copyfile(content, scratch)

@@ -29,9 +29,13 @@ class Placement:
 
 def project_root(path: Path) -> Path:
     """The nearest folder that is marked as a project, or else the one above the file's packages."""
-    marked = (folder for folder in path.parents if any((folder / mark).exists() for mark in _PROJECT_MARKS))
+    marked = filter(is_marked_project, path.parents)
     top = _top_package(path.parent, None)
     return next(marked, top.parent if top else path.parent)
+
+
+def is_marked_project(folder: Path) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _PROJECT_MARKS)
 
 
 def import_roots(path: Path, root: Path) -> list[Path]:

@@ -7,9 +7,8 @@ from typing import Any
 
 import msgspec
 
-from transform.source.parsing import SourceError, native_tree, split_lines
+from transform.source.parsing import MOST_NOTEBOOK_BYTES, SourceError, native_tree, split_lines
 
-MOST_NOTEBOOK_BYTES = 200_000_000
 #: Statements that stand for the end of a cell, and for a magic. No rewrite moves or changes them.
 BOUNDARY = "global __mindport_cell__"
 _MAGIC = "global __mindport_magic_"
@@ -50,9 +49,9 @@ class Notebook:
         self.code = "".join(f"{''.join(cell.code)}{BOUNDARY}\n" for cell in self._cells)
 
     @property
-    def listing(self) -> str:
-        """The code cells for people to read."""
-        return "\n".join(f"# Cell {cell.number}\n{cell.text}\n" for cell in self._all)
+    def sources(self) -> list[tuple[int | None, str]]:
+        """The number and the text of each code cell."""
+        return [(cell.number, cell.text) for cell in self._all]
 
     def place(self, line: int, column: int) -> tuple[int, int, int, str]:
         """The cell, line, column and line's text that a place in `code` stands for."""

@@ -22,6 +22,8 @@ from transform.source.diagnostics import Diagnostic, file_error
 T = TypeVar("T")
 
 MOST_BYTES = 5_000_000
+#: With its outputs. Its code is held to MOST_BYTES.
+MOST_NOTEBOOK_BYTES = 200_000_000
 #: Levels of nesting. Each link of a chain such as `a + b + c`, `a or b or c` or `elif` is one.
 MOST_DEPTH = 1_000
 _STACK_BYTES = 256 << 20

@@ -106,10 +106,10 @@ def _settings(entries: Any, folder: Path) -> Settings:
                 f"unknown key `{key}`; did you mean `{_nearest(key, keys)}`? The keys are {', '.join(keys)}"
             )
     table = msgspec.convert(entries, _Table)
-    codes = tuple(code for code in ADVICE if code >= "MP100")
+    codes = tuple(code for code in ADVICE if "MP100" <= code < "MP300")
     for code in table.ignore:
         if not (len(code) > 2 and any(known.startswith(code) for known in codes)):
-            cause = "is an error, which cannot be ignored" if code in ADVICE else "is no code"
+            cause = "cannot be ignored" if code in ADVICE else "is no code"
             raise ValueError(f"ignore: `{code}` {cause}. The codes are {', '.join(codes)}")
 
     def located(name: str) -> Path:

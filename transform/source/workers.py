@@ -3,17 +3,17 @@
 import gc
 import os
 import textwrap
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from transform.source.convert import Converter
+from transform.source.convert import NOTEBOOK, Converter
 from transform.source.diagnostics import Diagnostic, file_error
 from transform.source.files import Entry, absolute
-from transform.source.parsing import MOST_BYTES, SourceError
+from transform.source.journal import digest
+from transform.source.parsing import MOST_BYTES, MOST_NOTEBOOK_BYTES, SourceError
 
 #: Below this, starting workers takes longer than the work.
 _LEAST_SHARED_BYTES = 40_000
@@ -28,9 +28,11 @@ class Outcome:
     data: bytes | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     helpers: frozenset[str] = frozenset()
-    support_levels_up: int = 0
+    support_folder: Path = field(default_factory=Path)
     uses: Counter[str] = field(default_factory=Counter)
     taped: tuple[int, ...] = ()
+    #: Of the file as it was read.
+    digest: bytes = b""
 
 
 def convert_entries(
@@ -56,6 +58,9 @@ def convert_entries(
 def _in_pool(
     entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int
 ) -> Iterator[tuple[Entry, Outcome | None]]:
+    from concurrent.futures import as_completed
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
     pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(converter,))
     try:
         waiting = {pool.submit(_work, entry, copies): entry for entry in entries}
@@ -69,6 +74,16 @@ def _start_worker(converter: Converter) -> None:
     global _converter
     _converter = converter
     gc.freeze()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """The workers of a run that is killed would wait for ever, and hold its lock."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _work(entry: Entry, copies: bool) -> Outcome:
@@ -79,7 +94,8 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
     path = entry.path
     try:
         with path.open("rb") as file:
-            source = file.read(MOST_BYTES + 1)
+            present = file.read((MOST_NOTEBOOK_BYTES if path.suffix == NOTEBOOK else MOST_BYTES) + 1)
+        source = converter.overlay.get(absolute(path), present)
         result = converter.convert(source, path, entry.root, absolute(entry.base) if copies else entry.root)
     except SourceError as error:
         return Outcome(entry, diagnostics=(error.diagnostic(path),))
@@ -89,7 +105,16 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
         message = f"the conversion failed: {type(error).__name__}: {textwrap.shorten(str(error), 120)}"
         return Outcome(entry, diagnostics=(file_error("MP009", message, path),))
     data = result.data if result.changed else None
-    return Outcome(entry, data, result.diagnostics, result.helpers, result.support_levels_up, result.uses, result.taped)
+    return Outcome(
+        entry,
+        data,
+        result.diagnostics,
+        result.helpers,
+        result.support_folder,
+        result.uses,
+        result.taped,
+        digest(present),
+    )
 
 
 def _size(path: Path) -> int:

@@ -103,7 +103,7 @@ class Project:
             case ast.ClassDef() as node:
                 return Value(OTHER, definition=self._describe(file, node))
             case ast.Name() | ast.Attribute() as node:
-                found = self._resolve(file, node)
+                found = self.resolve(file, node)
                 return found.but(aliased=True) if found.symbol or found.definition else ANYTHING
             case ast.Pass():
                 return Value(OTHER, f"{FUNCTION}{name}")
@@ -116,16 +116,16 @@ class Project:
         child = self._find(inner / "__init__.py", f".{name}")
         return Value(OTHER, f"{MODULE_FILE}{child}") if child else None
 
-    def _resolve(self, file: Path, node: ast.expr) -> Value:
+    def resolve(self, file: Path, node: ast.expr) -> Value:
         if isinstance(node, ast.Name):
             found = self.member(f"{MODULE_FILE}{file}", node.id)
             return found or Value(OTHER, f"builtins.{node.id}")
-        if isinstance(node, ast.Attribute) and (owner := self._resolve(file, node.value).symbol):
+        if isinstance(node, ast.Attribute) and (owner := self.resolve(file, node.value).symbol):
             return self.member(owner, node.attr) or Value(OTHER, f"{owner}.{node.attr}")
-        return self._resolve(file, node.value) if isinstance(node, ast.Subscript) else ANYTHING
+        return self.resolve(file, node.value) if isinstance(node, ast.Subscript) else ANYTHING
 
     def _describe(self, file: Path, node: ast.ClassDef) -> ClassInfo:
-        bases = [self._resolve(file, base) for base in node.bases]
+        bases = [self.resolve(file, base) for base in node.bases]
         info = ClassInfo(node.name, [b.definition if isinstance(b.definition, ClassInfo) else b.symbol for b in bases])
         info.members = {name for name, _ in _bindings(node.body)}
         for inner in ast.walk(node):

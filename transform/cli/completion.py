@@ -1,0 +1,17 @@
+"""mindport completion"""
+
+import click
+from click.shell_completion import get_completion_class
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands and options in SHELL.
+
+    For bash, add this to ~/.bashrc: eval "$(mindport completion bash)"
+    """
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "mindport", "_MINDPORT_COMPLETE").source())

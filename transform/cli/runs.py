@@ -1,0 +1,88 @@
+"""What `convert` and `check` share: from their options to a report, and from that to what they print."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from transform.cli.options import chosen_settings
+from transform.cli.output import print_diagnostics, print_summary, progress_bar
+from transform.rulebook.book import load_book
+from transform.source.batch import Report, convert_tree
+from transform.source.convert import convert_source
+from transform.source.exclusion import Exclusion
+from transform.source.files import absolute
+from transform.source.parsing import SourceError
+from transform.source.settings import SettingsFinder
+
+
+@dataclass
+class Run:
+    stdin_filename: Path | None
+    assume_torch: bool
+    exclude: tuple[str, ...]
+    config: Path | None
+    isolated: bool
+    rules: tuple[Path, ...]
+    signatures: tuple[Path, ...]
+    output_format: str
+    report: Path | None
+    jobs: int | None
+
+    def batch(
+        self, paths: tuple[Path, ...], output: Path | None = None, in_place: bool = False, force: bool = False
+    ) -> Report:
+        book, settings = load_book(self.rules, self.signatures), chosen_settings(self.config, self.isolated)
+        with progress_bar() as progress:
+            return convert_tree(
+                paths,
+                output,
+                in_place=in_place,
+                force=force,
+                book=book,
+                assume_torch=self.assume_torch,
+                jobs=self.jobs,
+                progress=progress,
+                settings=settings,
+                exclude=self.exclude,
+                keep_originals=self.report is not None,
+            )
+
+    def standard_input(self, paths: tuple[Path, ...]) -> tuple[Report, bool]:
+        """The report, which has the input as its one original, and whether the result needs new helpers."""
+        if len(paths) > 1:
+            raise click.UsageError("- stands alone, and its result goes to standard output.")
+        path, name = self.stdin_filename, self.stdin_filename or Path("-")
+        finder = SettingsFinder(chosen_settings(self.config, self.isolated))
+        settings = finder.of_file(name)
+        book, source = load_book(self.rules, self.signatures), sys.stdin.buffer.read()
+        report = Report([name], originals={name: source})
+        if path and Exclusion(finder, self.exclude).excludes(absolute(path)):
+            return report, False
+        try:
+            result = convert_source(source, path, book=book, assume_torch=self.assume_torch, settings=settings)
+        except SourceError as error:
+            report.diagnostics = [error.diagnostic(path)]
+            return report, False
+        report.diagnostics, report.uses = list(result.diagnostics), result.uses
+        report.converted[name] = result.uses.total()
+        report.changes |= {name: result.data} if result.changed else {}
+        return report, result.changed and bool(result.helpers)
+
+    def print_diagnostics(self, report: Report, is_pending: bool, err: bool) -> None:
+        if self.output_format == "text":
+            print_diagnostics(report, err)
+            return
+        from transform.reports.formats import FORMATS
+
+        click.echo(FORMATS[self.output_format](report, is_pending).encode(errors="replace"), nl=False, err=err)
+
+    def finish(self, report: Report, verb: str | None) -> None:
+        """With a verb, sum up."""
+        if verb:
+            print_summary(report, verb)
+        if self.report:
+            from transform.reports.page import write_page
+
+            write_page(report, self.report)
