@@ -1,10 +1,12 @@
 """What a call gives, which API it uses, and what it tells about its arguments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.binding import bind
+from transform.rulebook.binding import Binding, bind
 from transform.rulebook.book import MODULE as MODULE_API
 from transform.rulebook.book import TENSOR as TENSOR_API
 from transform.source.analysis import library
@@ -30,6 +32,7 @@ from transform.source.analysis.values import (
     NUMBERS,
     NUMPY,
     OTHER,
+    PICKED,
     SEQUENCES,
     TENSOR,
     TENSORS,
@@ -245,11 +248,20 @@ def _api_result(
         result = join_all(described(overload.returns) for overload in candidates) or ANYTHING
     if result.kinds & TENSORS and source.kinds & INHERITED:
         result = result.but(kinds=result.kinds | source.kinds & INHERITED)
+    if result.kinds & TENSORS and not receiver and _starts_empty(node, bindings):
+        result = result.but(kinds=result.kinds | PICKED)
     if api in book.vocabulary.casts and not source.surely(INTEGRAL):
         result = result.but(storages=source.storages | {Storage(cast=node)}, view=source.view)
     if result.kinds & UNKNOWN and api in book.apis and book.apis[api].kind == "class":
         return Value(OTHER, instance_of=api)
     return result if result.storages else result.but(storages=fresh())
+
+
+def _starts_empty(call: cst.Call, bindings: Sequence[Binding[Any]]) -> bool:
+    """Such as `torch.Tensor()`, `torch.tensor([])` and `torch.empty(0)`, to which a loop joins its results."""
+    given = [literal_of(argument.value) for argument in call.args if not argument.keyword]
+    is_size = not any("data" in binding.arguments for binding in bindings)
+    return not call.args or given == [[]] or (is_size and given in ([0], [(0,)]))
 
 
 def _built_layer(context: Context, api: str, arguments: _Arguments) -> Value:

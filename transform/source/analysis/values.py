@@ -36,7 +36,7 @@ NUMPY = 1 << 16
 DTYPE = 1 << 17
 DEVICE = 1 << 18
 OTHER = 1 << 19
-#: A tensor that a mask or an index has picked from, and so may be empty.
+#: A tensor that may be empty: a mask or an index has picked from it, or it was made so.
 PICKED = 1 << 20
 #: A torch.Size, which PyTorch's old constructors tell from other tuples.
 SHAPE = 1 << 21

@@ -27,12 +27,11 @@ _SEEN = {
     "list": kind.LIST | kind.RANGE,
     "tuple": kind.TUPLES,
     "float": kind.FLOAT,
-    "empty": kind.PICKED,
     "complex": kind.COMPLEX,
 }
 _SEEN_INSIDE = {
     "str": kind.STR, "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "numpy": kind.NUMPY, "none": kind.NONE,
-    "integral": kind.INTEGRAL | kind.WHOLE_DTYPE,
+    "integral": kind.INTEGRAL | kind.WHOLE_DTYPE, "empty": kind.PICKED,
 }  # fmt: skip
 _MAY_BE_NONE = kind.NONE | kind.UNKNOWN | kind.FLOWING
 _LITERAL_KINDS = {
