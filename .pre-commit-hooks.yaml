@@ -5,7 +5,6 @@
   entry: mindport convert --in-place
   language: python
   types_or: [python, jupyter]
-  exclude: \.(pyi|pyw)$
   require_serial: true
   minimum_pre_commit_version: "2.9.2"
 - id: mindport-check
@@ -14,6 +13,5 @@
   entry: mindport check
   language: python
   types_or: [python, jupyter]
-  exclude: \.(pyi|pyw)$
   require_serial: true
   minimum_pre_commit_version: "2.9.2"

@@ -121,7 +121,9 @@ class Converter:
     def draft(self, text: str, path: Path | None) -> Draft:
         """The file analysed and rewritten, but not printed: enough for an editor's diagnostics."""
         with _collector_paused():
-            return with_deep_stack(lambda: Draft(parse(text), self._surroundings(path, None, None), _WHOLE))
+            return with_deep_stack(
+                lambda: Draft(parse(text.removeprefix("\ufeff")), self._surroundings(path, None, None), _WHOLE)
+            )
 
     def _surroundings(self, path: Path | None, root: Path | None, limit: Path | None) -> Surroundings:
         place, settings = Path(os.path.abspath(path)) if path else None, self.finder.of_file(path)
@@ -133,9 +135,10 @@ class Converter:
     ) -> Conversion:
         def run() -> Conversion:
             draft = Draft(parse(text), self._surroundings(path, root, limit), request)
-            code, folder = draft.code(), draft.placement.folder
+            code, helpers = draft.code(), draft.helpers()
+            folder = draft.placement.folder if helpers else Path()
             return Conversion(
-                code, b"", code != text, draft.diagnostics(), draft.helpers(), folder.parts.count(".."),
+                code, b"", code != text, draft.diagnostics(), helpers, folder.parts.count(".."),
                 +draft.editor.converted, draft.taped_lines(), draft.editor.book, folder,
             )  # fmt: skip
 

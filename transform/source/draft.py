@@ -1,6 +1,7 @@
 """One file on its way from a tree to converted text."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import libcst as cst
@@ -10,7 +11,7 @@ from transform.source.analysis.analyse import analyse
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.project import Project
 from transform.source.diagnostics import MARK, Diagnostic
-from transform.source.layout import place_support
+from transform.source.layout import Placement, place_support
 from transform.source.parsing import Parsed, render
 from transform.source.positions import Locator
 from transform.source.rewrites.apply import apply_rewrites
@@ -43,7 +44,6 @@ class Draft:
         self._kept: set[Node] = set()
         self._is_unfinished = False
         self.findings = self._analyse()
-        self.placement = place_support(index, around.place, around.project.root, around.limit, around.settings)
         self._is_rewritten = around.rewrites and not parts.skips_file(parsed.tree, parsed.text)
         self._rewrite(rescue_comments=False)
 
@@ -73,6 +73,12 @@ class Draft:
         self.editor = Editor(around.project.book, self.index, self.findings, around.settings, self._kept)
         self._tree = apply_rewrites(self.editor, rescue_comments) if self._is_rewritten else self._parsed.tree
 
+    @cached_property
+    def placement(self) -> Placement:
+        """Only asked for when it matters, since it takes a look at the file's neighbours."""
+        around = self._around
+        return place_support(self.index, around.place, around.project.root, around.limit, around.settings)
+
     @property
     def changes(self) -> bool:
         return self._is_rewritten and (self._tree is not self._parsed.tree or bool(self.findings.imports))
@@ -90,7 +96,7 @@ class Draft:
     def _printed(self) -> str:
         parsed, path = self._parsed, self._around.path
         is_package = path is not None and path.name == "__init__.py"
-        tree = rewrite_imports(self.editor, self._tree, self.placement.statement, is_package)
+        tree = rewrite_imports(self.editor, self._tree, lambda: self.placement.statement, is_package)
         if parts.UNFINISHED in parsed.text or (self._is_unfinished and self.editor.needs):
             tree = parts.with_state(tree, self._is_unfinished)
         return parsed.text if tree is parsed.tree else render(parsed, tree)

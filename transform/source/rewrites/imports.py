@@ -1,7 +1,7 @@
 """Take out the library's imports, and put MindSpore's where they are needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import libcst as cst
@@ -18,8 +18,10 @@ Import = cst.Import | cst.ImportFrom
 Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
 
 
-def rewrite_imports(editor: Editor, tree: cst.Module, support_import: str, is_package: bool) -> cst.Module:
-    """`tree` is the file with all else rewritten. `support_import` has `{}` where ms_support's local name goes."""
+def rewrite_imports(
+    editor: Editor, tree: cst.Module, support_import: Callable[[], str], is_package: bool
+) -> cst.Module:
+    """`tree` is the file with all else rewritten. `support_import()` has `{}` where ms_support's local name goes."""
     known = editor.findings.imports
     parents = editor.index.parent
     retired = list(dict.fromkeys(parents[node] if type(node) is cst.ImportAlias else node for node in known))
@@ -120,7 +122,7 @@ def _is_imported(editor: Editor, namespace: str) -> bool:
     return any(bound_name(alias) == name and not editor.index.enclosing(alias, cst.FunctionDef) for alias in aliases)
 
 
-def _import_lines(editor: Editor, needed: set[str], support_import: str) -> list[cst.BaseStatement]:
+def _import_lines(editor: Editor, needed: set[str], support_import: Callable[[], str]) -> list[cst.BaseStatement]:
     def spelled(namespace: str, name: str) -> str:
         local = editor.local_name(namespace)
         return name if local == name else f"{name} as {local}"
@@ -129,7 +131,7 @@ def _import_lines(editor: Editor, needed: set[str], support_import: str) -> list
     if inner := [spelled(name, name) for name in MODULES if name in needed - {"ms", "ms_support"}]:
         lines.append(f"from mindspore import {', '.join(inner)}")
     if "ms_support" in needed:
-        lines.append(support_import.replace("{}", spelled("ms_support", "ms_support")))
+        lines.append(support_import().replace("{}", spelled("ms_support", "ms_support")))
     return [cst.parse_statement(line) for line in lines]
 
 
