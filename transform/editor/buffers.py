@@ -44,7 +44,7 @@ class Buffer:
 
     def diagnostics(self) -> list[Diagnostic]:
         draft = self._draft
-        found = with_deep_stack(lambda: [*draft.diagnostics(), *self._note(draft)]) if draft else []
+        found = with_deep_stack(lambda: [*self._note(draft), *draft.diagnostics()]) if draft else []
         return [self._error, *found] if self._error else found
 
     def _note(self, draft: Draft) -> Iterator[Diagnostic]:

@@ -17,6 +17,8 @@
     color: var(--ink); background: var(--page); }
   h1 { margin: 0 0 1rem; font-size: 1.5rem; }
   h2 { margin: 2.2rem 0 .5rem; font-size: 1.15rem; }
+  nav { float: right; } nav a { margin-left: 1.2rem; }
+  h1 span { font-weight: 400; }
   a { color: var(--link); }
   code, .row { font: 12.5px/1.55 ui-monospace, Menlo, Consolas, monospace; }
   .dim { color: var(--dim); } .good { color: var(--good); } .gap, .error { color: var(--gap); }
@@ -44,6 +46,8 @@
   .problem { margin: .25rem .8rem .25rem 3.2rem; padding: .2rem .6rem; font-size: 13px; border-left: 3px solid;
     background: var(--panel); overflow-wrap: anywhere; }
   .fold > summary { padding-left: 3.2rem; font-size: 12px; color: var(--dim); background: var(--panel); }
+  .fold .row { grid-template-columns: 3.2rem minmax(0, 1fr); }
+  .fold .row > * { white-space: pre; overflow-x: auto; }
 </style>
 </head>
 <%def name="plural(number, noun)">${f"{number:,}"} ${noun}${"" if number == 1 else "s"}</%def>
@@ -96,7 +100,12 @@ ${explain(problem)}
 % endfor
 </%def>
 <body>
-<h1>PyTorch to MindSpore</h1>
+<nav><a href="#by-api">Gaps</a>\
+% if warnings:
+<a href="#to-check">Warnings</a>\
+% endif
+<a href="#files">Files</a></nav>
+<h1>${project} <span class="dim">from PyTorch to MindSpore</span></h1>
 <div class="cards">
   <div class="card" id="share"><b class="good">${share(converted, counts["gap"])}</b>converted:
     ${f"{converted:,}"} of ${plural(converted + counts["gap"], "use")} of PyTorch</div>
@@ -109,7 +118,7 @@ ${explain(problem)}
   % endif
 </div>
 
-<h2>Gaps, the commonest first</h2>
+<h2 id="by-api">Gaps, the commonest first</h2>
 % if gaps:
 <p class="dim">A gap raises an error only if the program reaches it.</p>
 ${ranking("gaps", gaps)}
@@ -117,7 +126,7 @@ ${ranking("gaps", gaps)}
 <p>None.</p>
 % endif
 % if warnings:
-<h2>Warnings</h2>
+<h2 id="to-check">Warnings</h2>
 ${ranking("warnings", warnings)}
 % endif
 % if mentions:
@@ -130,7 +139,7 @@ ${ranking("warnings", warnings)}
 </table></div>
 % endif
 
-<h2>Files, the most work first</h2>
+<h2 id="files">Files, the most work first</h2>
 % for file in files:
 <details class="file"${" open" if len(files) <= 3 else ""}>
 <summary><code>${file.name}</code><span class="facts">
@@ -154,8 +163,8 @@ ${explain(problem)}
 % endif
 % for is_folded, rows in file.stretches:
 % if is_folded:
-<details class="fold"><summary>${len(rows)} unchanged lines</summary>
-${listing(file, rows)}</details>
+<details class="fold"><summary>${len(rows)} unchanged lines</summary><div class="row">\
+<i>${"\n".join(str(row.old_number) for row in rows)}</i><span>${"\n".join(row.old for row in rows)}</span></div></details>
 % else:
 ${listing(file, rows)}
 % endif

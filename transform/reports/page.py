@@ -1,6 +1,7 @@
 """One self-contained page for planning a migration: the share converted, the gaps, and each file side by side."""
 
 import difflib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from transform.errors import MindportError
 from transform.source.batch import Report
 from transform.source.convert import NOTEBOOK
 from transform.source.diagnostics import Diagnostic
-from transform.source.files import write_atomically
+from transform.source.files import absolute, write_atomically
 from transform.source.notebooks import Notebook
 from transform.source.parsing import decode, split_lines
 
@@ -75,7 +76,8 @@ def page_text(report: Report) -> str:
     for problem in report.diagnostics:
         problems[problem.path or Path("-")].append(problem)
     paths = dict.fromkeys([*report.files, *problems])
-    files = [_file(report, path, f"f{number}", problems[path]) for number, path in enumerate(paths)]
+    folder = Path(os.path.commonpath([absolute(path).parent for path in paths] or [Path.cwd()]))
+    files = [_file(report, path, folder, f"f{number}", problems[path]) for number, path in enumerate(paths)]
     shown = [file for file in files if file.is_changed or file.problems]
     shown.sort(key=lambda file: (-file.count("error"), -file.count("gap"), -file.count("warning"), file.name))
     # Every value is escaped, unless the template asks otherwise.
@@ -83,6 +85,7 @@ def page_text(report: Report) -> str:
     template = Template(source, default_filters=["h"], strict_undefined=True)
     return str(
         template.render(
+            project=folder.name,
             files=shown,
             untouched=len(files) - len(shown),
             converted=report.uses.total(),
@@ -110,8 +113,9 @@ def _topics(files: Sequence[File], kind: str) -> list[Topic]:
     return sorted(topics, key=lambda topic: (-len(topic.places), -topic.files, topic.name))
 
 
-def _file(report: Report, path: Path, anchor: str, problems: list[Diagnostic]) -> File:
-    file = File(path.as_posix(), anchor, report.converted.get(path, 0), problems, path in report.changes)
+def _file(report: Report, path: Path, folder: Path, anchor: str, problems: list[Diagnostic]) -> File:
+    name = absolute(path).relative_to(folder).as_posix()
+    file = File(name, anchor, report.converted.get(path, 0), problems, path in report.changes)
     if not (file.is_changed or problems) or file.count("error"):
         return file
     try:

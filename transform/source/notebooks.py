@@ -1,5 +1,6 @@
 """A notebook's code cells as one Python file, and back. Only the `source` of a cell that changed is written anew."""
 
+import ast
 import json
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from transform.source.parsing import MOST_NOTEBOOK_BYTES, SourceError, native_tr
 #: Statements that stand for the end of a cell, and for a magic. No rewrite moves or changes them.
 BOUNDARY = "global __mindport_cell__"
 _MAGIC = "global __mindport_magic_"
+#: Goes ahead of a cell's last expression, whose value is shown and so must not look unused.
+_SHOWN = "__mindport_shown__ = "
 #: The magics whose code runs in the notebook's own interpreter.
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun")
 #: IPython takes these without their `%`.
@@ -88,8 +91,7 @@ class Notebook:
             cell.head.append(lines.pop(0))
         while True:  # Python's parser knows best whether a `%` or `!` begins a statement
             try:
-                native_tree("".join(lines))
-                cell.code = lines
+                cell.code = _with_shown_value(lines, native_tree("".join(lines)))
                 return bool(lines)
             except (RecursionError, MemoryError, ValueError) as error:
                 self.unread.append((cell.number, 1, "", str(error) or "it is nested too deeply"))
@@ -118,11 +120,20 @@ class Notebook:
                 break
 
     def _unmasked(self, line: str) -> str:
+        line = line.replace(_SHOWN, "")
         if not line.lstrip().startswith(_MAGIC):
             return line
         number, _, rest = line.lstrip().removeprefix(_MAGIC).partition(";")
         magic = self._magics[int(number)]
         return magic if magic.endswith(("\n", "\r")) else magic + (rest.removeprefix(" ") or "pass\n")
+
+
+def _with_shown_value(lines: list[str], tree: ast.Module) -> list[str]:
+    match tree.body:
+        case [*_, ast.Expr(lineno=number, col_offset=offset)]:
+            line = lines[number - 1].encode()
+            return [*lines[: number - 1], f"{line[:offset].decode()}{_SHOWN}{line[offset:].decode()}", *lines[number:]]
+    return lines
 
 
 def _is_magic(line: str) -> bool:
