@@ -1,0 +1,1 @@
+"""Types, shapes and small values of a graph, worked out node by node, with symbolic dimensions kept as formulas."""

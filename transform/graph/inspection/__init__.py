@@ -1,0 +1,1 @@
+"""What a model costs: metrics, a memory plan, boards, templates and drawings."""

@@ -1,0 +1,37 @@
+"""The operations in force: those of rules/nnef/, and those of the user's own registries."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from transform.errors import MindportError
+from transform.graph.nnef.lowering import layout, products, windows  # noqa: F401 (they register their primitives)
+from transform.graph.nnef.lowering.builder import PRIMITIVES
+from transform.graph.nnef.lowering.model import SPECIALS
+from transform.graph.nnef.parser import parse_fragments
+from transform.graph.nnef.syntax import Fragment
+
+_PACKAGE = Path(__file__).parents[2]
+#: Inside the package in a wheel, and beside it in a checkout.
+RULES = (_PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent) / "rules" / "nnef"
+
+
+def _read(path: Path) -> dict[str, Fragment]:
+    try:
+        fragments = parse_fragments(path.read_bytes(), str(path))
+    except OSError as error:
+        raise MindportError(f"{path}: {error.strerror}") from None
+    for name, fragment in fragments.items():
+        if fragment.body is None and name not in PRIMITIVES and name not in SPECIALS:
+            raise MindportError(f"{path}: the fragment {name!r} needs a body")
+    return fragments
+
+
+@cache
+def _shipped() -> dict[str, Fragment]:
+    return {name: fragment for path in sorted(RULES.glob("*.nnef")) for name, fragment in _read(path).items()}
+
+
+def load_registry(files: Sequence[Path | str] = ()) -> dict[str, Fragment]:
+    """The shipped operations, with those of the files added. A later definition replaces an earlier one."""
+    return _shipped() | {name: fragment for file in files for name, fragment in _read(Path(file)).items()}

@@ -1,0 +1,82 @@
+"""Read a model of any format into the ONNX form. The format is told from the content, never from the name."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, TypeAlias, cast
+
+import onnx_ir as ir
+
+from transform.errors import MindportError
+from transform.graph.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
+from transform.graph.onnx_files import read_onnx
+
+Source: TypeAlias = Path | str | IO[bytes]
+
+_ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx")
+_STREAM = "<stream>"
+
+
+def model_name(path: Path | str) -> str:
+    """A model's file or folder name, without the endings of its format."""
+    path = Path(path).absolute()
+    path = path.parent if path.name == GRAPH_FILE else path
+    name = path.resolve().name if path.name == ".." else path.name
+    ending = next(filter(name.lower().endswith, _ENDINGS), "" if path.is_dir() else path.suffix)
+    return name[: len(name) - len(ending)] or name
+
+
+def read_model(
+    source: Source, *, registries: Sequence[Path | str] = (), loaders: Mapping[str, Loader] | None = None
+) -> ir.Model:
+    """The model in an ONNX file, an NNEF folder or archive, or a binary stream of one.
+
+    `registries` are files of further NNEF operations. `loaders` read further kinds of NNEF resource, by file ending.
+    """
+    reader = Reader(loaders or {})
+    try:
+        found = _from_path(Path(source), reader) if isinstance(source, Path | str) else _from_stream(source, reader)
+    except OSError as error:
+        raise MindportError(f"{error.filename or source}: {error.strerror or error}") from error
+    if isinstance(found, ir.Model):
+        return found
+    # Imported late: reading ONNX needs neither a parser nor algebra.
+    from transform.graph.nnef.lowering.model import lower
+    from transform.graph.nnef.registry import load_registry
+
+    return lower(found, load_registry(registries))
+
+
+def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
+    if path.is_dir():
+        return reader.folder(path)
+    with path.open("rb") as stream:
+        if not stream.seekable():
+            return _from_stream(stream, reader, str(path))
+        start = stream.read(512)
+        if is_archive(start):
+            stream.seek(0)
+            return reader.archive(stream, str(path))
+    if path.name == GRAPH_FILE:
+        return reader.folder(path.parent)
+    if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"version", b"#")):
+        raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
+    return read_onnx(path)
+
+
+def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bundle | ir.Model:
+    start = b""
+    while len(start) < 512 and (piece := stream.read(512 - len(start))):
+        start += piece
+    whole = cast(IO[bytes], Rejoined(start, stream))
+    if is_archive(start):
+        return reader.archive(whole, name)
+    with tempfile.TemporaryDirectory(prefix="mindport-") as folder:
+        copy = Path(folder, "model.onnx")
+        with copy.open("wb") as file:
+            shutil.copyfileobj(whole, file)
+        try:
+            return read_onnx(copy)
+        except MindportError as error:
+            raise MindportError(str(error).replace(str(copy), name)) from None
