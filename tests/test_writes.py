@@ -138,3 +138,109 @@ def test_write_through_a_cast_of_an_unknown_reaches_it():
             same = weight.float()
             same.mul_(2)
     """)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "for key, value in average.state_dict().items():\n        if 'tracked' not in key:\n            value *= 0.5",
+        "for value in lookup(average):\n        value *= 0.5\n        value += 1",
+        "for value in lookup(average):\n        globals()['halve'](value)",
+    ],
+)
+def test_augmented_assignment_to_weights_of_unknown_origin(update):
+    assert_same(f"""
+def lookup(model):
+    return vars(model).get("_parameters", vars(model).get("_params")).values()
+
+def halve(value, factor=0.5):
+    value *= factor
+
+@torch.no_grad()
+def update(average):
+    {update}
+
+def main(x):
+    average = nn.LayerNorm(4)
+    globals()["update"](average)
+    return average(x)
+""")
+
+
+def test_write_after_an_unknown_was_split_is_marked():
+    result = converted("def main(x):\n    y = x.clone()\n    a, b = y.chunk(2, 1)\n    y.mul_(2)\n    return a + b")
+    assert [diagnostic.code for diagnostic in result.diagnostics] == ["MP204"]
+
+
+def test_deep_copies_have_memory_of_their_own():
+    assert_same("""
+        import copy
+
+        class Counter(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("seen", torch.zeros(4))
+
+            def forward(self, x):
+                self.seen.add_(x[0].detach())
+                return x
+
+        def main(x):
+            model = nn.Sequential(nn.BatchNorm1d(4), Counter())
+            teacher, best, kept = copy.deepcopy(model), copy.deepcopy(model.state_dict()), copy.deepcopy([x, x])
+            unseen = getattr(copy, "deep" + "copy")(model)
+            model(x)
+            x.mul_(2)
+            copies = [*teacher.state_dict().values(), *best.values(), unseen[0].running_mean, *kept]
+            return copies, kept[0] is kept[1], list(model.state_dict().values())
+    """)
+
+
+def test_weights_and_gradients_are_written_while_the_tape_records():
+    assert_same("""
+        def main(x):
+            layer = nn.Linear(4, 4)
+            for weight in layer.parameters():
+                nn.init.constant_(weight, 0.5)
+            optimizer = torch.optim.Adam(layer.parameters(), 0.1)
+            for _ in range(3):
+                optimizer.zero_grad()
+                layer(x).pow(2).sum().backward()
+                layer.weight.grad += 1
+                optimizer.step()
+                layer.weight.data[0] = 2
+                layer.weight.data[1, 1:] *= 2
+                layer.weight.data[2][1] = -1
+                layer.weight.data[3].fill_(0.25)
+                layer.weight[3, 2:].data.mul_(3)
+                layer.weight.data[[0, 1]].zero_()
+                layer.weight.data[layer.weight.data < 0] = 0
+                alias = layer.weight.data
+                alias.mul_(2)
+                alias[alias > 3] = 3
+                for weight in layer.parameters():
+                    detached = weight.detach()
+                    detached -= 0.125
+                state = layer.state_dict()
+                state["bias"] *= 0.5
+                with torch.no_grad():
+                    layer.bias[1] = 3
+            return layer(x).detach(), layer.weight.grad
+    """)
+
+
+def test_write_reaches_the_array_that_a_tensor_was_made_from():
+    assert_same(
+        "def main(x):\n    return make()\n\n"
+        + """@torch.no_grad()
+def make():
+    array = np.zeros(3, "float32")
+    shared = torch.from_numpy(array)
+    shared += 1
+    return array"""
+    )
+
+
+def test_buffers_are_written_where_they_are():
+    lines = "norm = nn.BatchNorm1d(4)\nfor buffer in norm.buffers():\n    buffer.fill_(2)\nreturn norm.eval()(x)"
+    assert_same(program(lines))

@@ -138,6 +138,10 @@ def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter
     return self.get_parameters(recurse)
 
 
+def load_weights(self: nn.Cell, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
+    return self.load_state_dict(state_dict, strict)
+
+
 def get_submodule(self: nn.Cell, target: str) -> nn.Cell:
     return self.get_sub_cell(target)
 

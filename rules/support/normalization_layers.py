@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 from typing import Any
 
@@ -12,6 +13,7 @@ from .cells import assignable_buffers
 from .initializers import init_constant_
 from .layer_bases import _filled, _Layer, _new_parameter, _per_channel, _with_batch
 from .normalization import batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
+from .writes import Unshared
 
 
 class _AffineNorm(_Layer):
@@ -64,6 +66,14 @@ class _NormBase(_AffineNorm):
     def reset_parameters(self) -> None:
         self.reset_running_stats()
         super().reset_parameters()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        # A plain copy would share the running statistics, and code that names no framework is left as it is.
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        unshared = Unshared(memo)
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), unshared))
+        memo.update(unshared)
+        return twin
 
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in getattr(self, "_ranks", (input.ndim,)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import string
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,18 @@ def bound_method(twin: Twin, receiver: Any) -> Twin:
 def plain_number(value: Any) -> Any:
     """A Python number for a NumPy number or a 0-d tensor. Anything else stays as it is."""
     return value.item() if isinstance(value, np.generic) or (isinstance(value, Tensor) and not value.ndim) else value
+
+
+class _NumberFormatter(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        return format(plain_number(value) if isinstance(value, Tensor) else value, format_spec)
+
+
+def format_text(template: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`template.format(...)`, in which a 0-d tensor may take a number's format."""
+    if type(template) is not str:
+        return template.format(*args, **kwargs)
+    return _NumberFormatter().vformat(template, args, kwargs)
 
 
 def plain_index(index: Any) -> Any:

@@ -15,10 +15,11 @@ from .initializers import xavier_uniform_
 from .layer_bases import _Layer
 from .linear_layers import Linear
 from .normalization_layers import LayerNorm
+from .writes import Unshared
 
 
 def _get_clones(module: nn.Cell, N: int) -> nn.CellList:
-    clones = nn.CellList([copy.deepcopy(module) for _ in range(N)])
+    clones = nn.CellList([copy.deepcopy(module, Unshared()) for _ in range(N)])
     clones.training = True
     return clones
 

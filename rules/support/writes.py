@@ -44,6 +44,26 @@ def data_of(tensor: Any) -> Any:
     return data
 
 
+class data_items:
+    """`tensor.data`, to be written to by index. While gradients are recorded, a plain index would give a copy."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __getitem__(self, index: Any) -> Any:
+        with ms._no_grad():
+            return data_of(getattr(self._tensor, "_owner", self._tensor).data[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        with ms._no_grad():
+            if not isinstance(self._tensor, Tensor):
+                self._tensor.data[index] = value
+                return
+            changed = _snapshot(self._tensor)  # a store by a mask would give `data` new memory
+            changed[index] = value
+            assign(self._tensor, changed)
+
+
 def set_all(target: Any, value: Any) -> None:
     """`target[...] = value`"""
     if isinstance(target, Tensor):
@@ -64,6 +84,15 @@ def write_out(result: Any, out: Any) -> Any:
 def _snapshot(tensor: Tensor) -> Tensor:
     """A copy that passes gradients on. `Parameter.copy()` would cut them."""
     return Tensor.copy(tensor)
+
+
+class Unshared(dict[int, Any]):
+    """A memo for `copy.deepcopy`, whose copy of a MindSpore tensor would otherwise share its memory."""
+
+    def __setitem__(self, key: int, value: Any) -> None:
+        if isinstance(value, Tensor) and not isinstance(value, ms.Parameter) and value.size:
+            value.assign_value(_snapshot(ops.stop_gradient(value)))
+        super().__setitem__(key, value)
 
 
 def _in_place(compute: Callable[..., Tensor]) -> Callable[..., Tensor]:

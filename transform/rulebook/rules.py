@@ -14,7 +14,7 @@ from transform.rulebook.signatures import parse_signature
 Returns = Literal[
     "tensor", "integral", "like", "view", "views", "tensors", "module", "int", "ints", "float", "number", "bool", "str",
     "dtype", "device", "array", "other", "any", "self", "parameter", "parameters", "modules", "named_parameters",
-    "named_modules", "named_tensors", "whole_dtype", "picked", "complex", "bytes",
+    "named_modules", "named_tensors", "whole_dtype", "picked", "complex", "bytes", "state",
 ]  # fmt: skip
 
 

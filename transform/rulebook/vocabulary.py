@@ -17,6 +17,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tuple_layers: frozenset[str]
     passing_layers: frozenset[str]
     casts: frozenset[str]
+    detaching: frozenset[str]
     containers: frozenset[str]
     reserved: frozenset[str]
 

@@ -145,6 +145,13 @@ def elements_of(node: cst.CSTNode | None) -> list[Expression] | None:
     return None
 
 
+def indexed_root(node: Expression) -> Expression:
+    """`x`, of `x[0][1]`."""
+    while type(node) is cst.Subscript:
+        node = node.value
+    return node
+
+
 def is_repeatable(node: cst.CSTNode) -> bool:
     """Whether writing the expression twice is harmless, and still reads well."""
     if type(node) is cst.Subscript and len(node.slice) == 1 and type(index := node.slice[0].slice) is cst.Index:

@@ -14,7 +14,7 @@ class Storage:
     argument: bool = False
     #: Given by a function that analysis cannot see into. Most such results are new, but that is not proved.
     presumed: bool = False
-    #: The call that gave it, if that is a cast, which may give back its input.
+    #: The cast, `.data` or `.detach()` that gave it. Each shares its input's memory in PyTorch, and may not here.
     cast: object = None
 
 

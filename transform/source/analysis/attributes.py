@@ -3,7 +3,7 @@
 import libcst as cst
 
 from transform.source.analysis import library
-from transform.source.analysis.aliasing import OUTSIDE
+from transform.source.analysis.aliasing import OUTSIDE, Storage
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.context import Context
 from transform.source.analysis.findings import Use
@@ -55,9 +55,17 @@ def attribute(context: Context, node: cst.Attribute, owner: Value) -> Value:
     value = own_attribute(context, node, owner)
     if value is None and use and context.book.is_attribute(use.api):
         value = _of_api(context, use, owner)
+        is_likely = use.certain or owner.kinds & TENSORS or not owner.kinds & UNKNOWN or is_weight(node.value)
+        if value and use.api in context.book.vocabulary.detaching and is_likely:
+            value = value.but(storages=(value.storages or OUTSIDE) | {Storage(cast=node)})
     value = value or (_guess(owner, name) if context.scope.pytorch else Value(UNKNOWN, storages=OUTSIDE))
     context.read(node, value)
     return value
+
+
+def is_weight(node: cst.CSTNode) -> bool:
+    """Whether it is spelled as a layer's weight, as `layer.bias` is."""
+    return type(node) is cst.Attribute and node.attr.value in ("weight", "bias")
 
 
 def own_attribute(context: Context, node: cst.Attribute, owner: Value) -> Value | None:

@@ -184,7 +184,10 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
             context.refine(function.value, Value(MODULE))
         return result
     if not (is_tensor_api and result.kinds & TENSORS):
-        return result if result.only(NUMBERS) and name in ("dim", "item") else _unknown_result()
+        if context.book.returns(use.api) == "views":
+            return Value(UNKNOWN, storages=result.storages, view=True)
+        is_telling = result.only(DICT) or (result.only(NUMBERS) and name in ("dim", "item"))
+        return result if is_telling else _unknown_result()
     is_data = not owner.kinds & UNKNOWN or (name in context.book.vocabulary.shared and owner.kinds & TENSORS)
     return result.but(kinds=result.kinds | owner.kinds & NUMPY | (COMPUTED if is_data else UNKNOWN))
 
@@ -252,6 +255,10 @@ def _api_result(
         result = result.but(kinds=result.kinds | PICKED)
     if api in book.vocabulary.casts and not source.surely(INTEGRAL):
         result = result.but(storages=source.storages | {Storage(cast=node)}, view=source.view)
+    if api in book.vocabulary.detaching:
+        result = result.but(storages=(source.storages or OUTSIDE) | {Storage(cast=node)})
+    if api.startswith(MODULE_API + ".") and result.element:  # its weights or buffers
+        result = result.but(storages=OUTSIDE)
     if result.kinds & UNKNOWN and api in book.apis and book.apis[api].kind == "class":
         return Value(OTHER, instance_of=api)
     return result if result.storages else result.but(storages=fresh())

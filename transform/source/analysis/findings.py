@@ -9,6 +9,7 @@ import libcst as cst
 
 from transform.source.analysis.aliasing import Write
 from transform.source.analysis.classes import ClassInfo
+from transform.source.analysis.scopes import Scope
 from transform.source.analysis.values import ANYTHING, Value
 from transform.source.tree import Node
 
@@ -34,12 +35,13 @@ class Findings:
     dialect: Dialect
     #: In a mixed file, the top-level statements that are known to be PyTorch code.
     pytorch_parts: Collection[Node] = ()
+    scope: Scope = field(default_factory=Scope)
     values: dict[Node, Value] = field(default_factory=dict)
     uses: dict[Node, Use] = field(default_factory=dict)
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
     #: The writes to each expression; a loop makes more than one.
     writes: dict[Node, list[Write]] = field(default_factory=lambda: defaultdict(list))
-    #: The writes to the result of each cast.
+    #: The writes to the result of each cast, `.data` and `.detach()`.
     cast_writes: dict[object, list[Write]] = field(default_factory=lambda: defaultdict(list))
     #: Where a layer that may work in place is read, by the call that built it.
     layer_reads: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))

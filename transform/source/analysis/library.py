@@ -132,10 +132,10 @@ def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
         return Value(DICT, element=ANYTHING)
     if symbol in ELEMENTWISE and first and first.surely(TENSORS):
         return Value(TENSOR, storages=fresh())
-    if library in ("math", "numpy"):
-        return Value(
-            FLOAT if library == "math" and symbol != "math.prod" else NUMPY if library == "numpy" else COMPUTED
-        )
+    if library == "numpy":
+        return Value(NUMPY, storages=fresh())  # which `from_numpy` may share
+    if library == "math":
+        return Value(COMPUTED if symbol == "math.prod" else FLOAT)
     if library in _PLAIN_LIBRARIES:
         return Value(OTHER, element=Value(OTHER))
     if first is None:

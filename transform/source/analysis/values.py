@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from transform.source.analysis.aliasing import OUTSIDE, Storage, Write
+
 if TYPE_CHECKING:
     import libcst as cst
 
-    from transform.source.analysis.aliasing import Storage, Write
     from transform.source.analysis.classes import ClassInfo
     from transform.source.analysis.scopes import Function
 
@@ -93,6 +94,8 @@ class Value(NamedTuple):
 
 ANYTHING = Value(UNKNOWN)
 SIZES = Value(SHAPE, element=Value(INT))
+#: A `state_dict`, whose tensors are the model's own.
+STATE = Value(DICT, element=Value(UNKNOWN | FLOWING), storages=OUTSIDE)
 
 
 def join(a: Value | None, b: Value, depth: int = 0) -> Value:
@@ -193,6 +196,8 @@ def described(kind: str) -> Value:
         return Value(_NAMED[kind])
     if kind == "ints":
         return SIZES
+    if kind == "state":
+        return STATE
     if kind.startswith("named_"):
         return Value(OTHER, element=tuple_of(Value(STR), element_of(described(kind.removeprefix("named_")))))
     if kind.removesuffix("s") in _NAMED:

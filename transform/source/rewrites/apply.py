@@ -5,7 +5,18 @@ from typing import Any
 
 import libcst as cst
 
-from transform.source.rewrites import calls, cells, comments, members, operands, references, reflection, writes
+from transform.source.rewrites import (
+    calls,
+    cells,
+    comments,
+    formatting,
+    members,
+    operands,
+    references,
+    reflection,
+    sharing,
+    writes,
+)
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.training import Training
 from transform.source.tree import Node, Replacement
@@ -15,9 +26,15 @@ Rewrite = Callable[[Editor, Any, Any], Replacement]
 #: For each type of node, the first rewrite that changes it is the only one.
 REWRITES: dict[type, tuple[Rewrite, ...]] = {
     cst.Name: (references.rewrite_reference, members.rename_in_class),
-    cst.Attribute: (members.rename_reserved, references.rewrite_reference, reflection.pytorch_class_name),
+    cst.Attribute: (
+        members.rename_reserved,
+        sharing.written_alias,
+        references.rewrite_reference,
+        reflection.pytorch_class_name,
+    ),
     cst.Call: (
         reflection.walk_cells,
+        sharing.written_alias,
         calls.rewrite_call,
         references.answer_hasattr,
         members.rename_in_string,
@@ -25,15 +42,16 @@ REWRITES: dict[type, tuple[Rewrite, ...]] = {
         reflection.has_pytorch_member,
         reflection.positional_inputs,
         reflection.evaluated_text,
-        operands.format_arguments,
+        sharing.unshared_copy,
+        formatting.format_call,
         operands.numpy_on_a_tensor,
         operands.shape_for_old_constructor,
     ),
     cst.BinaryOperation: (operands.numpy_on_the_left,),
-    cst.Subscript: (operands.stepped_slice,),
+    cst.Subscript: (sharing.written_items, operands.stepped_slice),
     cst.UnaryOperation: (operands.inverted_bytes,),
     cst.Index: (operands.foreign_index,),
-    cst.FormattedStringExpression: (operands.formatted_number,),
+    cst.FormattedStringExpression: (formatting.formatted_field,),
     cst.ComparisonTarget: (reflection.compare_classes,),
     cst.IfExp: (reflection.settled_choice,),
     cst.For: (reflection.skip_cell_names,),
@@ -61,7 +79,7 @@ def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
         for rewrite in REWRITES.get(type(original), ()) if original not in untouched else ():
             if (result := rewrite(editor, original, node)) is not node:
                 break
-        if result is not original and isinstance(result, cst.IndentedBlock | cst.Module):
+        if result is not original and type(result) in (cst.IndentedBlock, cst.Module):
             result = comments.close_up(result)  # type: ignore[type-var]
         if (
             original in editor.marks

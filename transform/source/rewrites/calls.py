@@ -12,8 +12,9 @@ from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.gaps import gap, note_converted
 from transform.source.rewrites.references import reference
+from transform.source.rewrites.sharing import prepare_target
 from transform.source.rewrites.sites import Argument, Site
-from transform.source.rewrites.writes import prepare_target, value_instead_of_write, warn_of_view
+from transform.source.rewrites.writes import value_instead_of_write, warn_of_view
 from transform.source.syntax import Expression, as_argument, call, first_parameter, in_place_of, literal_of
 
 
@@ -122,7 +123,8 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
 
 def _is_written_through(site: Site) -> bool:
     """MindSpore's casts may copy a tensor that has the dtype already, and a write to the result would be lost."""
-    return any(write.visible for write in site.editor.findings.cast_writes.get(site.original, ()))
+    writes = site.editor.findings.cast_writes.get(site.original, ())
+    return site.api in site.editor.book.vocabulary.casts and any(write.visible for write in writes)
 
 
 def _refused(site: Site, rule: Rule) -> str | None:

@@ -5,7 +5,7 @@ import libcst as cst
 from transform.source.analysis import values as kind
 from transform.source.analysis.library import ELEMENTWISE
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call, in_place_of, literal_of
+from transform.source.syntax import Expression, call, in_place_of
 from transform.source.tree import Replacement
 
 _DATA = kind.TENSORS | kind.FLOWING
@@ -16,8 +16,7 @@ def numpy_on_the_left(editor: Editor, original: cst.BinaryOperation, node: cst.B
     left, right = editor.findings.value(original.left), editor.findings.value(original.right)
     if not (left.kinds & kind.NUMPY and not left.kinds & _DATA and editor.is_pytorch(original)):
         return node
-    may_be_tensor = right.kinds & _DATA or (right.kinds & kind.OPEN and _in_construct(editor, original))
-    if not may_be_tensor or right.surely(kind.NUMPY):
+    if not _may_be_tensor(editor, original.right) or right.surely(kind.NUMPY):
         return node
     return node.with_changes(left=call(editor.helper("plain_number", original), node.left))
 
@@ -32,9 +31,11 @@ def inverted_bytes(editor: Editor, original: cst.UnaryOperation, node: cst.Unary
     return call(editor.helper("bitwise_not", original), node.expression)
 
 
-def _in_construct(editor: Editor, node: cst.CSTNode) -> bool:
+def _may_be_tensor(editor: Editor, node: Expression) -> bool:
+    """Whether a tensor has been seen to reach the node. In `forward`, anything unknown counts too."""
+    kinds = editor.findings.value(node).kinds
     method = editor.index.enclosing(node, cst.FunctionDef)
-    return method is not None and method.name.value == "forward"
+    return bool(kinds & _DATA or (kinds & kind.OPEN and method and method.name.value == "forward"))
 
 
 def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Replacement:
@@ -44,9 +45,8 @@ def foreign_index(editor: Editor, original: cst.Index, node: cst.Index) -> Repla
         return node
     subscript = editor.index.enclosing(original, cst.Subscript)
     assert subscript
-    owner = editor.findings.value(subscript.value)
-    may_be_tensor = owner.kinds & _DATA or (owner.kinds & kind.OPEN and _in_construct(editor, original))
-    if not (may_be_tensor or owner.surely(kind.MODULE)) or not editor.is_pytorch(original):
+    is_module = editor.findings.value(subscript.value).surely(kind.MODULE)
+    if not (is_module or _may_be_tensor(editor, subscript.value)) or not editor.is_pytorch(original):
         return node
     as_list = editor.builtin("list") if index.only(kind.RANGE) else None
     return node.with_changes(value=call(as_list or editor.helper("plain_index", original), node.value))
@@ -67,9 +67,11 @@ def stepped_slice(editor: Editor, original: cst.Subscript, node: cst.Subscript) 
     inner = slices[:-1] if is_last_axis else slices
     if len(slices) < 2 or not any(type(part) is cst.Slice and part.step for part in inner):
         return node
-    owner = editor.findings.value(original.value)
-    may_be_tensor = owner.kinds & _DATA or (owner.kinds & kind.OPEN and _in_construct(editor, original))
-    if not may_be_tensor or editor.index.is_target(original) or not editor.is_pytorch(original):
+    if (
+        not _may_be_tensor(editor, original.value)
+        or editor.index.is_target(original)
+        or not editor.is_pytorch(original)
+    ):
         return node
     return node.with_changes(value=call(editor.helper("stepped", original), node.value))
 
@@ -82,32 +84,3 @@ def shape_for_old_constructor(editor: Editor, original: cst.Call, node: cst.Call
     if original.args[0].star or not known(original.args[0].value).only(kind.SHAPE):
         return node
     return node.with_changes(args=[node.args[0].with_changes(star="*")])
-
-
-def formatted_number(
-    editor: Editor, original: cst.FormattedStringExpression, node: cst.FormattedStringExpression
-) -> Replacement:
-    """`f"{loss:.3f}"`: MindSpore's tensors take no format."""
-    if not original.format_spec or original.conversion or original.equal:
-        return node
-    new = _formattable(editor, original.expression, node.expression)
-    return node if new is node.expression else node.with_changes(expression=new)
-
-
-def format_arguments(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:
-    function = original.func
-    if not (type(function) is cst.Attribute and function.attr.value == "format"):
-        return node
-    if not isinstance(text := literal_of(function.value), str) or ":" not in text:
-        return node
-    pairs = list(zip(original.args, node.args, strict=True))
-    new = [after.value if after.star else _formattable(editor, before.value, after.value) for before, after in pairs]
-    if all(value is arg.value for value, arg in zip(new, node.args, strict=True)):
-        return node
-    return node.with_changes(args=[arg.with_changes(value=value) for value, arg in zip(new, node.args, strict=True)])
-
-
-def _formattable(editor: Editor, original: Expression, node: Expression) -> Expression:
-    if editor.findings.value(original).kinds & kind.TENSORS and editor.is_pytorch(original):
-        return call(editor.helper("plain_number", original), node)
-    return node

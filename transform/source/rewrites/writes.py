@@ -6,10 +6,11 @@ import libcst as cst
 
 from transform.rulebook.rules import Rule
 from transform.source.analysis import values as kind
+from transform.source.analysis.attributes import is_weight
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.sites import Argument, Site
-from transform.source.syntax import Expression, call, elements_of, is_repeatable, path_of
+from transform.source.syntax import Expression, call, elements_of, indexed_root, is_repeatable, path_of
 from transform.source.tree import Node, Replacement, descendants
 
 _HELPERS = {
@@ -82,25 +83,6 @@ def _is_indexed_view(editor: Editor, node: Expression) -> bool:
     return not is_data and editor.findings.value(node.value).surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED)
 
 
-def prepare_target(site: Site) -> None:
-    """Under `grad`, `x.data` is a copy, so a write to it has to name its owner."""
-    if not site.arguments:
-        return
-    editor, target = site.editor, site.arguments[0]
-    before, after = target.original, target.node
-    if not (type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == "data"):
-        return
-    if before not in editor.findings.uses:
-        return
-    owner = before.value
-    is_weight = type(owner) is cst.Attribute and owner.attr.value in ("weight", "bias")
-    is_constant = type(owner) is cst.Attribute and all(a.value.only(kind.NUMBERS) for a in site.arguments[1:])
-    if is_weight or is_constant or editor.findings.value(owner).surely(kind.PARAMETER):
-        target.node = after.value  # `assign` records no gradient for a Parameter
-    else:
-        target.node = call(editor.helper("data_of", site.original), after.value)
-
-
 def assign_pending(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replacement:
     target = editor.pending.get(original.value)
     if target is None:
@@ -111,15 +93,22 @@ def assign_pending(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replac
 def rewrite_augmented(editor: Editor, original: cst.AugAssign, node: cst.AugAssign) -> Replacement:
     findings, target = editor.findings, original.target
     if type(target) is cst.Subscript:
-        warn_of_view(editor, _root(target))
+        warn_of_view(editor, indexed_root(target))
+    if type(node.operator) not in _HELPERS or not editor.is_pytorch(original):
         return node
+    if held := _held_tensor(editor, target, node.target):
+        written = call(editor.helper(_HELPERS[type(node.operator)], original), held, node.value)
+        if held is node.target and is_repeatable(held):  # an optimiser's state also holds numbers
+            return cst.Assign([cst.AssignTarget(node.target)], written, node.semicolon)
+        return cst.Expr(written, node.semicolon)
     old, operand = findings.value(target), findings.value(original.value)
     is_data = type(target) is cst.Attribute and target.attr.value == "data" and target in findings.uses
-    if (type(target) is not cst.Name and not is_data) or findings.is_private(target) or target not in findings.writes:
+    if (type(target) is not cst.Name and not is_data) or target not in findings.writes:
         return node
-    is_flowing = old.kinds & kind.FLOWING and not operand.only(kind.STR | kind.SEQUENCES)
-    may_be_tensor = is_data or old.kinds & kind.TENSORS or is_flowing or operand.surely(kind.TENSORS)
-    if not (may_be_tensor and type(node.operator) in _HELPERS and editor.is_pytorch(original)):
+    is_operand = not operand.only(kind.STR | kind.SEQUENCES)
+    may_be_tensor = is_data or old.kinds & kind.TENSORS or operand.surely(kind.TENSORS)
+    is_seen = not findings.is_private(target) and (may_be_tensor or (old.kinds & kind.FLOWING and is_operand))
+    if not (is_seen or (is_operand and _is_only_for_the_write(editor, original))):
         return node
     warn_of_view(editor, target)
     helper = editor.helper(_HELPERS[type(node.operator)], original)
@@ -130,26 +119,49 @@ def rewrite_augmented(editor: Editor, original: cst.AugAssign, node: cst.AugAssi
     return cst.Assign([cst.AssignTarget(node.target)], call(helper, node.target, node.value), node.semicolon)
 
 
+def _held_tensor(editor: Editor, before: Expression, after: Expression) -> Expression | None:
+    """The tensor behind a target such as `weight.grad` or `state_dict[key]`, which a new one cannot replace."""
+    if type(before) is cst.Subscript:
+        holder = editor.findings.value(before.value)
+        return after if holder.only(kind.DICT) and holder.element == kind.STATE.element else None
+    use = editor.findings.uses.get(before)
+    rule = use and editor.book.rules.get(use.api)
+    if rule and rule.twin and rule.store and rule.returns == "tensor" and type(after) is cst.Attribute:
+        return call(editor.expression(rule.twin, before), after.value)
+    return None
+
+
+def _is_only_for_the_write(editor: Editor, statement: cst.AugAssign) -> bool:
+    """Whether it changes a loop's variable or a parameter that nothing reads again, as in `for v in state: v *= d`."""
+    index, target = editor.index, statement.target
+    if type(target) is not cst.Name or not editor.findings.value(target).only(kind.OPEN | kind.TENSORS | kind.FLOAT):
+        return False
+    for outer in index.ancestors(statement):
+        if type(outer) in (cst.For, cst.FunctionDef):
+            header = outer.target if type(outer) is cst.For else outer.params  # type: ignore[attr-defined]
+            names = [part for part in descendants(outer) if type(part) is cst.Name and part.value == target.value]
+            if any(index.holds(header, name) for name in names):
+                later = names[: names.index(target)]  # the walk goes from the end
+                return all(type(index.parent[name]) is cst.AugAssign and index.is_target(name) for name in later)
+        if type(outer) in (cst.For, cst.While, cst.FunctionDef):
+            break
+    return False
+
+
 def rewrite_item_store(editor: Editor, original: cst.Assign, node: cst.Assign) -> Replacement:
     before, after = original.targets[0].target, node.targets[0].target
     if not (type(before) is cst.Subscript and type(after) is cst.Subscript and editor.is_pytorch(original)):
         return node
-    warn_of_view(editor, _root(before))
+    warn_of_view(editor, indexed_root(before))
     only = before.slice[0].slice
     is_whole = len(before.slice) == 1 and type(only) is cst.Index and type(only.value) is cst.Ellipsis
     owner, value = editor.findings.value(before.value), editor.findings.value(original.value)
     is_tensor = owner.kinds & (kind.TENSORS | kind.FLOWING) or (value.surely(kind.TENSORS) and owner.kinds & kind.OPEN)
-    is_weight = owner.kinds & kind.PARAMETER or (path_of(before.value) or "").endswith((".weight", ".bias"))
+    is_parameter = owner.kinds & kind.PARAMETER or is_weight(before.value)
     is_all_rows = len(before.slice) == 1 and type(only) is cst.Slice and not (only.lower or only.upper or only.step)
-    if ((is_whole and is_tensor) or ((is_whole or is_all_rows) and is_weight)) and len(node.targets) == 1:
+    if ((is_whole and is_tensor) or ((is_whole or is_all_rows) and is_parameter)) and len(node.targets) == 1:
         # MindSpore's `x[...] = y` points x at the memory of y, and `weight[:] = y` hides a weight from optimisers.
         return cst.Expr(call(editor.helper("set_all", original), after.value, node.value), node.semicolon)
-    return node
-
-
-def _root(node: Expression) -> Expression:
-    while type(node) is cst.Subscript:
-        node = node.value
     return node
 
 
