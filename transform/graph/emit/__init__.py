@@ -1,0 +1,1 @@
+"""Write a model as a Python class, with its weights beside it."""

@@ -1,0 +1,74 @@
+"""The functions of rules/onnx/helpers/ that a module needs, in the words of its target."""
+
+import ast
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import libcst as cst
+
+from transform.graph.emit.layout import wrapped
+from transform.graph.emit.rules import FOLDER, Target
+from transform.graph.emit.templates import spelled
+from transform.source.syntax import TIGHT_EQUAL
+from transform.source.tree import descendants, with_children
+
+
+@cache
+def helper_sources(target: Target) -> dict[str, str]:
+    """By name. A target's own files come last, and so replace what is shared."""
+    found = {}
+    for pattern in target.spelling.helpers:
+        for path in sorted(FOLDER.glob(f"helpers/{pattern}.py")):
+            found |= _definitions(path.read_text(encoding="utf-8"))
+    return found
+
+
+@cache
+def _definitions(text: str) -> dict[str, str]:
+    lines = text.splitlines(keepends=True)
+    nodes = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    return {node.name: "".join(lines[node.lineno - 1 : node.end_lineno]) for node in nodes}
+
+
+def names_used(node: cst.CSTNode) -> set[str]:
+    return {part.value for part in descendants(node) if type(part) is cst.Name}
+
+
+@cache
+def _helper(target: Target, name: str) -> tuple[cst.BaseStatement, frozenset[str]]:
+    """The helper, and the names that it reads from the module."""
+    definition = wrapped(_unannotated(spelled(cst.parse_statement(helper_sources(target)[name]), target.primitive)))
+    tree = ast.parse(cst.Module([definition]).code)
+    bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    bound |= {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return definition, frozenset(names_used(definition) - bound)
+
+
+def _unannotated(node: Any) -> Any:
+    """The network's code has no annotations either, and they would need imports."""
+    if type(node) is cst.Param:
+        return node.with_changes(annotation=None, equal=TIGHT_EQUAL if node.default else node.equal)
+    if type(node) is cst.AnnAssign and node.value:
+        return cst.Assign([cst.AssignTarget(node.target)], node.value)
+    node = with_children(node, _unannotated)
+    return node.with_changes(returns=None) if type(node) is cst.FunctionDef else node
+
+
+def needed_helpers(target: Target, used: Iterable[str]) -> tuple[dict[str, cst.BaseStatement], set[str]]:
+    """The helpers behind these names, each after those it needs, and all the names that they read."""
+    found: dict[str, cst.BaseStatement] = {}
+    seen: set[str] = set()
+
+    def include(name: str) -> None:
+        is_new = name not in seen
+        seen.add(name)
+        if is_new and name in helper_sources(target):
+            definition, mentions = _helper(target, name)
+            for mention in sorted(mentions):
+                include(mention)
+            found[name] = definition
+
+    for name in sorted(used):
+        include(name)
+    return found, seen

@@ -1,0 +1,152 @@
+"""Turn what a rule's holes evaluate to into terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from transform.errors import MindportError
+from transform.graph.emit import names
+from transform.graph.emit.facts import known, plain
+from transform.graph.emit.rules import Target, size_spelling
+from transform.graph.emit.terms import Apply, Member, Read, Setting, Term, Words
+from transform.graph.simplify.flow import SMALL, Op, Size, Value
+from transform.graph.simplify.inference import dtype_name
+
+#: A constant up to this size has its numbers written in the code.
+_SPELLED_OUT = 8
+_MOST_LOOKED_BACK = 8
+_VAGUE = frozenset({"value", "left", "right", "parts", "operand"})
+
+
+@dataclass
+class Operands:
+    """The terms of one operator."""
+
+    target: Target
+    op: Op
+    scope: Words
+    #: What several operators use. The outermost class holds it, and passes it to its blocks.
+    shared: dict[Value, Member]
+    _held: dict[str, Member] = field(default_factory=dict)
+
+    def apply(self, text: str, *parts: Any, name: str = "value") -> Apply:
+        """An expression over a, b, c and d."""
+        template = self.target.template(text)
+        given = dict(zip("abcd", (self.term(part, name) for part in parts), strict=False))
+        return Apply(template, tuple(given[hole.source.co_names[0]] for hole in template.holes))
+
+    def term(self, data: Any, name: str = "value") -> Term:
+        if isinstance(data, Setting | Read | Apply | Member):
+            return data
+        if isinstance(data, Value):
+            return self._tensor(data, name)
+        if isinstance(data, Size):
+            return self._size(data)
+        if isinstance(data, slice):
+            bounds = [self.apply("None") if part is None else part for part in (data.start, data.stop, data.step)]
+            return Apply("slice", tuple(map(self.term, bounds, ("start", "stop", "step"))))
+        if data is ...:
+            return self.apply("...")
+        if isinstance(data, tuple | list) and not _is_literal(data):
+            return Apply("tuple" if isinstance(data, tuple) else "list", tuple(self.term(part, name) for part in data))
+        return Setting(data, name)
+
+    def at(self, x: Any, index: list[Any]) -> Apply:
+        return Apply(
+            "index",
+            (self.term(x), *(self.apply("None") if item is None else self.term(item, "index") for item in index)),
+        )
+
+    def dtype(self, kind: str | int | Value | None) -> Term | None:
+        if isinstance(kind, Value) and kind.dtype is None:
+            return self.apply("a.dtype", kind)
+        name = kind.dtype if isinstance(kind, Value) else dtype_name(kind) if isinstance(kind, int) else kind
+        return self.apply(f"xp.{name}") if name else None
+
+    def ints(self, value: Value | None) -> Any:
+        """A tuple of Python numbers, known now or when the model runs."""
+        if value is None or value.is_const:
+            return known(value)
+        if value.sizes is not None:
+            return tuple(value.sizes.flat)
+        self._require_tensors()
+        return self.apply("xp.tolist(a)" if value.rank == 1 else "xp.tolist(xp.reshape(a, (-1,)))", value)
+
+    def scalar(self, value: Value | None, default: Any = None) -> Any:
+        if value is None:
+            return default
+        return plain(value.array.reshape(-1)[0]) if value.is_known else self.apply("xp.item(a)", value)
+
+    def number(self, value: Value | None, other: Value | None) -> Any:
+        """The value as a Python number, where that leaves the type and the shape of the result as they are."""
+        if not (value and other and value.is_known and value.count == 1) or (other.is_known and other.count == 1):
+            return value
+        is_named_weight = value.is_trainable and "." in value.name and bool(names.weight_scope(value.name))
+        is_fit = value.dtype in ("float32", "float16", "int64", "int32") and (value.rank or 0) <= (other.rank or 0)
+        return self.scalar(value) if is_fit and not is_named_weight else value
+
+    def _tensor(self, value: Value, name: str) -> Term:
+        if value.is_known:
+            self._require_tensors()
+        if value.sizes is not None:
+            return self.apply("xp.tensor(a, b)", value.sizes.tolist(), self.dtype(value))
+        if not value.is_const:
+            return Read(value)
+        if value.uses > 1 and (value.count or 0) > (_SPELLED_OUT if value.is_trainable else SMALL):
+            if value not in self.shared:
+                self.shared[value] = self._stored(value, name)
+            return Read(value)
+        key = f"{name} {id(value)}"
+        if key not in self._held:
+            self._held[key] = self._stored(value, name)
+        return self._held[key]
+
+    def _stored(self, value: Value, name: str) -> Member:
+        spelling, kind = self.target.spelling, self.dtype(value)
+        own = names.weight_words(value.name) if value.is_trainable else ()
+        noun = ("weight" if value.is_trainable else "constant") if len(name) < 3 or name in _VAGUE else name
+        if not value.is_trainable and 0 < (value.count or 0) <= _SPELLED_OUT:
+            data = np.frompyfunc(plain, 1, 1)(np.array(list(value.array.flat), object)).reshape(value.shape).tolist()
+            start = self.apply("xp.tensor(a, b)", data, kind, name=noun)
+        else:
+            start = self.apply(
+                "xp.zeros(a)" if value.dtype == "float32" else "xp.zeros_as(a, b)", value.shape, kind, name="shape"
+            )
+        creation = self.apply(spelling.parameter if value.is_trainable else spelling.buffer, start)
+        return Member(creation, {"": value}, own or (*self.scope, noun), noun, is_buffer=not value.is_trainable)
+
+    def _require_tensors(self) -> None:
+        if not self.target.spelling.has_tensors:
+            raise MindportError(f"{self.target.name} can neither return a constant nor compute with a shape")
+
+    def _size(self, size: Size) -> Term:
+        self._require_tensors()
+        if size.kind == "counter":
+            return Read(size.operands[0])
+        if size.kind != "dim":
+            return self.apply(size_spelling(size.kind), *size.operands, name="size")
+        value, axis = self._nearest(size) or size.operands
+        return self.apply(f"xp.dim(a, {axis})", Read(value))
+
+    def _nearest(self, size: Size) -> tuple[Value, int] | None:
+        """A tensor on the way to this operator that has the dimension, by preference one with a variable anyway."""
+        found, op = None, self.op
+        for _ in range(_MOST_LOOKED_BACK):
+            value = next((v for v in op.inputs if v and not v.is_known and size in (v.shape or ())), None)
+            if value is None or value.shape is None:
+                break
+            if found is None or value.uses > 1 or value.source is None:
+                found = value, value.shape.index(size)
+            if value.uses > 1 or value.source is None or value.source.bodies:
+                break
+            op = value.source
+        return found
+
+
+def _is_literal(data: Any) -> bool:
+    if isinstance(data, tuple | list):
+        return all(map(_is_literal, data))
+    return data is None or isinstance(data, int | float | str)

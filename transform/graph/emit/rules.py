@@ -1,0 +1,142 @@
+"""Load rules/onnx/: the targets, how each spells the primitives, and the forms of each operator."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from transform.errors import MindportError
+from transform.graph.emit.templates import Primitive, Template, compile_template, names_in, parsed, spelled, substituted
+
+_PACKAGE = Path(__file__).parents[2]
+FOLDER = (_PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent) / "rules" / "onnx"
+
+
+class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    when: str = "True"
+    #: How many results the expression gives; 0 is as many as the node has.
+    gives: int = 1
+    #: `any` is for torch, MindSpore and Keras, and `both` for the first two.
+    any: str = ""
+    both: str = ""
+    torch: str = ""
+    mindspore: str = ""
+    keras: str = ""
+    caffe: str = ""
+
+
+class Rule(Form, frozen=True, kw_only=True):
+    #: Names for the inputs. `low=min` also takes the attribute that older opsets had, and `*parts` takes all.
+    inputs: str = "x"
+    let: dict[str, str] = {}
+    forms: list[Form] = []
+    #: Inputs and attributes that do not change the result. Any other that a form does not read rules the form out.
+    ignores: str = ""
+    #: Types that are computed as int64.
+    widens: str = ""
+    #: Another operator, whose inputs, lets and forms this one starts from.
+    like: str = ""
+    #: The attributes of an operator that ONNX has no schema for, with their defaults.
+    attributes: dict[str, Any] = {}
+    noun: str = ""
+    heavy: bool = False
+
+
+class Spelling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The parts of a class that are not operators."""
+
+    base: str
+    block_base: str
+    method: str
+    #: Where `xp.name` is found if primitives.toml does not say.
+    namespace: str
+    helpers: list[str]
+    imports: dict[str, str]
+    dtypes: list[str]
+    reserved: str
+    stack: str
+    parameter: str = ""
+    buffer: str = ""
+    register_buffer: str = ""
+    sequence: str = ""
+    #: The constructor's first and last statements, and its `**` parameter.
+    opening: str = "super().__init__()"
+    closing: str = ""
+    options: str = ""
+    decorator: str = ""
+    has_tensors: bool = True
+
+
+@dataclass(eq=False)
+class Target:
+    name: str
+    spelling: Spelling
+    _templates: dict[tuple[str, frozenset[str]], Template] = field(default_factory=dict)
+
+    def text_of(self, form: Form) -> str:
+        shared = {"torch": form.both or form.any, "mindspore": form.both or form.any, "keras": form.any}
+        return str(getattr(form, self.name) or shared.get(self.name, ""))
+
+    @cached_property
+    def forms(self) -> dict[str, list[Form]]:
+        found = {kind: [form for form in (*rule.forms, rule) if self.text_of(form)] for kind, rule in rules().items()}
+        return {kind: forms for kind, forms in found.items() if forms}
+
+    def primitive(self, name: str) -> Primitive:
+        entry = _table("primitives")["primitives"].get(name, {})
+        spelling = entry.get(self.name) or (self.name != "keras" and entry.get("both"))
+        plain = f"{self.spelling.namespace}.{name}"
+        if not spelling or "of" not in entry or spelling.startswith("ops.") and "(" not in spelling:
+            return Primitive(spelling or plain)
+        # Inside a spelling, `xp.` is the target's own namespace.
+        call = substituted(parsed(spelling), {"xp": parsed(self.spelling.namespace)})
+        return Primitive(plain, call, entry["of"].split())
+
+    def template(self, text: str, variables: frozenset[str] = frozenset("abcd")) -> Template:
+        key = (text, variables & names_in(text))
+        if key not in self._templates:
+            self._templates[key] = compile_template(spelled(parsed(text), self.primitive), variables)
+        return self._templates[key]
+
+
+@cache
+def _table(name: str) -> dict[str, Any]:
+    return tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def size_spelling(kind: str) -> str:
+    return str(_table("primitives")["sizes"][kind])
+
+
+@cache
+def target_named(name: str) -> Target:
+    targets = _table("targets")
+    if name not in targets:
+        raise MindportError(f"there is no target {name!r}: choose from {', '.join(targets)}")
+    return Target(name, msgspec.convert(targets[name], Spelling))
+
+
+@cache
+def rules() -> dict[str, Rule]:
+    entries: dict[str, Any] = {}
+    for path in sorted(FOLDER.glob("operators/*.toml")):
+        entries |= _table(f"operators/{path.stem}")
+
+    def resolved(entry: dict[str, Any]) -> dict[str, Any]:
+        base = resolved(entries[entry["like"]]) if "like" in entry else {}
+        return base | entry | {"let": base.get("let", {}) | entry.get("let", {})}
+
+    return {kind: msgspec.convert(resolved(entry), Rule) for kind, entry in entries.items()}
+
+
+@cache
+def mentions(kind: str, *texts: str) -> frozenset[str]:
+    """The names that the expressions read, directly or through the rule's lets."""
+    let = rules()[kind].let
+    names = frozenset().union(*map(names_in, texts))
+    return names.union(*(mentions(kind, let[name]) for name in names if name in let))

@@ -1,0 +1,258 @@
+"""Walk a model in running order: inline its functions, and infer, fold and fuse each operator."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from transform.errors import MindportError
+from transform.graph.simplify import control
+from transform.graph.simplify.flow import NEWEST, SMALL, Body, Op, Value, constant
+from transform.graph.simplify.folding import fold
+from transform.graph.simplify.fusing import fuse
+from transform.graph.simplify.inference import (
+    InferenceErrors,
+    dtype_code,
+    dtype_name,
+    infer,
+    node_proto,
+    schema_of,
+    set_type,
+    type_proto,
+)
+
+OLDEST = 7
+#: After functions are inlined.
+MOST_OPERATORS = 1_000_000
+_CHAINED = {"Sum": "Add", "Mean": "Add", "Max": "Max", "Min": "Min"}
+_PLAIN_CONSTANTS = {"value_float": "float32", "value_floats": "float32", "value_int": "int64", "value_ints": "int64"}
+
+
+def simplify(model: ir.Model, has_rule: Callable[[str], bool]) -> Body:
+    """The model's operators. A standard one without a rule is replaced by the function that defines it, if any does."""
+    versions = _versions(model.opset_imports)
+    if not OLDEST <= versions.get("", NEWEST) <= NEWEST:
+        advice = "convert it with onnx.version_converter" if versions[""] < OLDEST else "upgrade the onnx package"
+        raise MindportError(f"it has opset {versions['']}, outside {OLDEST} to {NEWEST}: {advice}")
+    try:
+        if model.functions and _count(model.graph, model, {}) > MOST_OPERATORS:
+            raise MindportError(f"its functions expand to more than {MOST_OPERATORS:,} operators")
+        inputs = [declared(value) for value in real_inputs(model.graph)]
+        return Tracer(model, has_rule, versions).body(model.graph, inputs, is_certain=True)
+    except RecursionError:
+        raise MindportError("its functions or subgraphs are nested too deeply") from None
+
+
+def real_inputs(graph: ir.Graph) -> list[ir.Value]:
+    """Old models list their weights as inputs too."""
+    return [value for value in graph.inputs if value.const_value is None]
+
+
+def declared(value: ir.Value) -> Value:
+    return set_type(Value(value.name or ""), ir.serde.serialize_value(value).type)
+
+
+def _versions(imports: dict[str, int]) -> dict[str, int]:
+    return {"" if domain == "ai.onnx" else domain: version for domain, version in imports.items()}
+
+
+def _count(graph: ir.Graph, model: ir.Model, counts: dict[Any, int]) -> int:
+    total = 0
+    for node in graph.all_nodes():
+        name = node.op_identifier()
+        if name in model.functions and name not in counts:
+            counts[name] = _count(model.functions[name].graph, model, counts)
+        total += 1 + counts.get(name, 0)
+    return total
+
+
+@dataclass
+class Tracer:
+    model: ir.Model
+    has_rule: Callable[[str], bool]
+    versions: dict[str, int]
+    values: dict[ir.Value, Value] = field(default_factory=dict)
+    #: The attributes of the call that is being inlined, and its scope.
+    arguments: dict[str, Any] = field(default_factory=dict)
+    scope: str = ""
+    ops: list[Op] = field(default_factory=list)
+    #: False in a branch or a loop, which may hold what would fail, as long as it is never reached.
+    is_certain: bool = True
+
+    def nested(self) -> Tracer:
+        return replace(self, ops=[], is_certain=False)
+
+    def body(self, graph: ir.Graph, inputs: list[Value], is_certain: bool = False) -> Body:
+        inner = replace(self, ops=[], is_certain=is_certain)
+        return Body(inputs, inner.ops, inner.run(graph, inputs))
+
+    def run(self, graph: ir.Graph, inputs: Sequence[Value | None]) -> list[Value]:
+        """Add the graph's operators to these, and give its outputs."""
+        for formal, value in zip(real_inputs(graph), inputs, strict=False):
+            if value:
+                self._bind(formal, value)
+        for formal in graph.initializers.values():
+            if formal.const_value is not None and formal not in self.values:
+                weight = _stored(formal.const_value, formal.name or "")
+                weight.is_trainable = weight.is_float
+                self._bind(formal, weight)
+                weight.uses -= sum(use.node.op_type == "Identity" for use in formal.uses())
+        for node in graph:
+            for formal, value in zip(node.outputs, self._node(node), strict=False):
+                if not (value.dtype or value.container) and formal.dtype:
+                    # Only types and ranks are taken on trust: stored sizes go stale when people edit a model.
+                    value.set_type(dtype_name(formal.dtype), formal.shape and [None] * len(formal.shape))
+                self._bind(formal, value)
+        return [self.values[formal] for formal in graph.outputs]
+
+    def _bind(self, formal: ir.Value, value: Value) -> None:
+        self.values[formal] = value
+        value.name = value.name or formal.name or ""
+        readers = sum(use.node.op_type not in ("Shape", "Size") for use in formal.uses())
+        value.uses += readers + formal.is_graph_output() - 1
+
+    def _node(self, node: ir.Node) -> list[Value]:
+        domain = "" if node.domain == "ai.onnx" else node.domain
+        inputs = [self.values.get(formal) if formal else None for formal in node.inputs]
+        named = [place for place, formal in enumerate(node.outputs) if formal.name]
+        op = Op(
+            f"{domain}.{node.op_type}" if domain else node.op_type,
+            inputs,
+            self._attributes(node),
+            [Value() for _ in range(max(named, default=0) + 1)],
+            self.versions.get(domain, NEWEST),
+            self._scope(node),
+        )
+        if function := self.model.functions.get(node.op_identifier()):
+            return self._inline(function, op, {})
+        if op.kind in control.TRACERS and (outputs := control.TRACERS[op.kind](self, op)) is not None:
+            return outputs
+        return self.add(op)
+
+    def _scope(self, node: ir.Node) -> str:
+        # torch.export writes the modules as a list whose last entry is the operator: "['', 'a', 'a.b', 'linear']".
+        if modules := node.metadata_props.get("pkg.torch.onnx.name_scopes"):
+            return "/" + "".join(modules.split("'")[-4:-3]) + "/"
+        return f"{self.scope}/{node.name or ''}" if self.scope else node.name or ""
+
+    def _attributes(self, node: ir.Node) -> dict[str, Any]:
+        found = {}
+        for name, attribute in node.attributes.items():
+            data = self.arguments.get(attribute.ref_attr_name or "") if attribute.is_ref() else _data(attribute)
+            if data is not None:
+                found[name] = data
+        return found
+
+    def _inline(self, function: ir.Function, op: Op, defaults: dict[str, Any]) -> list[Value]:
+        own = {name: _data(attribute) for name, attribute in function.attributes.items() if attribute.value is not None}
+        inner = replace(
+            self,
+            versions=self.versions | _versions(function.opset_imports),
+            values={},
+            arguments=defaults | own | op.attributes,
+            scope=op.scope,
+        )
+        return inner.run(function.graph, op.inputs)
+
+    def make(self, kind: str, *inputs: Value, **attributes: Any) -> Value:
+        return self.add(Op(kind, list(inputs), attributes, [Value()], scope=self.scope))[0]
+
+    def add(self, op: Op) -> list[Value]:
+        if outputs := self._shortcut(op):
+            return outputs
+        if not self.has_rule(op.kind) and (function := _definition(op)):
+            return self._inline(function, op, default_attributes(op.kind, op.version))
+        try:
+            infer(op)
+        except InferenceErrors as error:
+            if self.is_certain:
+                raise MindportError(f"its node {op.scope!r} is not valid: {str(error)[:300]!r}") from error
+        fold(op)
+        if not op.outputs[0].is_known:
+            if op.kind in ("Reshape", "Expand") and op.inputs[0] and op.inputs[0].shape == op.outputs[0].shape != None:  # noqa: E711
+                return [op.inputs[0]]
+            self.append(fuse(op))
+        return op.outputs
+
+    def append(self, op: Op) -> list[Value]:
+        self.ops.append(op)
+        for output in op.outputs:
+            output.source = op
+        return op.outputs
+
+    def _shortcut(self, op: Op) -> list[Value] | None:
+        first, given = op.input(0), [value for value in op.inputs if value]
+        if op.kind == "Constant":
+            for name, data in op.attributes.items():
+                if isinstance(data, Value):
+                    return [replace(data, name="", uses=1, is_trainable=data.is_float and (data.count or 0) > SMALL)]
+                if name in _PLAIN_CONSTANTS:
+                    return [constant(data, _PLAIN_CONSTANTS[name])]
+        if first is None:
+            return None
+        if op.kind == "Identity":
+            # Exporters store equal weights once and copy them so; the copies train apart.
+            return [replace(first, name="", uses=1) if first.is_trainable else first]
+        if op.kind == "Cast" and first.dtype and first.dtype == dtype_name(op.attributes.get("to", 0)):
+            return [first]
+        if op.kind == "CastLike" and given[-1].dtype:
+            return [self.make("Cast", first, to=dtype_code(given[-1].dtype))]
+        if op.kind in _CHAINED and (len(given) != 2 or op.kind != _CHAINED[op.kind]):
+            total = functools.reduce(lambda a, b: self.make(_CHAINED[op.kind], a, b), given)
+            return [self.make("Div", total, constant(len(given), total.dtype)) if op.kind == "Mean" else total]
+        return None
+
+
+def _stored(tensor: ir.TensorProtocol, name: str) -> Value:
+    def load() -> Any:
+        if isinstance(tensor, ir.ExternalTensor):
+            # A mapping of its own, which is dropped with the array: the model's would stay in memory.
+            place = (tensor.location, tensor.offset, tensor.length, tensor.dtype)
+            return ir.ExternalTensor(*place, shape=tensor.shape, name=name, base_dir=tensor.base_dir).numpy()
+        return tensor.numpy()
+
+    value = Value(name, dtype_name(tensor.dtype), tuple(tensor.shape.numpy()), load=load)
+    if tensor.size <= SMALL:
+        value.load = functools.cache(lambda: load().copy())
+    return value
+
+
+def _data(attribute: ir.Attr) -> Any:
+    if attribute.type == ir.AttributeType.TENSOR:
+        return _stored(attribute.value, "")
+    return tuple(attribute.value) if isinstance(attribute.value, list) else attribute.value
+
+
+@functools.cache
+def default_attributes(kind: str, version: int) -> dict[str, Any]:
+    schema = schema_of(kind, version)
+    protos = {name: attribute.default_value for name, attribute in schema.attributes.items()} if schema else {}
+    return {
+        name: _data(ir.serde.deserialize_attribute(proto)) if proto.type else None for name, proto in protos.items()
+    }
+
+
+def _definition(op: Op) -> ir.Function | None:
+    schema: Any = schema_of(op.kind, op.version)
+    if schema is None:
+        return None
+    plain, dependent = schema.function_opset_versions, schema.context_dependent_function_opset_versions
+    versions = plain or dependent
+    if not versions:
+        return None
+    version = max((version for version in versions if version <= op.version), default=min(versions))
+    try:
+        if plain:
+            data = schema.get_function_with_opset_version(version)
+        else:
+            types = [type_proto(value, []).SerializeToString() for value in op.inputs]
+            node = node_proto(op).SerializeToString()
+            data = schema.get_context_dependent_function_with_opset_version(version, node, types)
+    except (*InferenceErrors, ValueError, RuntimeError):
+        return None
+    return ir.serde.deserialize_function(onnx.FunctionProto.FromString(data)) if data else None
