@@ -244,3 +244,15 @@ def make():
 def test_buffers_are_written_where_they_are():
     lines = "norm = nn.BatchNorm1d(4)\nfor buffer in norm.buffers():\n    buffer.fill_(2)\nreturn norm.eval()(x)"
     assert_same(program(lines))
+
+
+def test_tape_starts_before_a_block_that_ends_in_an_api_call():
+    assert_same("""
+        def main(x):
+            layer = nn.LayerNorm(4)
+            if len(x):
+                hidden = layer(x)
+                hidden.retain_grad()
+            (hidden * x).sum().backward()
+            return hidden.grad, layer.weight.grad
+    """)

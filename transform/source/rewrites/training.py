@@ -122,7 +122,7 @@ class Training:
 
     def _feeds(self, statement: Node, wanted: set[str], history: History) -> bool:
         """Whether the statement may compute a tensor with a gradient that is used later. Building a model does not."""
-        index, known = self.editor.index, self.editor.findings.value
+        index, known, uses = self.editor.index, self.editor.findings.value, self.editor.findings.uses
         if isinstance(statement, cst.FunctionDef | cst.ClassDef):
             return False
         called = {n.func.value for n in index.all(cst.Call) if type(n.func) is cst.Name}
@@ -131,8 +131,9 @@ class Training:
                 targets = names_bound(part, index) or names_read(part, index)
                 if targets & wanted - called and history.may_have(part.value):
                     return True
-            if type(part) is cst.Expr and names_read(part, index) & wanted - called and history.may_have(part):
-                return type(part.value) is cst.Call and part.value not in self.editor.findings.uses
+            is_call = type(part) is cst.Expr and type(part.value) is cst.Call and part.value not in uses
+            if is_call and names_read(part, index) & wanted - called and history.may_have(part):
+                return True
         return False
 
     def _recording(self, at: Node) -> cst.BaseStatement:
