@@ -2,20 +2,22 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from transform.cli.options import batch_options, paths_argument
+from transform.cli.options import batch_options, paths_argument, start
 
 
 @click.command()
 @paths_argument
 @batch_options
-def check(paths: tuple[Path, ...], **options: object) -> None:
+def check(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Path, ...], **options: Any) -> None:
     """List the files that would change, and the gaps. Writes nothing. Reads standard input for -."""
+    book = start(rules, signatures)
     from transform.cli.runs import Run
 
-    run = Run(**options)  # type: ignore[arg-type]
+    run = Run(book, **options)
     report = run.standard_input(paths)[0] if Path("-") in paths else run.batch(paths)
     run.print_diagnostics(report, is_pending=True, err=False)
     for path in report.changes if run.output_format == "text" else ():

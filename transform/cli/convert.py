@@ -2,11 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from transform.cli.options import batch_options, paths_argument
+from transform.cli.options import batch_options, paths_argument, start
 
 if TYPE_CHECKING:
     from transform.cli.runs import Run
@@ -20,13 +20,21 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="With -o, overwrite files that differ.")
 @batch_options
 def convert(
-    paths: tuple[Path, ...], output: Path | None, in_place: bool, diff: bool, force: bool, **options: object
+    paths: tuple[Path, ...],
+    output: Path | None,
+    in_place: bool,
+    diff: bool,
+    force: bool,
+    rules: tuple[Path, ...],
+    signatures: tuple[Path, ...],
+    **options: Any,
 ) -> None:
     """Convert files, notebooks or folders, or standard input (-), to MindSpore."""
+    book = start(rules, signatures)
     from transform.cli.output import print_diff
     from transform.cli.runs import Run
 
-    run = Run(**options)  # type: ignore[arg-type]
+    run = Run(book, **options)
     if Path("-") in paths:
         if output or in_place:
             raise click.UsageError("- stands alone, and its result goes to standard output.")

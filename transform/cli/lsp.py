@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from transform.cli.options import assume_torch_option, book_options, chosen_settings, settings_options
+from transform.cli.options import assume_torch_option, book_options, chosen_settings, settings_options, start
 
 
 @click.command()
@@ -16,7 +16,7 @@ def lsp(
     assume_torch: bool, config: Path | None, isolated: bool, rules: tuple[Path, ...], signatures: tuple[Path, ...]
 ) -> None:
     """Serve an editor on standard input and output: diagnostics, conversions and hover."""
+    book = start(rules, signatures)
     from transform.editor.server import serve
-    from transform.rulebook.book import load_book
 
-    serve(load_book(rules, signatures), assume_torch, chosen_settings(config, isolated))
+    serve(book, assume_torch, chosen_settings(config, isolated))

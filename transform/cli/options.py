@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from transform.rulebook.book import RuleBook
     from transform.source.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,6 +26,19 @@ def book_options(command: F) -> F:
     rules = click.option("--rules", multiple=True, type=_FILE, help="A rule file to add. May be repeated.")
     tables = click.option("--signatures", multiple=True, type=_FILE, help="A signature table for those rules.")
     return rules(tables(command))
+
+
+def start(rules: tuple[Path, ...], signatures: tuple[Path, ...]) -> "RuleBook":
+    """Load the converter and its rules. A command calls this before it imports any of that."""
+    from transform.source.tuning import settle, tune_process
+
+    tune_process()
+    import transform.source.batch  # noqa: F401
+    from transform.rulebook.book import load_book
+
+    book = load_book(rules, signatures)
+    settle()
+    return book
 
 
 def settings_options(command: F) -> F:
@@ -48,7 +62,7 @@ def _page(context: click.Context, parameter: click.Parameter, path: Path | None)
 
 
 def batch_options(command: F) -> F:
-    """Adds the fields of `Run`."""
+    """Adds `rules` and `signatures`, and the fields of `Run`."""
     formats = click.Choice(["text", "json", "sarif", "github"])
     options = (
         click.option("--stdin-filename", type=_FILE, help="With -, where in its project the code lives."),

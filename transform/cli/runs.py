@@ -8,7 +8,7 @@ import click
 
 from transform.cli.options import chosen_settings
 from transform.cli.output import print_diagnostics, print_summary, progress_bar
-from transform.rulebook.book import load_book
+from transform.rulebook.book import RuleBook
 from transform.source.batch import Report, convert_tree
 from transform.source.convert import convert_source
 from transform.source.exclusion import Exclusion
@@ -19,13 +19,12 @@ from transform.source.settings import SettingsFinder
 
 @dataclass
 class Run:
+    book: RuleBook
     stdin_filename: Path | None
     assume_torch: bool
     exclude: tuple[str, ...]
     config: Path | None
     isolated: bool
-    rules: tuple[Path, ...]
-    signatures: tuple[Path, ...]
     output_format: str
     report: Path | None
     jobs: int | None
@@ -33,14 +32,14 @@ class Run:
     def batch(
         self, paths: tuple[Path, ...], output: Path | None = None, in_place: bool = False, force: bool = False
     ) -> Report:
-        book, settings = load_book(self.rules, self.signatures), chosen_settings(self.config, self.isolated)
+        settings = chosen_settings(self.config, self.isolated)
         with progress_bar() as progress:
             return convert_tree(
                 paths,
                 output,
                 in_place=in_place,
                 force=force,
-                book=book,
+                book=self.book,
                 assume_torch=self.assume_torch,
                 jobs=self.jobs,
                 progress=progress,
@@ -56,12 +55,12 @@ class Run:
         path, name = self.stdin_filename, self.stdin_filename or Path("-")
         finder = SettingsFinder(chosen_settings(self.config, self.isolated))
         settings = finder.of_file(name)
-        book, source = load_book(self.rules, self.signatures), sys.stdin.buffer.read()
+        source = sys.stdin.buffer.read()
         report = Report([name], originals={name: source})
         if path and Exclusion(finder, self.exclude).excludes(absolute(path)):
             return report, False
         try:
-            result = convert_source(source, path, book=book, assume_torch=self.assume_torch, settings=settings)
+            result = convert_source(source, path, book=self.book, assume_torch=self.assume_torch, settings=settings)
         except SourceError as error:
             report.diagnostics = [error.diagnostic(path)]
             return report, False

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from transform.cli.options import book_options, chosen_settings, jobs_option, paths_argument, settings_options
+from transform.cli.options import book_options, chosen_settings, jobs_option, paths_argument, settings_options, start
 
 
 @click.command()
@@ -22,11 +22,11 @@ def support(
     jobs: int | None,
 ) -> None:
     """Write or update ms_support.py for code that is converted already."""
+    book = start(rules, signatures)
     from transform.cli.output import print_diagnostics
-    from transform.rulebook.book import load_book
     from transform.source.batch import write_support
 
-    report = write_support(paths, load_book(rules, signatures), jobs, chosen_settings(config, isolated))
+    report = write_support(paths, book, jobs, chosen_settings(config, isolated))
     print_diagnostics(report, err=True)
     for path in report.changes:
         click.echo(f"Wrote {click.format_filename(path)}", err=True)

@@ -1,13 +1,16 @@
 """The rules and signature tables in force, looked up by qualified name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+
+import msgspec
+import rtoml
 
 from transform.errors import MindportError
 from transform.rulebook.conditions import parameters_in
 from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in
-from transform.rulebook.rules import Rule, load_rules
+from transform.rulebook.rules import Rule, RuleFile, load_rules
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
 from transform.rulebook.vocabulary import load_vocabulary
 
@@ -125,11 +128,11 @@ class RuleBook:
 _written_signature = cache(parse_signature)
 
 
-def index_rules(paths: Iterable[Path]) -> dict[str, Rule]:
+def index_rules(paths: Iterable[Path], load: Callable[[Path], list[Rule]] = load_rules) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     homes: dict[str, Path] = {}
     for path in paths:
-        for rule in load_rules(path):
+        for rule in load(path):
             for name in rule.names:
                 if name in rules:
                     raise MindportError(f"{path}: {name} already has a rule in {homes[name].name}")
@@ -141,9 +144,15 @@ def shipped_rule_files() -> list[Path]:
     return sorted(SHIPPED.glob("torch*/*.toml"))
 
 
+def _load_shipped(path: Path) -> list[Rule]:
+    """Without the checks of `load_rules`, which the tests make, and with a parser that is ten times as fast."""
+    return msgspec.convert(rtoml.loads(path.read_text(encoding="utf-8")), RuleFile).rule
+
+
 @cache
 def shipped_book() -> RuleBook:
-    return RuleBook(index_rules(shipped_rule_files()), map(load_table, sorted(SHIPPED.glob("signatures/*.json"))))
+    rules = index_rules(shipped_rule_files(), _load_shipped)
+    return RuleBook(rules, map(load_table, sorted(SHIPPED.glob("signatures/*.json"))))
 
 
 def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> RuleBook:

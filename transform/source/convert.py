@@ -137,10 +137,12 @@ class Converter:
             draft = Draft(parse(text), self._surroundings(path, root, limit), request)
             code, helpers = draft.code(), draft.helpers()
             folder = draft.placement.folder if helpers else Path()
-            return Conversion(
+            result = Conversion(
                 code, b"", code != text, draft.diagnostics(), helpers, folder.parts.count(".."),
                 +draft.editor.converted, draft.taped_lines(), draft.editor.book, folder,
             )  # fmt: skip
+            draft.release()
+            return result
 
         try:
             with _collector_paused():

@@ -12,8 +12,9 @@ from transform.source.analysis.findings import Findings
 from transform.source.analysis.project import Project
 from transform.source.diagnostics import MARK, Diagnostic
 from transform.source.layout import Placement, place_support
-from transform.source.parsing import Parsed, render
+from transform.source.parsing import Parsed
 from transform.source.positions import Locator
+from transform.source.printing import render
 from transform.source.rewrites.apply import apply_rewrites
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.imports import rewrite_imports
@@ -99,7 +100,19 @@ class Draft:
         tree = rewrite_imports(self.editor, self._tree, lambda: self.placement.statement, is_package)
         if parts.UNFINISHED in parsed.text or (self._is_unfinished and self.editor.needs):
             tree = parts.with_state(tree, self._is_unfinished)
-        return parsed.text if tree is parsed.tree else render(parsed, tree)
+        return parsed.text if tree is parsed.tree else render(parsed, tree, self.locator)
+
+    def release(self) -> None:
+        """Break the cycles that would hold the tree: to have the collector find them costs a third of a parse."""
+        scopes = [self.findings.scope]
+        while scopes:
+            scope = scopes.pop()
+            for function in scope.functions:
+                scopes.append(function.scope)
+                vars(function).clear()
+            vars(scope).clear()
+        for info in self.findings.classes.values():
+            vars(info).clear()
 
     def helpers(self) -> frozenset[str]:
         """Those that the rewrites brought in, and those that an earlier conversion did."""

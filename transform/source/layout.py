@@ -10,7 +10,7 @@ from pathlib import Path
 import libcst as cst
 
 from transform.source.analysis.imports import source_of
-from transform.source.parsing import top_statements
+from transform.source.parsing import MOST_BYTES, top_statements
 from transform.source.settings import Settings
 from transform.source.syntax import literal_of, path_of
 from transform.source.tree import Index
@@ -136,9 +136,21 @@ def _is_script(index: Index) -> bool:
 def holds_scripts(folder: Path) -> bool:
     siblings = {entry.stem for entry in folder.iterdir() if entry.suffix == ".py" or (entry / "__init__.py").is_file()}
     siblings -= {folder.name, "ms_support", *sys.stdlib_module_names}
-    return any(
-        siblings & _bare_imports(file) - {file.stem} for file in folder.glob("*.py") if file.stem != "ms_support"
-    )
+    files = (file for file in folder.glob("*.py") if file.stem != "ms_support" and _may_import(file, siblings))
+    return any(siblings & _bare_imports(file) - {file.stem} for file in files)
+
+
+def _may_import(file: Path, names: set[str]) -> bool:
+    """Spares most files a parse: a top-level import follows a line's start or a `;`."""
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as stream:
+            text = stream.read(MOST_BYTES).replace("\\\n", " ")
+    except OSError:
+        return False
+    statements = (part.strip() for line in text.split("\n") if line[:1] != " " for part in line.split(";"))
+    lines = (part.replace(",", " ").split() for part in statements if part.startswith(("import", "from")))
+    modules = (word for words in lines for word in (words[1:2] if words[0] == "from" else words[1:]))
+    return any(module.partition(".")[0] in names or not module.isascii() for module in modules)
 
 
 def _bare_imports(file: Path) -> set[str]:

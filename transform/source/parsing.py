@@ -2,15 +2,14 @@
 
 import ast
 import contextlib
-import difflib
 import io
 import sys
 import threading
 import tokenize
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +17,7 @@ import libcst as cst
 
 from transform.errors import MindportError
 from transform.source.diagnostics import Diagnostic, file_error
+from transform.source.tuning import unvalidated
 
 T = TypeVar("T")
 
@@ -28,6 +28,7 @@ MOST_NOTEBOOK_BYTES = 200_000_000
 MOST_DEPTH = 1_000
 _STACK_BYTES = 256 << 20
 _FRAMES = 40 * MOST_DEPTH
+_PLACED = (ast.expr, ast.stmt)
 
 
 class SourceError(MindportError):
@@ -58,13 +59,24 @@ class Parsed:
 def with_deep_stack(work: Callable[[], T]) -> T:
     """Run on a stack with room for MOST_DEPTH levels: libcst and our own analysis both recurse."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
-    usual = threading.stack_size(_STACK_BYTES)
-    with ThreadPoolExecutor(1) as thread:
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
         try:
-            result = thread.submit(work)
-        finally:
-            threading.stack_size(usual)
-        return result.result()
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread, usual = threading.Thread(target=run, daemon=True), threading.stack_size(_STACK_BYTES)
+    try:
+        thread.start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    if errors:
+        raise errors.pop()
+    return results.pop()
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -85,7 +97,7 @@ def parse(text: str) -> Parsed:
     native = rejection = None
     try:
         native = native_tree(text)
-        _check_tree_depth(native)
+        _check_tree_depth(native, text)
     except (RecursionError, MemoryError):
         _check_token_depth(text)
         raise _too_deep(1) from None
@@ -93,7 +105,8 @@ def parse(text: str) -> Parsed:
         rejection = error
         _check_token_depth(text)
     try:
-        return Parsed(text, cst.parse_module(text), native)
+        with unvalidated() if native else contextlib.nullcontext():
+            return Parsed(text, cst.parse_module(text), native)
     except (cst.ParserSyntaxError, cst.CSTValidationError, UnicodeError) as error:
         if isinstance(rejection, SyntaxError):
             raise SourceError("MP001", rejection.msg, rejection.lineno or 1, rejection.offset or 1) from error
@@ -117,33 +130,9 @@ def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
         return []
 
 
-def render(parsed: Parsed, tree: cst.Module) -> str:
-    """The text of the edited tree, checked to parse."""
-    text = tree.code
-    # libcst drops form feeds, the space in `except E :` and some last line ends.
-    handlers = (line for line in parsed.text.splitlines() if line.lstrip().startswith("except"))
-    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or any(" :" in line.expandtabs() for line in handlers):
-        text = _restore_lines(parsed.text, parsed.tree.code, text)
-    try:
-        native_tree(text) if parsed.native_tree else cst.parse_module(text)
-    except (SyntaxError, cst.ParserSyntaxError) as error:
-        raise SourceError("MP009", f"the converted code would not parse: {error}") from error
-    return text
-
-
 def split_lines(text: str) -> list[str]:
     """Lines as Python counts them; `str.splitlines` also breaks at form feeds."""
     return io.StringIO(text, newline="").readlines()
-
-
-def _restore_lines(source: str, printed: str, edited: str) -> str:
-    if source == printed:
-        return edited
-    originals, before, after = map(split_lines, (source, printed, edited))
-    if len(originals) == len(before):
-        for start, place, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
-            after[place : place + size] = originals[start : start + size]
-    return "".join(after)
 
 
 def _check_size(source: str | bytes) -> None:
@@ -155,14 +144,13 @@ def _too_deep(line: int) -> SourceError:
     return SourceError("MP003", f"the code is nested, or chained, more than {MOST_DEPTH} levels deep", line)
 
 
-def _check_tree_depth(tree: ast.Module) -> None:
+def _check_tree_depth(tree: ast.Module, text: str) -> None:
+    ends = [0, *accumulate(len(line.strip()) for line in split_lines(text))]
     waiting: list[tuple[ast.AST, int]] = [(statement, 0) for statement in tree.body]
     while waiting:
         node, depth = waiting.pop()
-        if isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno:
-            most = depth + (node.end_col_offset or 0) - node.col_offset
-            if most < MOST_DEPTH:
-                continue  # too short to hold that many levels
+        if isinstance(node, _PLACED) and depth + ends[node.end_lineno or 0] - ends[node.lineno - 1] < MOST_DEPTH:
+            continue  # too short to hold that many levels
         depth += len(node.values) if type(node) is ast.BoolOp else 1
         if depth > MOST_DEPTH and hasattr(node, "lineno"):
             raise _too_deep(node.lineno)

@@ -12,6 +12,11 @@ from transform.source.parsing import Parsed, split_lines
 from transform.source.syntax import path_of
 from transform.source.tree import Index, Node, blocks, children, with_children
 
+_LINES = (cst.SimpleStatementLine, cst.SimpleStatementSuite)
+_NOT_STATEMENTS = frozenset(
+    {cst.Module, cst.IndentedBlock, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler, cst.MatchCase}
+)
+
 
 class Place(NamedTuple):
     """A name, or a dotted one. Lines and columns count from 1, in characters."""
@@ -30,6 +35,14 @@ class Locator:
         return split_lines(self._parsed.text)
 
     @cached_property
+    def tag(self) -> str:
+        """Letters that are nowhere in the source, to mark names with."""
+        tag = "ǁ"
+        while tag in self._parsed.text:
+            tag += "ǁ"
+        return tag
+
+    @cached_property
     def spans(self) -> dict[Node, range]:
         """The lines of each statement that begins one, with its decorators; outer statements come first."""
         if self._parsed.native_tree is None:
@@ -37,12 +50,9 @@ class Locator:
         spans: dict[Node, range] = {}
         natives = _native_statements(self._parsed.native_tree)
         for node in _statements(self._index.root):
-            if type(node) in (cst.SimpleStatementLine, cst.SimpleStatementSuite):
-                own = [next(natives) for _ in node.body]  # type: ignore[attr-defined]
-            else:
-                own = [next(natives)]
+            own = [next(natives) for _ in (children(node) if type(node) in _LINES else [node])]
             if self._begins_line(node):
-                first = min(part.lineno for part in (own[0], *getattr(own[0], "decorator_list", ())))
+                first = (getattr(own[0], "decorator_list", None) or own)[0].lineno
                 spans[node] = range(first, (own[-1].end_lineno or first) + 1)
         return spans
 
@@ -71,22 +81,10 @@ class Locator:
 
     def _starts(self, statement: Node, anchors: list[Node]) -> Iterator[tuple[Node, tuple[int, int]]]:
         """The statement alone is printed, with a tag before each of the names."""
-        tag = "ǁ"  # a letter, so that a tagged name is still a name
-        while tag in self._parsed.text:
-            tag += "ǁ"
-        numbers = {anchor: number for number, anchor in enumerate(anchors)}
+        tag = self.tag
         on_the_way = {outer for anchor in anchors for outer in (anchor, *self._index.ancestors(anchor))}
-
-        def tagged(original: Node) -> Node:
-            if original not in on_the_way:
-                return original
-            node = with_children(original, tagged)
-            prefix = f"{tag}{numbers[original]}{tag}_" if original in numbers else ""
-            if prefix and isinstance(node, cst.Attribute):
-                return node.with_changes(attr=cst.Name(prefix + node.attr.value))
-            return node.with_changes(value=prefix + node.value) if isinstance(node, cst.Name) else node
-
-        bare: Any = tagged(statement).with_changes(leading_lines=())
+        prefixes = {anchor: f"{tag}{number}{tag}_" for number, anchor in enumerate(anchors)}
+        bare: Any = _tagged(statement, prefixes, on_the_way).with_changes(leading_lines=())
         if getattr(bare, "decorators", None):
             bare = bare.with_changes(
                 decorators=[bare.decorators[0].with_changes(leading_lines=()), *bare.decorators[1:]]
@@ -101,20 +99,35 @@ class Locator:
                 column += len(rest) - 1
 
 
-def _statements(node: Node) -> Iterator[Node]:
-    for child in blocks(node):
-        if isinstance(child, cst.BaseStatement | cst.SimpleStatementSuite):
-            yield child
-        if type(child) is not cst.SimpleStatementLine:
-            yield from _statements(child)
+def _tagged(original: Node, prefixes: dict[Node, str], on_the_way: set[Node]) -> Node:
+    if original not in on_the_way:
+        return original
+    node = with_children(original, lambda child: _tagged(child, prefixes, on_the_way))
+    prefix = prefixes.get(original, "")
+    if prefix and isinstance(node, cst.Attribute):
+        return node.with_changes(attr=cst.Name(prefix + node.attr.value))
+    return node.with_changes(value=prefix + node.value) if isinstance(node, cst.Name) else node
 
 
-def _native_statements(node: ast.AST) -> Iterator[ast.stmt]:
-    for field in ("body", "handlers", "orelse", "finalbody", "cases"):
-        for child in getattr(node, field, ()):
-            if isinstance(child, ast.stmt):
-                yield child
-            yield from _native_statements(child)
+def _statements(root: Node) -> Iterator[Node]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if type(node) not in _NOT_STATEMENTS:
+            yield node
+        if type(node) not in _LINES:
+            waiting += reversed(blocks(node))
+
+
+def _native_statements(root: ast.AST) -> Iterator[ast.stmt]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.stmt):
+            yield node
+        if hasattr(node, "body") or type(node) is ast.Match:
+            for field in ("cases", "finalbody", "orelse", "handlers", "body"):
+                waiting += reversed(getattr(node, field, ()))
 
 
 def _indent(line: str) -> int:

@@ -3,7 +3,8 @@
 import ast
 import hashlib
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -114,8 +115,9 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
 
 
 def helper_named(name: str, book: RuleBook) -> Helper | None:
-    if name in shipped_helpers():
-        return shipped_helpers()[name]
+    for opening, block in _likely_blocks().get(name, ()):
+        if name in _helpers_in(opening, block):
+            return _helpers_in(opening, block)[name]
     text = _generated(name, book)
     if text is None:
         return None
@@ -123,13 +125,39 @@ def helper_named(name: str, book: RuleBook) -> Helper | None:
     return Helper(ast.parse(text).body[0], text, {_bound(statement): statement for statement in imports})
 
 
-@cache
 def shipped_helpers() -> dict[str, Helper]:
-    helpers: dict[str, Helper] = {}
+    return {name: helper for place in _blocks() for name, helper in _helpers_in(*place).items()}
+
+
+def _blocks() -> Iterator[tuple[str, str]]:
+    """The shipped files, cut at each two blank lines. Each block comes with its file's first, which has the imports."""
     for path in sorted((SHIPPED / "support").glob("*.py")):
-        found, _, _ = _read(path.read_text(encoding="utf-8"), shipped=True)
-        helpers |= {name: helper for helper, _ in found for name in helper.names}
-    return helpers
+        blocks = path.read_text(encoding="utf-8").split("\n\n\n")
+        yield from ((blocks[0], block) for block in blocks)
+
+
+@cache
+def _likely_blocks() -> dict[str, list[tuple[str, str]]]:
+    """The blocks that have a name near the start of a line. To parse them all would take longer than a small file."""
+    found: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for opening, block in _blocks():
+        for line in block.split("\n"):
+            if line and line[0] != " " and not line.startswith(("from ", "import ", "#", '"')):
+                for word in line.partition("(")[0].partition(":")[0].partition("=")[0].replace(",", " ").split():
+                    found[word].append((opening, block))
+    return found
+
+
+@cache
+def _helpers_in(opening: str, block: str) -> dict[str, Helper]:
+    helpers = (Helper(helper.node, helper.text, _read_shipped(opening)[1]) for helper, _ in _read_shipped(block)[0])
+    return {name: helper for helper in helpers for name in helper.names}
+
+
+@cache
+def _read_shipped(block: str) -> tuple[list[tuple[Helper, str | None]], dict[str, tuple[str, str]]]:
+    found, imports, _ = _read(block, shipped=True)
+    return found, {_bound(statement): statement for statement in imports}
 
 
 def _generated(name: str, book: RuleBook) -> str | None:
@@ -146,6 +174,8 @@ def _generated(name: str, book: RuleBook) -> str | None:
             if rule and (rule.twin or rule.rename):
                 arguments.append(f"{keyword}={_local(rule.twin)}" if rule.twin else f'renamed="{rule.rename}"')
         return f"{name} = _{manner}er({', '.join(arguments)})\n".replace("_geter", "_getter") if arguments[1:] else None
+    if not name.endswith("_names"):
+        return None
     namespace = next((api for api in book.namespaces if f"{api.replace('.', '_')}_names" == name), None)
     if namespace is None:
         return None
@@ -197,25 +227,45 @@ def _read(text: str, shipped: bool = False) -> tuple[list[tuple[Helper, str | No
 
 def _globals(node: ast.AST) -> set[str]:
     """The names that the node reads and does not bind itself; a local called `stride` must not pull in a helper."""
-    if isinstance(node, ast.Name):
-        return {node.id}
-    inner = list(ast.iter_child_nodes(node))
-    if not isinstance(node, ast.FunctionDef | ast.Lambda):
-        return set().union(*map(_globals, inner))
-    body = node.body if isinstance(node.body, list) else [node.body]
-    own = {part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)}
-    own |= {name for statement in body for name in _assigned(statement)}
-    header = set().union(*(_globals(child) for child in inner if child not in body))
-    return header | set().union(*map(_globals, body)) - own
+    found: set[str] = set()
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if type(node) is ast.Name:
+            found.add(node.id)
+        elif isinstance(node, (ast.FunctionDef, ast.Lambda)):
+            body: list[ast.AST] = list(node.body) if isinstance(node.body, list) else [node.body]
+            own = {part.arg for part in _parts(node.args) if type(part) is ast.arg}
+            found |= set().union(*map(_globals, body)) - own.union(*map(_assigned, body))
+            waiting += [part for part in _parts(node) if part not in body]
+        else:
+            waiting += _parts(node)
+    return found
 
 
 def _assigned(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return {node.name}
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    is_scope = isinstance(node, ast.Lambda | ast.comprehension)
-    return set() if is_scope else set().union(*map(_assigned, ast.iter_child_nodes(node)))
+    found: set[str] = set()
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if type(node) is ast.Name:
+            found |= {node.id} if type(node.ctx) is ast.Store else set()
+        elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            found.add(node.name)
+        elif type(node) not in (ast.Lambda, ast.comprehension):
+            waiting += _parts(node)
+    return found
+
+
+def _parts(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, in half the time."""
+    found = []
+    for value in vars(node).values():
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+        elif type(value) is not int and isinstance(value, ast.AST):
+            found.append(value)
+    return found
 
 
 def _bound(statement: tuple[str, str]) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -61,24 +61,28 @@ def _fields(kind: type) -> tuple[str, ...]:
     return tuple(f.name for f in dataclasses.fields(kind) if f.name not in _NOT_CODE and "whitespace" not in f.name)
 
 
-def children(node: Node) -> list[Node]:
+@cache
+def _block_fields(kind: type) -> tuple[str, ...]:
+    names = [name for name in _fields(kind) if name in _BLOCK_FIELDS]
+    return () if issubclass(kind, cst.BaseSmallStatement) else tuple(names)
+
+
+def children(node: Node, fields: Callable[[type], tuple[str, ...]] = _fields) -> list[Node]:
     """The code inside a node, without punctuation, attribute names and keywords."""
     found: list[Node] = []
-    for field in _fields(type(node)):
+    for field in fields(type(node)):
         value = getattr(node, field)
-        if type(value) in (tuple, list):
+        kind = type(value)
+        if kind is tuple or kind is list:
             found += value
-        elif hasattr(value, "_codegen"):  # isinstance is slow on libcst's abstract classes
+        elif value is not None and hasattr(kind, "_codegen"):  # isinstance is slow on libcst's abstract classes
             found.append(value)
     return found
 
 
 def blocks(node: Node) -> list[Node]:
     """Like `children`, down to whole statements only."""
-    if isinstance(node, cst.BaseSmallStatement):
-        return []
-    values = [getattr(node, field) for field in _fields(type(node)) if field in _BLOCK_FIELDS]
-    return [child for value in values if value for child in (value if isinstance(value, Sequence) else [value])]
+    return children(node, _block_fields)
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -119,16 +123,18 @@ class Index:
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         #: Children come before their parent, and earlier siblings before later ones.
         self.order: list[Node] = []
+        parent, order, by_type = self.parent, self.order, self._by_type
         waiting: list[Node] = [root]
         while waiting:
             node = waiting.pop()
-            self.order.append(node)
-            for child in inside(node):
-                self.parent[child] = node
-                waiting.append(child)
-        self.order.reverse()
-        for node in self.order:
-            self._by_type[type(node)].append(node)
+            order.append(node)
+            if type(node) is not cst.Name:
+                for child in inside(node):
+                    parent[child] = node
+                    waiting.append(child)
+        order.reverse()
+        for node in order:
+            by_type[type(node)].append(node)
 
     def all(self, kind: type[N]) -> list[N]:
         return self._by_type[kind]
@@ -139,7 +145,10 @@ class Index:
             yield node
 
     def enclosing(self, node: Node, kind: type[N]) -> N | None:
-        return next((ancestor for ancestor in self.ancestors(node) if type(ancestor) is kind), None)
+        outer = self.parent.get(node)
+        while outer is not None and type(outer) is not kind:
+            outer = self.parent.get(outer)
+        return outer
 
     def holds(self, outer: Node, node: Node) -> bool:
         return node is outer or any(ancestor is outer for ancestor in self.ancestors(node))

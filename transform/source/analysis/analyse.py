@@ -12,7 +12,6 @@ from transform.source.analysis.expressions import evaluate
 from transform.source.analysis.findings import Dialect, Findings
 from transform.source.analysis.imports import source_of
 from transform.source.analysis.project import Project
-from transform.source.analysis.scopes import Scope
 from transform.source.analysis.statements import run
 from transform.source.syntax import path_of
 from transform.source.tree import Index, Node
@@ -54,8 +53,9 @@ def _dialect(index: Index, libraries: frozenset[str]) -> Dialect:
 
 
 def _walk(index: Index, path: Path | None, project: Project, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
-    scope = Scope()
-    context = Context(project.book, project, path, index, Findings(dialect, parts), scope, evaluate, summarize, define)
+    findings = Findings(dialect, parts)
+    scope = findings.scope
+    context = Context(project.book, project, path, index, findings, scope, evaluate, summarize, define)
     _survey(context)
     for statement in index.root.body:
         scope.pytorch = dialect in ("torch", "neither") or statement in parts

@@ -53,6 +53,7 @@ class Editor:
     taped: list[Node] = field(default_factory=list)
     #: Calls that now give a value in place of writing it, and where that value has to go.
     pending: dict[Node, Expression] = field(default_factory=dict)
+    _local_names: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def attribute_stores(self) -> dict[str, list[cst.Attribute]]:
@@ -82,6 +83,11 @@ class Editor:
 
     def local_name(self, namespace: str) -> str | None:
         """A name for the module that the author does not use for anything else. None stands for `ms.NAME`."""
+        if namespace not in self._local_names:
+            self._local_names[namespace] = self._free_name(namespace)
+        return self._local_names[namespace]
+
+    def _free_name(self, namespace: str) -> str | None:
         bound, module = self.findings.bound, MODULES[namespace]
         if namespace not in bound or bound[namespace] == {module}:
             return next((name for name, meanings in bound.items() if meanings == {module}), namespace)

@@ -1,0 +1,70 @@
+"""The short cuts give what the long way gives."""
+
+import ast
+import subprocess
+
+import libcst as cst
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from programs import FIXTURES
+from test_batch import contents
+from test_hooks import ENVIRONMENT
+
+from transform import convert_tree, load_book
+from transform.rulebook.book import SHIPPED, index_rules, shipped_rule_files
+from transform.source.parsing import parse
+from transform.source.positions import Locator
+from transform.source.printing import render
+from transform.source.support import helper_named, shipped_helpers
+from transform.source.tree import Index
+
+PIECES = [
+    "a = 1\n",
+    "a = b; b = 2  # both\n",
+    "\n# above\n",
+    "b = (\n  a,\n)\n",
+    'text = """\n  a\n"""\n',
+    "b = 1 \\\n  + 2\n",
+    "if a:\n    b\n    # inside\nelif b: a\nelse:\n\tb = 2\n\t# at the end\n",
+    "@b\n# between\n@a\ndef f():\n    b = 1\n\n    return a\n",
+    "@(\n  b\n)\nclass C:\n  def g(self):\n    b\n  # in the class\n  a = 1\n",
+    "try:\n    b\nexcept E:\n    a\nfinally:\n    b\n",
+    "match b:\n    case 1:\n        a\n    case _:\n        b\n    # after the cases\n",
+]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), min_size=1), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.randoms())
+def test_copying_unchanged_statements_prints_what_libcst_prints(pieces, newline, is_ended, random):
+    text = "".join(pieces).replace("\n", newline)
+    parsed = parse(text if is_ended else text.rstrip())
+    index = Index(parsed.tree)
+
+    def edit(original, node):
+        if type(node) is cst.SimpleStatementLine and random.random() < 0.1:
+            return random.choice([[node, node], [cst.If(cst.Name("moved"), cst.IndentedBlock([node]))]])
+        return cst.Name("c") if type(node) is cst.Name and node.value == "a" and random.random() < 0.3 else node
+
+    tree = index.rebuild(edit)
+    assert render(parsed, tree, Locator(parsed, index)) == tree.code
+
+
+def test_shipped_rules_pass_the_checks_that_loading_them_skips():
+    assert index_rules(shipped_rule_files()) == load_book().rules
+
+
+def test_each_helper_is_found_without_parsing_the_others():
+    whole = {
+        ast.dump(node) for path in (SHIPPED / "support").glob("*.py") for node in ast.parse(path.read_bytes()).body
+    }
+    helpers = shipped_helpers()
+    assert all(helper_named(name, load_book()) is helper for name, helper in helpers.items())
+    assert {ast.dump(helper.node) for helper in helpers.values()} == {
+        dump for dump in whole if not dump.startswith(("Import", "Expr"))
+    }
+
+
+def test_tuned_command_gives_the_bytes_of_the_function(tmp_path):
+    convert_tree(FIXTURES, tmp_path / "plain", jobs=1)
+    subprocess.run(["mindport", "convert", FIXTURES, "-o", tmp_path / "tuned", "-j", "1"], env=ENVIRONMENT)
+    assert contents(tmp_path / "tuned") == contents(tmp_path / "plain")

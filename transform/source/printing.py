@@ -1,0 +1,103 @@
+"""An edited tree as text. Printing costs half a parse, so statements that did not change are copied from the source."""
+
+import difflib
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import libcst as cst
+
+from transform.source.parsing import Parsed, SourceError, native_tree, split_lines
+from transform.source.positions import Locator
+from transform.source.tree import Node, blocks, with_children
+
+
+def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
+    """The text of the edited tree, checked to parse."""
+    outline = _Outline(locator)
+    checked = outline.shortened(tree).code if parsed.native_tree else tree.code
+    text = outline.filled(checked)
+    if text is None:
+        checked = text = tree.code
+    # libcst drops form feeds, the space in `except E :` and some last line ends.
+    handlers = (line for line in locator.lines if "except" in line and line.lstrip().startswith("except"))
+    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or any(" :" in line.expandtabs() for line in handlers):
+        checked = text = _restore_lines(parsed.text, parsed.tree.code, text)
+    try:
+        native_tree(checked) if parsed.native_tree else cst.parse_module(checked)
+    except (SyntaxError, cst.ParserSyntaxError) as error:
+        raise SourceError("MP009", f"the converted code would not parse: {error}") from error
+    return text
+
+
+class _Outline:
+    """A tree in which one tagged name stands for each run of unchanged statements."""
+
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._runs: list[list[str]] = []
+
+    def shortened(self, node: Any) -> Any:
+        if type(node) not in (cst.Module, cst.IndentedBlock):
+            inner = blocks(node) if type(node) is not cst.SimpleStatementLine else []
+            return (
+                with_children(node, lambda child: self.shortened(child) if child in inner else child) if inner else node
+            )
+        body: list[Node] = []
+        run: list[Node] = []
+        for statement in node.body:
+            is_copied = self._is_copied(statement)
+            if run and not (is_copied and self._follows(run[-1], statement)):
+                body.append(self._stand_in(run))
+                run = []
+            if is_copied:
+                run.append(statement)
+            else:
+                body.append(self.shortened(statement))
+        return node.with_changes(body=[*body, self._stand_in(run)] if run else body)
+
+    def _is_copied(self, statement: Any) -> bool:
+        """Whether it is unchanged, and its lines hold all of it."""
+        span, lines = self._locator.spans.get(statement), self._locator.lines
+        if not span or lines[span.stop - 2].rstrip().endswith("\\"):
+            return False
+        if getattr(statement, "decorators", None) and not lines[span.start - 1].lstrip().startswith("@"):
+            return False
+        while type(statement) is not cst.SimpleStatementLine and (inner := blocks(statement)):
+            if getattr(statement, "footer", None):  # comments after its last statement
+                return False
+            statement = inner[-1]
+        return True
+
+    def _follows(self, before: Node, after: Any) -> bool:
+        spans = self._locator.spans
+        return spans[before].stop + len(after.leading_lines) == spans[after].start
+
+    def _stand_in(self, run: Sequence[Any]) -> cst.SimpleStatementLine:
+        spans = self._locator.spans
+        self._runs.append(self._locator.lines[spans[run[0]].start - 1 : spans[run[-1]].stop - 1])
+        return cst.SimpleStatementLine([cst.Expr(cst.Name(self._locator.tag))], run[0].leading_lines)
+
+    def filled(self, text: str) -> str | None:
+        """None if a run has moved to another depth."""
+        pieces = text.split(self._locator.tag)
+        parts = [pieces[0]]
+        for run, (before, after) in zip(self._runs, pairwise(pieces), strict=True):
+            indent = before[len(before.rstrip(" \t")) :]
+            if run[0][: len(run[0]) - len(run[0].lstrip(" \t"))] != indent:
+                return None
+            source = "".join(run)[len(indent) :]
+            rest = after[2:] if after.startswith("\r\n") else after[1:]
+            has_ending = source.endswith(("\n", "\r"))
+            parts += [source, rest] if has_ending and after else [source.rstrip("\r\n"), after]
+        return "".join(parts)
+
+
+def _restore_lines(source: str, printed: str, edited: str) -> str:
+    if source == printed:
+        return edited
+    originals, before, after = map(split_lines, (source, printed, edited))
+    if len(originals) == len(before):
+        for start, place, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
+            after[place : place + size] = originals[start : start + size]
+    return "".join(after)

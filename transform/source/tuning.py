@@ -1,0 +1,54 @@
+"""Makes libcst faster without changing a result. It alters libcst's classes, so only mindport's own process does it."""
+
+import gc
+import sys
+from abc import ABCMeta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_is_tuned = False
+
+
+class _PlainChecks(ABCMeta):
+    """No class is registered with libcst's abstract ones, so the usual check gives the same answer."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+def tune_process() -> None:
+    """Does nothing where libcst is loaded already: that program may hold nodes of its own."""
+    global _is_tuned
+    if "libcst" in sys.modules:
+        return
+    _is_tuned = True
+    gc.disable()  # until `settle`: what imports make stays for good
+    import libcst
+
+    waiting: list[Any] = [libcst.CSTNode]
+    while waiting:
+        kind = waiting.pop()
+        # libcst compares and hashes nodes by identity too, but in Python.
+        kind.__hash__, kind.__eq__, kind.__class__ = object.__hash__, object.__eq__, _PlainChecks
+        waiting += kind.__subclasses__()
+
+
+def settle() -> None:
+    """Call this once the modules and the rules are loaded. The collector never looks at them again."""
+    if _is_tuned:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def unvalidated() -> Iterator[None]:
+    """For parsing what Python's own parser has accepted: to validate each node again takes a fifth of the time."""
+    if not _is_tuned:
+        yield
+        return
+    node: Any = sys.modules["libcst"].CSTNode
+    usual, node.__post_init__ = node.__post_init__, tuple  # the cheapest thing to call
+    try:
+        yield
+    finally:
+        node.__post_init__ = usual
