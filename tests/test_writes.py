@@ -241,6 +241,17 @@ def make():
     )
 
 
+def test_columns_of_an_unknown_are_written_and_picked():
+    source = """
+        def main(x):
+            boxes = x.clone()
+            boxes[:, 0::2].clamp_(min=0)
+            boxes[..., 1].mul_(2)
+            return boxes * x + x[x > 9].sum()
+    """
+    assert_same(source, gradient=True)
+
+
 def test_buffers_are_written_where_they_are():
     lines = "norm = nn.BatchNorm1d(4)\nfor buffer in norm.buffers():\n    buffer.fill_(2)\nreturn norm.eval()(x)"
     assert_same(program(lines))

@@ -46,6 +46,14 @@ def _converted(input: Tensor, dtype: Any) -> Tensor:
     return (input if _category(dtype) >= 2 else ops.stop_gradient(input)).astype(dtype)
 
 
+def _converted_cell(cell: nn.Cell, dtype: Any) -> nn.Cell:
+    """After `Cell.to` alone, operators that have met a weight still take it for its old dtype."""
+    for weight in cell.get_parameters():
+        if weight.is_floating_point() and weight.dtype != dtype and dtype in (ms.float16, ms.float32, ms.float64):
+            weight.set_dtype(dtype)
+    return nn.Cell.to(cell, dtype)
+
+
 def _dtype_in(value: Any) -> Any:
     if isinstance(value, (Tensor, _TensorType)):
         return value.dtype
@@ -60,7 +68,7 @@ def cast_to(input: Any, *args: Any, **kwargs: Any) -> Any:
         return input.to(*args, **kwargs)
     dtype = next((found for value in (*args, *kwargs.values()) if (found := _dtype_in(value)) is not None), None)
     if dtype is not None:
-        input = nn.Cell.to(input, dtype) if isinstance(input, nn.Cell) else _converted(input, dtype)
+        input = _converted_cell(input, dtype) if isinstance(input, nn.Cell) else _converted(input, dtype)
     return _snapshot(input) if kwargs.get("copy") else input
 
 

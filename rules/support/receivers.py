@@ -100,3 +100,6 @@ class stepped:
                 value, parts[place] = ms.ops.gather(value, picked, axis), slice(None)
             axis += value.ndim - sum(spans) + 1 if part is Ellipsis else spans[place]
         return value[tuple(parts)]
+
+    def __setitem__(self, index: tuple[Any, ...], value: Any) -> None:
+        self._value[index] = value

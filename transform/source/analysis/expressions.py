@@ -185,7 +185,10 @@ def _subscript(context: Context, node: cst.Subscript) -> Value:
         if type(place) is int and -len(owner.items) <= place < len(owner.items):
             return owner.items[place]
     member = element_of(owner)
-    if owner.kinds & (TENSORS | COMPUTED | FLOWING) and any(index.kinds & (TENSORS | FLOWING) for index in indices):
+    may_pick = owner.kinds & (TENSORS | COMPUTED | FLOWING) and any(i.kinds & (TENSORS | FLOWING) for i in indices)
+    if may_pick or (
+        owner.kinds & OPEN and any(type(getattr(p.slice, "value", p)) is cst.Comparison for p in node.slice)
+    ):
         member = member.but(kinds=member.kinds | PICKED)
     if owner.kinds & (TENSORS | COMPUTED) and any(index.surely(TENSORS | LIST | NUMPY) for index in indices):
         return member.but(storages=fresh(), view=False)  # such an index copies

@@ -80,7 +80,9 @@ def _is_indexed_view(editor: Editor, node: Expression) -> bool:
     if any(type(part) is cst.Call and part not in editor.findings.pure_calls for part in parts):
         return False
     is_data = any(type(part) is cst.Attribute and part.attr.value == "data" for part in parts)
-    return not is_data and editor.findings.value(node.value).surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED)
+    owner = editor.findings.value(node.value)
+    has_axes = len(node.slice) > 1 and not owner.kinds & (kind.PARAMETER | kind.DICT) and not is_weight(node.value)
+    return not is_data and (has_axes or owner.surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED))
 
 
 def assign_pending(editor: Editor, original: cst.Expr, node: cst.Expr) -> Replacement:
