@@ -1,12 +1,16 @@
 """Read a model of any format into the ONNX form. The format is told from the content, never from the name."""
 
+import codecs
+import io
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, TypeAlias, cast
 
+import onnx
 import onnx_ir as ir
+from google.protobuf import json_format  # type: ignore[import-untyped]
 
 from transform.errors import MindportError
 from transform.graph.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
@@ -14,7 +18,7 @@ from transform.graph.onnx_files import read_onnx
 
 Source: TypeAlias = Path | str | IO[bytes]
 
-_ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx")
+_ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx", ".json")
 _STREAM = "<stream>"
 
 
@@ -60,7 +64,9 @@ def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
             return reader.archive(stream, str(path))
     if path.name == GRAPH_FILE:
         return reader.folder(path.parent)
-    if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"version", b"#")):
+    if is_json(start):
+        return _from_json(path.read_bytes(), str(path))
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"version ", b"# ")):
         raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
     return read_onnx(path)
 
@@ -72,10 +78,26 @@ def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bund
     whole = cast(IO[bytes], Rejoined(start, stream))
     if is_archive(start):
         return reader.archive(whole, name)
+    return _from_json(whole.read(), name) if is_json(start) else _from_onnx_stream(whole, name)
+
+
+def is_json(start: bytes) -> bool:
+    return start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+
+
+def _from_json(content: bytes, name: str) -> ir.Model:
+    try:
+        proto = json_format.Parse(content.decode("utf-8-sig"), onnx.ModelProto())
+    except (json_format.ParseError, ValueError, RecursionError) as error:
+        raise MindportError(f"{name}: it is not an ONNX model in JSON: {str(error).splitlines()[0][:200]}") from None
+    return _from_onnx_stream(io.BytesIO(proto.SerializeToString()), name)
+
+
+def _from_onnx_stream(stream: IO[bytes], name: str) -> ir.Model:
     with tempfile.TemporaryDirectory(prefix="mindport-") as folder:
         copy = Path(folder, "model.onnx")
         with copy.open("wb") as file:
-            shutil.copyfileobj(whole, file)
+            shutil.copyfileobj(stream, file)
         try:
             return read_onnx(copy)
         except MindportError as error:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from transform.graph.nnef.syntax import Binary, Call, Document, Expression, Name
+from transform.graph.nnef.syntax import Assignment, Binary, Call, Document, Expression, Fragment, Name
 
 
 def expression_text(node: Expression) -> str:
@@ -30,17 +30,23 @@ def expression_text(node: Expression) -> str:
     raise TypeError(f"cannot print {node!r}")
 
 
+def _block(head: str, body: list[Assignment] | None) -> list[str]:
+    lines = (f"    {expression_text(each.target)} = {expression_text(each.value)};" for each in body or [])
+    return [head, "{", *lines, "}"]
+
+
+def _fragment(fragment: Fragment) -> list[str]:
+    typed = [", ".join(f"{name}: tensor<scalar>" for name in part) for part in (fragment.parameters, fragment.results)]
+    return _block(f"fragment {fragment.name}({typed[0]}) -> ({typed[1]})", fragment.body)
+
+
 def document_text(document: Document) -> str:
     graph = document.graph
     paragraphs = [
         ["version 1.0;"],
         [f"extension {extension};" for extension in document.extensions],
-        [
-            f"graph {graph.name}({', '.join(graph.parameters)}) -> ({', '.join(graph.results)})",
-            "{",
-            *(f"    {expression_text(each.target)} = {expression_text(each.value)};" for each in graph.body or []),
-            "}",
-        ],
+        *map(_fragment, document.fragments.values()),
+        _block(f"graph {graph.name}({', '.join(graph.parameters)}) -> ({', '.join(graph.results)})", graph.body),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 

@@ -41,6 +41,10 @@ class Affine:
     zero_point: np.ndarray
     axis: int | None = None
 
+    def same_as(self, other: "Affine") -> bool:
+        pairs = ((self.scale, other.scale), (self.zero_point, other.zero_point))
+        return self.axis == other.axis and all(a.dtype == b.dtype and np.array_equal(a, b) for a, b in pairs)
+
 
 @dataclass
 class Shared:

@@ -85,11 +85,6 @@ def _parameters(b: Builder, affine: Affine) -> list[ir.Value]:
     ]
 
 
-def _is_same(first: Affine, second: Affine) -> bool:
-    pairs = ((first.scale, second.scale), (first.zero_point, second.zero_point))
-    return first.axis == second.axis and all(a.dtype == b.dtype and np.array_equal(a, b) for a, b in pairs)
-
-
 def dequantise(b: Builder, stored: ir.Value, affine: Affine) -> ir.Value:
     real = b.op("DequantizeLinear", stored, *_parameters(b, affine), axis=affine.axis)
     b.quantised[real] = (affine, stored)
@@ -108,7 +103,7 @@ def _to_integers(b: Builder, real: ir.Value, affine: Affine) -> ir.Value:
 def quantise(b: Builder, value: ir.Value, affine: Affine) -> ir.Value:
     """The real numbers that the quantisation can hold. Integers of its own type are taken as the stored ones."""
     known, integers = b.quantised.get(value, (None, None))
-    if known and integers and _is_same(known, affine):
+    if known and integers and known.same_as(affine):
         return value
     if dtype_of(value).numpy() == affine.zero_point.dtype:
         return dequantise(b, value, affine)
