@@ -1,4 +1,4 @@
-"""Exports ONNX's conformance cases to NNEF, runs them in tract, reads them back, and compares with the expected outputs.
+"""Exports ONNX's conformance cases to NNEF, runs them in tract, reads them back, and checks both results.
 
     python -m benchmarks.nnef_operators [--standard] [WORD]
 

@@ -89,7 +89,7 @@ def inspect(
     if latency and entries and (style != "text" or template):
         click.echo(f"Latency is in milliseconds, {tables.LATENCY_NOTE}.", err=True)
     if entries:
-        formats = {"csv": tables.csv_text, "json": lambda rows: json.dumps(rows, indent=2) + "\n"}
+        formats: dict[str, Any] = {"csv": tables.csv_text, "json": lambda rows: json.dumps(rows, indent=2) + "\n"}
         text = entries[0] if template else formats.get(style, lambda parts: "\n\n\n".join(parts) + "\n")(entries)
         if output:
             write_output(output, text.encode())

@@ -49,7 +49,7 @@ def fix_sizes(model: ir.Model, sizes: Sizes) -> None:
     symbols = {name: size for name, size in sizes.items() if isinstance(size, int)}
     for value in inputs:
         given = sizes.get(value.name or "", sizes.get(""))
-        if given is None or (isinstance(given, int) and value.name in map(str, value.shape or ())):
+        if given is None or (isinstance(given, int) and value.name in [str(dim) for dim in value.shape or ()]):
             continue
         shape = [given] if isinstance(given, int) else list(given)
         own = list(value.shape) if value.shape is not None else [ir.SymbolicDim(None)] * len(shape)

@@ -53,7 +53,7 @@ def _costs(box: Box) -> str:
 
 def _scope(box: Box) -> str:
     """The module that all the box's layers are in, where their names show one."""
-    shared = os.path.commonprefix([layer.name for layer in box.layers])
+    shared = os.path.commonprefix([layer.name for layer in box.layers])  # noqa: RUF071 (names, not paths)
     return shared[: max(map(shared.rfind, "/._")) + 1].strip("/._")
 
 

@@ -63,7 +63,7 @@ def fold(analysis: Analysis) -> list[Box]:
     outputs = [tensor.name for tensor in analysis.outputs]
     while len(stacked(boxes)) > _SMALL:
         hints = [index for index, box in enumerate(boxes) if box.block]
-        runs = {}
+        runs: dict[int, Block] = {}
         for repeat in find_repeats([_item(box) for box in boxes], outputs, hints):
             parts = boxes[repeat.starts[0] :][: repeat.length]
             # A block of one block, several times, says less than a count does.

@@ -78,7 +78,7 @@ class LoadedModel:
 
     def details(self) -> dict[str, Any]:
         """The model's entry in the JSON: its row, and then all else that is known."""
-        parts = {"inputs": self.inputs, "outputs": self.outputs, "layers": self.layers}
+        parts: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "layers": self.layers}
         listed = {key: [asdict(each) for each in items] for key, items in parts.items()}
         return self.row() | {"parameters": self.metrics.parameters, "notes": list(self.notes)} | listed
 

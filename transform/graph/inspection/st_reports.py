@@ -92,7 +92,7 @@ def _metrics(footprint: _Footprint, macc: int | None) -> Metrics:
 def _from_c_graph(report: _CGraph) -> Analysis:
     if str(report.version).partition(".")[0] != "1":
         raise ValueError(f"its version is {report.version}, and 1.x is supported")
-    tensors = {}
+    tensors: dict[str, TensorInfo] = {}
     for array in report.c_arrays:
         dtype = _C_TYPES.get(array.c_type, array.c_type.removesuffix("_t"))
         details = (array.c_size_in_byte, _listed(array.scale), _listed(array.zeropoint), array.c_mem_pool)

@@ -52,7 +52,8 @@ def call_onnx(b: Builder, op_type: str, positional: list[Any], named: dict[str, 
     assert schema is not None
     attributes = {}
     for name, value in named.items():
-        kind = ir.AttributeType(int(schema.attributes[name].type) if name in schema.attributes else 0)
+        declared: Any = schema.attributes.get(name)
+        kind = ir.AttributeType(int(declared.type) if declared else 0)
         if kind not in _ATTRIBUTES:
             raise MindportError(f"the attribute {name!r} of {op_type} is not supported")
         attributes[name] = _ATTRIBUTES[kind](name, b.plain(value))

@@ -22,7 +22,8 @@ _REDUCTIONS = {
     "ReduceL2": "sqrt(sum_reduce(x * x, axes = along))",
     "ReduceSumSquare": "sum_reduce(x * x, axes = along)",
     "ReduceLogSum": "log(sum_reduce(x, axes = along))",
-    "ReduceLogSumExp": "log(sum_reduce(exp(x - max_reduce(x, axes = along)), axes = along)) + max_reduce(x, axes = along)",
+    "ReduceLogSumExp": "log(sum_reduce(exp(x - max_reduce(x, axes = along)), axes = along))"
+    " + max_reduce(x, axes = along)",
 }
 _LOGICAL_REDUCTIONS = {"ReduceMax": "any_reduce(x, axes = along)", "ReduceMin": "all_reduce(x, axes = along)"}
 

@@ -178,5 +178,5 @@ def _recurrent(step: Step) -> list[Expression]:
         made.append(
             _loop(step, _cell(step, recurrent[way], biases[way, rows:], own), states, [(given, along)], [along], count)
         )
-    *states, sequence = map(list, zip(*made, strict=True))
-    return [step.call("stack", sequence, axis=1), *(step.call("stack", each, axis=0) for each in states)]
+    *lasts, sequence = map(list, zip(*made, strict=True))
+    return [step.call("stack", sequence, axis=1), *(step.call("stack", each, axis=0) for each in lasts)]

@@ -23,7 +23,11 @@ _LARGEST_MATRIX = 1 << 18
 
 
 def _settings(step: Step) -> dict[str, Any]:
-    usual = {"mode": "nearest", "coordinate_transformation_mode": "half_pixel", "nearest_mode": "round_prefer_floor"}
+    usual: dict[str, Any] = {
+        "mode": "nearest",
+        "coordinate_transformation_mode": "half_pixel",
+        "nearest_mode": "round_prefer_floor",
+    }
     usual |= {"antialias": 0, "exclude_outside": 0, "cubic_coeff_a": -0.75}
     if step.opset < 11:
         usual |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
@@ -85,7 +89,8 @@ def _by_products(step: Step, settings: dict[str, Any], scales: list[Any]) -> Exp
             raise Unsupported("NNEF has no such resizing, and the axis is symbolic or too long to spell it out")
         target = np.array([new, old], np.int64) if step.has(3) else np.array([scales[axis], 1], np.float32)
         node = onnx.helper.make_node("Resize", ["x", "", *[""] * step.has(3), "target"], ["y"], **settings)
-        (matrix,) = ReferenceEvaluator(node).run(None, {"x": np.eye(old, dtype=step.dtype.numpy()), "target": target})
+        feeds = {"x": np.eye(old, dtype=step.dtype.numpy()), "target": target}
+        matrix = np.asarray(*ReferenceEvaluator(node).run(None, feeds))
         flat = [math.prod(dims[:axis]), old, math.prod(dims[axis + 1 :])]
         product = step.call("matmul", step.sheet.array(matrix[None]), step.reshape(tensor, dims, flat))
         dims[axis] = flat[1] = new

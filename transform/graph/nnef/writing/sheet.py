@@ -132,9 +132,11 @@ class Sheet:
             return int(dim)
         if dim in self.symbols:
             return self.symbols[dim]
-        numerator, denominator = sympy.fraction(sympy.together(dim.args[0])) if dim.func == sympy.floor else (0, 0)
-        if denominator != 0 and denominator.is_Integer:
-            return Binary(self.size(numerator), "/", int(denominator))
+        if dim.func in (sympy.floor, sympy.ceiling):
+            numerator, denominator = sympy.fraction(sympy.together(dim.args[0]))
+            if denominator.is_Integer:
+                numerator += denominator - 1 if dim.func == sympy.ceiling else 0
+                return Binary(self.size(numerator), "/", int(denominator))
         if dim.is_Pow and dim.exp.is_Integer and 1 < dim.exp < 9:
             return reduce(lambda left, right: Binary(left, "*", right), [self.size(dim.base)] * int(dim.exp))
         if dim.is_Add or dim.is_Mul:
