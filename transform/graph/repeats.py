@@ -1,5 +1,6 @@
 """Find the blocks that a network repeats, from its structure alone."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ import numpy as np
 import onnx_ir as ir
 
 SHORTEST, LONGEST = 3, 400
+_SHORTEST_PART = 8
+_MOST_COMPARED = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,18 @@ def find_repeats(items: Sequence[Item], outputs: Collection[Hashable], hints: Se
     return _Search(items, outputs, hints).run()
 
 
+def _is_part(small: Repeat, large: Repeat) -> bool:
+    """Whether each copy of the large one has several of the small one, in the same places, and cuts none."""
+    if not _SHORTEST_PART <= small.length <= large.length // 2:
+        return False
+    layouts = {
+        tuple(at - start for at in small.starts[bisect(small.starts, start - small.length) : bisect(small.starts, end)])
+        for start, end in ((start, start + large.length - 1) for start in large.starts)
+    }
+    offsets = layouts.pop()
+    return not layouts and len(offsets) > 1 and offsets[0] >= 0 and offsets[-1] + small.length <= large.length
+
+
 class _Search:
     def __init__(self, items: Sequence[Item], outputs: Collection[Hashable], hints: Sequence[int]) -> None:
         self.items, self.hints = items, dict.fromkeys(hints)
@@ -75,10 +90,13 @@ class _Search:
         examples = {tuple(self.keys[at : at + length]): at for at, length in spans if SHORTEST <= length <= LONGEST}
         found = [self._occurrences(at, len(keys)) for keys, at in examples.items()]
         ranked = sorted(((self._gain(repeat), repeat) for repeat in found), key=lambda entry: -entry[0])
+        useful = [repeat for gain, repeat in ranked if gain > 0]
+        best = useful[:_MOST_COMPARED]
+        inner = [small for small in best if any(_is_part(small, large) for large in best)]
         chosen = []
-        for gain, repeat in ranked:
+        for repeat in (*inner, *useful):
             # One that has lost members waits for the next round, where it may be found around what took them.
-            if gain > 0 and not any(1 in self.taken[at : at + repeat.length] for at in repeat.starts):
+            if not any(1 in self.taken[at : at + repeat.length] for at in repeat.starts):
                 chosen.append(repeat)
                 for at in repeat.starts:
                     self.taken[at : at + repeat.length] = b"\1" * repeat.length

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,9 @@ def load(path: Path | str | None = None) -> Any:
     return network
 
 
-class Blob(NamedTuple):
-    layer: Any
-    top: int
+class Blob:
+    def __init__(self, layer: Any, top: int) -> None:
+        self.layer, self.top = layer, top
 
 
 class Layer:
@@ -37,6 +37,8 @@ class Layer:
 
 
 class Part:
+    """Layers that belong together. `build` connects them."""
+
     build: Callable[..., Any]
 
     def __call__(self, *inputs: Any) -> Any:
@@ -92,7 +94,7 @@ def describe_layers(ends: list[Layer], names: dict[Layer, str]) -> str:
     def blob_name(blob: Blob) -> str:
         return f"{names[blob.layer]}:{blob.top}" if blob.top else names[blob.layer]
 
-    lines, read = [], {blob for layer in order for blob in layer.bottoms}
+    lines, read = [], {blob_name(blob) for layer in order for blob in layer.bottoms}
     sections = {"Deconvolution": "convolution", "InnerProduct": "inner_product", "BatchNorm": "batch_norm"}
     for layer in order:
         tops = [Blob(layer, top) for top in range(layer.tops)]
@@ -102,7 +104,7 @@ def describe_layers(ends: list[Layer], names: dict[Layer, str]) -> str:
         if layer.settings:
             lines.append(f"  {describe_field(sections.get(layer.kind, layer.kind.lower()) + '_param', layer.settings)}")
         lines.append("}")
-        for name in [blob_name(blob) for blob in tops if layer.tops > 1 and blob not in read]:
+        for name in [blob_name(blob) for blob in tops if layer.tops > 1 and blob_name(blob) not in read]:
             lines.append(f'layer {{ name: "{name}/unused" type: "Silence" bottom: "{name}" }}')
     return "\n".join(lines) + "\n"
 

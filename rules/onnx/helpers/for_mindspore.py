@@ -21,6 +21,31 @@ def load(path: Path | str | None = None) -> Any:
     return network.set_train(False)
 
 
+def log1p(x: Tensor) -> Tensor:
+    """MindSpore's own loses small values on CPU."""
+    series = x * (1 - x * (1 / 2 - x * (1 / 3 - x / 4)))
+    return ops.where(x.abs() < (1e-4 if x.dtype == ms.float64 else 1e-2), series, ops.log1p(x))
+
+
+def expm1(x: Tensor) -> Tensor:
+    """MindSpore's own loses small values on CPU."""
+    series = x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24)))
+    return ops.where(x.abs() < (1e-4 if x.dtype == ms.float64 else 1e-2), series, ops.expm1(x))
+
+
+def remainder(a: Tensor, b: Tensor) -> Tensor:
+    """With the sign of a. MindSpore's fmod gives NaN for an infinite b."""
+    return ops.where(ops.isinf(b) & ops.isfinite(a), a, ops.fmod(a, b))
+
+
+def snap_grid(grid: Tensor, sizes: Sequence[int], align_corners: bool) -> Tensor:
+    """Each point on the centre of its nearest pixel, with halves rounded to even."""
+    size = ms.Tensor(sizes[::-1], grid.dtype)
+    if align_corners:
+        return ops.round((grid + 1) / 2 * (size - 1)) * 2 / (size - 1).clamp(min=1) - 1
+    return (ops.round(((grid + 1) * size - 1) / 2) * 2 + 1) / size - 1
+
+
 def scatter(x: Tensor, places: Tensor, updates: Tensor, axis: int, reduction: str) -> Tensor:
     if reduction in ("none", "add"):
         return ops.tensor_scatter_elements(x, places, updates, axis, reduction)

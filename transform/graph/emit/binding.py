@@ -271,6 +271,10 @@ def _is_true(value: Value | None) -> bool:
     return value is not None and value.is_const and bool(value.array.all())
 
 
+def _wide(value: Value) -> str:
+    return "float32" if value.is_float else "int64"
+
+
 def _widened(op: Op) -> list[Op]:
     """The operator between casts, where the frameworks lack it for a narrow type, or would change that type."""
     narrow = rules()[op.kind].widens.split() if op.kind in rules() else []
@@ -280,10 +284,11 @@ def _widened(op: Op) -> list[Op]:
     inputs, outputs = list(op.inputs), list(op.outputs)
     for place, value in enumerate(op.inputs):
         if value and value.dtype in narrow:
-            inputs[place] = wide = constant(value.array, "int64") if value.is_const else Value("", "int64", value.shape)
-            before.append(Op("Cast", [value], {"to": dtype_code("int64")}, [wide]))
+            kind = _wide(value)
+            inputs[place] = wide = constant(value.array, kind) if value.is_const else Value("", kind, value.shape)
+            before.append(Op("Cast", [value], {"to": dtype_code(kind)}, [wide]))
     for place, value in enumerate(op.outputs):
         if value.dtype in narrow:
-            outputs[place] = Value("", "int64", value.shape)
+            outputs[place] = Value("", _wide(value), value.shape)
             after.append(Op("Cast", [outputs[place]], {"to": dtype_code(value.dtype)}, [value]))
     return [*before, replace(op, inputs=inputs, outputs=outputs), *after]

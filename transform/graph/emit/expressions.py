@@ -90,7 +90,7 @@ def _filled(term: Apply, resolve: Resolver) -> Expression:
         if part := part_at(node):
             return expression(part, resolve)
         if type(node) is not cst.Call:
-            return with_children(node, visit)
+            return _clarified(with_children(node, visit))
         arguments: list[cst.Arg] = []
         for argument in node.args:
             part = part_at(argument.value)
@@ -105,6 +105,15 @@ def _filled(term: Apply, resolve: Resolver) -> Expression:
 
     result: Expression = visit(term.template.tree)
     return result
+
+
+def _clarified(node: Any) -> Any:
+    """`a * b @ c` is right, but few readers are sure of it."""
+    if type(node) is cst.BinaryOperation and type(node.left) is cst.BinaryOperation:
+        are_products = [type(part.operator) is cst.MatrixMultiply for part in (node, node.left)]
+        if are_products == [True, False]:
+            return node.with_changes(left=parenthesized(node.left))
+    return node
 
 
 def attribute(name: str) -> cst.Attribute:

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from transform.graph.simplify.flow import Dimension, Size, Value, constant, derived
+from transform.graph.simplify.flow import ENDLESS, Dimension, Size, Value, constant, derived
 from transform.graph.simplify.folding import on_sizes, python_slice
 from transform.graph.simplify.inference import dtype_name
 
-#: Exporters write "to the end" as the largest 32-bit or 64-bit integer.
-_ENDLESS = 2**31 - 2
+_MOST_TRACED = 60
 Pads = tuple[tuple[Dimension, ...], tuple[Dimension, ...]]
 FACTS: dict[str, Any] = {"inf": math.inf, "prod": math.prod, "np": np, "dtype_name": dtype_name, "constant": constant}
 
@@ -122,7 +121,7 @@ def slices(x: Value, starts: Any, ends: Any, axes: Any, steps: Any) -> list[Any]
         if is_fixed(start):
             start = python_slice(start, end, step, x.shape[axis]).start
         start = None if start == (0 if step > 0 else -1) else start
-        end = None if is_fixed(end) and (end >= _ENDLESS if step > 0 else end <= -_ENDLESS) else end
+        end = None if is_fixed(end) and (end >= ENDLESS if step > 0 else end <= -ENDLESS) else end
         index[axis] = slice(start, end, None if step == 1 else step)
     while len(index) > 1 and index[-1] == slice(None):
         index.pop()
@@ -222,3 +221,23 @@ def resized_shape(x: Value, scales: Sequence[float] | None, sizes: Value | None)
 def is_whole_multiple(x: Value, scales: Sequence[float] | None, size: Sequence[Any]) -> bool:
     old: Any = (x.shape or ())[2:]
     return bool(scales) or (is_fixed(*old, *size) and not any(new % n for new, n in zip(size, old, strict=True)))
+
+
+@_fact
+def is_masked(x: Value) -> bool:
+    """Whether a mask that may hold minus infinity was applied to x just before."""
+    waiting = [(x, False)]
+    for _ in range(_MOST_TRACED):
+        if not waiting:
+            break
+        value, is_term = waiting.pop()
+        if value.is_const:
+            if np.isneginf(value.array).any():
+                return True
+        elif value.source is None:
+            if is_term:
+                return True
+        elif value.source.kind not in ("MatMul", "Gemm", "Conv", "Einsum"):
+            is_term = is_term or value.source.kind in ("Add", "Where")
+            waiting += [(part, is_term) for part in value.source.inputs if part and part.is_float]
+    return False

@@ -51,8 +51,18 @@ def _unannotated(node: Any) -> Any:
         return node.with_changes(annotation=None, equal=TIGHT_EQUAL if node.default else node.equal)
     if type(node) is cst.AnnAssign and node.value:
         return cst.Assign([cst.AssignTarget(node.target)], node.value)
+    if type(node) is cst.SimpleStatementLine and type(node.body[0]) is cst.AnnAssign and not node.body[0].value:
+        return []
     node = with_children(node, _unannotated)
+    if type(node) is cst.IndentedBlock and node.body[0].leading_lines:
+        return node.with_changes(
+            body=[node.body[0].with_changes(leading_lines=_comments(node.body[0])), *node.body[1:]]
+        )
     return node.with_changes(returns=None) if type(node) is cst.FunctionDef else node
+
+
+def _comments(statement: Any) -> list[cst.EmptyLine]:
+    return [line for line in statement.leading_lines if line.comment]
 
 
 def needed_helpers(target: Target, used: Iterable[str]) -> tuple[dict[str, cst.BaseStatement], set[str]]:

@@ -9,7 +9,7 @@ from transform.source.tree import children, with_children
 
 WIDTH = 120
 _INDENT = 4
-_ITEMS = {cst.Call: "args", cst.List: "elements", cst.Tuple: "elements", cst.Dict: "elements", cst.Parameters: "params"}
+_ITEMS = {cst.Call: "args", cst.List: "elements", cst.Tuple: "elements", cst.Dict: "elements"}
 
 
 def wrapped(statement: Any, depth: int = 0) -> Any:
@@ -21,14 +21,40 @@ def wrapped(statement: Any, depth: int = 0) -> Any:
         value = parenthesized(small.value) if type(small.value) is cst.Tuple else small.value
         lead = len(code_of(small)) - len(code_of(small.value))
         return statement.with_changes(body=[small.with_changes(value=_broken(value, 0, room, lead))])
-    changes = {}
-    if type(statement) is cst.FunctionDef and not _fits(statement.params, room - len(statement.name.value) - 7):
-        changes = {"params": _spread(statement.params, 0, room), "whitespace_before_params": _newline(1)}
+    changes = _signature(statement, room) if type(statement) is cst.FunctionDef else {}
     if isinstance(getattr(statement, "body", None), cst.IndentedBlock):
         changes["body"] = statement.body.with_changes(body=[wrapped(line, depth + 1) for line in statement.body.body])
     if orelse := getattr(statement, "orelse", None):
         changes["orelse"] = wrapped(orelse, depth)
     return statement.with_changes(**changes)
+
+
+def _signature(function: cst.FunctionDef, room: int) -> dict[str, Any]:
+    """The changes that lay the parameters out. A helper's may fit on one line once their annotations are gone."""
+    given = function.params
+    groups = {"params": given.params, "star_arg": [given.star_arg], "star_kwarg": [given.star_kwarg]}
+    listed = [part for group in groups.values() for part in group if isinstance(part, cst.Param)]
+    none = cst.SimpleWhitespace("")
+
+    def laid_out(between: Any, last: dict[str, Any]) -> cst.Parameters:
+        new = {part: part.with_changes(comma=between, whitespace_after_param=none) for part in listed}
+        new |= {
+            part: new[part].with_changes(comma=cst.MaybeSentinel.DEFAULT).with_changes(**last) for part in listed[-1:]
+        }
+        stars = {
+            field: new[part] for field, group in groups.items() for part in group if part in new and field != "params"
+        }
+        return given.with_changes(params=[new[part] for part in given.params], **stars)
+
+    spaced = cst.Comma(whitespace_after=cst.SimpleWhitespace(" "))
+    length = len(code_of(flat := laid_out(spaced, {})))
+    if length <= room - len(f"def {function.name.value}():"):
+        return {"params": flat, "whitespace_before_params": none}
+    if length <= room - _INDENT:
+        params = laid_out(spaced, {"whitespace_after_param": _newline(0)})
+    else:
+        params = laid_out(cst.Comma(whitespace_after=_newline(1)), {"comma": cst.Comma(whitespace_after=_newline(0))})
+    return {"params": params, "whitespace_before_params": _newline(1)}
 
 
 def _fits(node: cst.CSTNode, room: int) -> bool:

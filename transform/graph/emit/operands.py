@@ -106,9 +106,9 @@ class Operands:
 
     def _stored(self, value: Value, name: str) -> Member:
         spelling, kind = self.target.spelling, self.dtype(value)
-        own = names.weight_words(value.name) if value.is_trainable else ()
+        own = names.weight_words(value.name) if value.is_trainable or "." in value.name else ()
         noun = ("weight" if value.is_trainable else "constant") if len(name) < 3 or name in _VAGUE else name
-        if not value.is_trainable and 0 < (value.count or 0) <= _SPELLED_OUT:
+        if 0 < (value.count or 0) <= (1 if value.is_trainable else _SPELLED_OUT):
             data = np.frompyfunc(plain, 1, 1)(np.array(list(value.array.flat), object)).reshape(value.shape).tolist()
             start = self.apply("xp.tensor(a, b)", data, kind, name=noun)
         else:

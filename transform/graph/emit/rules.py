@@ -37,7 +37,7 @@ class Rule(Form, frozen=True, kw_only=True):
     forms: list[Form] = []
     #: Inputs and attributes that do not change the result. Any other that a form does not read rules the form out.
     ignores: str = ""
-    #: Types that are computed as int64.
+    #: Types that are computed as int64 or float32.
     widens: str = ""
     #: Another operator, whose inputs, lets and forms this one starts from.
     like: str = ""

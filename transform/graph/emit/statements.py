@@ -119,7 +119,8 @@ class Method:
             is_last = is_outermost and at == len(lines) - 1
             statement = self._statement(step, value, is_last)
             if step.bodies:
-                self._alive.difference_update(freed)
+                dying += [output for output in step.outputs if output and step.kind == "for"]
+                self._alive.difference_update(self.variables[read] for read in dying)
             own.difference_update(dying)
 
             remarks = comment_lines([f"{MARK} {step.remark}"]) if step.remark else []

@@ -14,6 +14,8 @@ Array = Any
 NEWEST = onnx.defs.onnx_opset_version()
 #: Constants up to this many elements are worked out at once. Larger ones wait until they are written.
 SMALL = 4096
+#: Exporters write "to the end" as the largest 32-bit or 64-bit integer.
+ENDLESS = 2**31 - 2
 
 
 @dataclass(frozen=True, slots=True)

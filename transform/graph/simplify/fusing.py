@@ -169,6 +169,26 @@ def _absorbed(op: Op) -> Op | None:
     return None
 
 
+def _reduced(value: Value | None, kind: str) -> tuple[Value | None, int] | None:
+    op = made_by(value, kind)
+    axes = op.ints("axes", 1) if op and op.attributes.get("keepdims", 1) else None
+    return (op.inputs[0], axes[0]) if op and axes and len(axes) == 1 else None
+
+
+def _softmax(op: Op) -> Op | None:
+    top, total = op.inputs
+    if op.kind == "Sub":
+        total = logarithm.inputs[0] if (logarithm := made_by(total, "Log")) else None
+    if not (summed := _reduced(total, "ReduceSum")) or not (exponential := made_by(summed[0], "Exp")):
+        return None
+    shifted, axis = made_by(exponential.inputs[0], "Sub"), summed[1]
+    if not shifted or top is not (exponential if op.kind == "Div" else shifted).outputs[0]:
+        return None
+    x, largest = shifted.inputs
+    is_same = _reduced(largest, "ReduceMax") == (x, axis)
+    return Op("Softmax" if op.kind == "Div" else "LogSoftmax", [x], {"axis": axis}) if is_same else None
+
+
 def _linear(op: Op) -> Op | None:
     x, weight = op.inputs
     return Op("Gemm", [x, weight]) if weight and _is_weight(weight) and weight.rank == 2 else None
@@ -176,7 +196,8 @@ def _linear(op: Op) -> Op | None:
 
 _PATTERNS: dict[str, tuple[Callable[[Op], Op | None], ...]] = {
     "Add": (_absorbed,),
-    "Div": (_normalization, _gelu),
+    "Div": (_normalization, _gelu, _softmax),
     "MatMul": (_linear,),
     "Mul": (_gelu, _swish, _normalization, _absorbed),
+    "Sub": (_softmax,),
 }

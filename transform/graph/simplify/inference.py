@@ -13,6 +13,7 @@ from transform.graph.simplify.flow import Dimension, Op, Size, Value
 
 _MOST_SHOWN = 64
 _SHAPE_OPERAND = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0}
+CONTROL = ("If", "Loop", "Scan", "SequenceMap")
 InferenceErrors = (shape_inference.InferenceError, onnx.checker.ValidationError)
 
 
@@ -84,8 +85,15 @@ def infer(op: Op) -> None:
     """Raises one of InferenceErrors if the operands do not fit the operator."""
     schema = schema_of(op.kind, op.version)
     given = {f"i{place}": value for place, value in enumerate(op.inputs) if value}
-    if schema is None or schema.deprecated or not all(value.dtype or value.container for value in given.values()):
+    if op.kind in CONTROL:
         return
+    if schema is None or not all(value.dtype or value.container for value in given.values()):
+        return
+    if schema.deprecated and op.kind == "GroupNormalization":
+        op.outputs[0].set_type(given["i0"].dtype, given["i0"].shape)
+        return
+    if schema.deprecated:
+        schema = schema_of(op.kind, schema.since_version - 1) or schema
     symbols: list[Size] = []
     types = {name: type_proto(value, symbols) for name, value in given.items()}
     data = {
@@ -122,6 +130,10 @@ def _refine(op: Op) -> None:
         axes = op.ints("axes", 3) if given else list(range((starts and starts.count) or 0))
         cut = {axis % len(data.shape) for axis in axes} if axes else set(range(len(data.shape)))
         output.set_type(output.dtype, [None if axis in cut else size for axis, size in enumerate(data.shape)])
+    elif op.kind == "NonZero" and data:
+        output.set_type("int64", [data.rank, None])
+    elif op.kind == "STFT" and output.shape is None:
+        output.set_type(output.dtype, [None, None, None, 2])
     elif output.shape is None and data and data.rank is not None and (rank := _rank(op, data.rank)) is not None:
         output.set_type(output.dtype, [None] * rank)
 

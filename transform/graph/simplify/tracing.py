@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,10 +13,11 @@ import onnx_ir as ir
 
 from transform.errors import MindportError
 from transform.graph.simplify import control
-from transform.graph.simplify.flow import NEWEST, SMALL, Body, Op, Value, constant
+from transform.graph.simplify.flow import ENDLESS, NEWEST, SMALL, Body, Op, Value, constant
 from transform.graph.simplify.folding import fold
 from transform.graph.simplify.fusing import fuse
 from transform.graph.simplify.inference import (
+    CONTROL,
     InferenceErrors,
     dtype_code,
     dtype_name,
@@ -29,6 +31,8 @@ from transform.graph.simplify.inference import (
 OLDEST = 7
 #: After functions are inlined.
 MOST_OPERATORS = 1_000_000
+#: Where shapes that ONNX refuses cannot run either. Elsewhere runtimes are more lenient than it is.
+_STRICT = frozenset({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Concat", "Transpose", "Reshape"})
 _CHAINED = {"Sum": "Add", "Mean": "Add", "Max": "Max", "Min": "Min"}
 _PLAIN_CONSTANTS = {"value_float": "float32", "value_floats": "float32", "value_int": "int64", "value_ints": "int64"}
 
@@ -36,9 +40,10 @@ _PLAIN_CONSTANTS = {"value_float": "float32", "value_floats": "float32", "value_
 def simplify(model: ir.Model, has_rule: Callable[[str], bool]) -> Body:
     """The model's operators. A standard one without a rule is replaced by the function that defines it, if any does."""
     versions = _versions(model.opset_imports)
-    if not OLDEST <= versions.get("", NEWEST) <= NEWEST:
-        advice = "convert it with onnx.version_converter" if versions[""] < OLDEST else "upgrade the onnx package"
-        raise MindportError(f"it has opset {versions['']}, outside {OLDEST} to {NEWEST}: {advice}")
+    version = versions.get("", NEWEST)
+    if version > NEWEST or (version < OLDEST and any(_has_changed(node, version) for node in model.graph.all_nodes())):
+        advice = "convert it with onnx.version_converter" if version < OLDEST else "upgrade the onnx package"
+        raise MindportError(f"it has opset {version}, outside {OLDEST} to {NEWEST}: {advice}")
     try:
         if model.functions and _count(model.graph, model, {}) > MOST_OPERATORS:
             raise MindportError(f"its functions expand to more than {MOST_OPERATORS:,} operators")
@@ -59,6 +64,11 @@ def declared(value: ir.Value) -> Value:
 
 def _versions(imports: dict[str, int]) -> dict[str, int]:
     return {"" if domain == "ai.onnx" else domain: version for domain, version in imports.items()}
+
+
+def _has_changed(node: ir.Node, version: int) -> bool:
+    schema = schema_of(node.op_type, OLDEST)
+    return schema is not None and schema.since_version > version
 
 
 def _count(graph: ir.Graph, model: ir.Model, counts: dict[Any, int]) -> int:
@@ -170,12 +180,15 @@ class Tracer:
         try:
             infer(op)
         except InferenceErrors as error:
-            if self.is_certain:
-                raise MindportError(f"its node {op.scope!r} is not valid: {str(error)[:300]!r}") from error
+            is_type_error = isinstance(error, onnx.checker.ValidationError)
+            if self.is_certain and (is_type_error or op.kind in _STRICT):
+                raise MindportError(f"its node {op.scope or op.kind!r} is not valid: {str(error)[:300]!r}") from error
+            with contextlib.suppress(*InferenceErrors):
+                infer(replace(op, inputs=[value and Value(dtype=value.dtype) for value in op.inputs]))
         fold(op)
         if not op.outputs[0].is_known:
-            if op.kind in ("Reshape", "Expand") and op.inputs[0] and op.inputs[0].shape == op.outputs[0].shape != None:  # noqa: E711
-                return [op.inputs[0]]
+            if (first := op.input(0)) and _changes_nothing(op, first):
+                return [first]
             self.append(fuse(op))
         return op.outputs
 
@@ -200,12 +213,21 @@ class Tracer:
             return [replace(first, name="", uses=1) if first.is_trainable else first]
         if op.kind == "Cast" and first.dtype and first.dtype == dtype_name(op.attributes.get("to", 0)):
             return [first]
+        if op.kind == "Range":  # Runtimes also take vectors of one element.
+            op.inputs = [self.make("Reshape", v, constant((), "int64")) if v.rank else v for v in given]
         if op.kind == "CastLike" and given[-1].dtype:
             return [self.make("Cast", first, to=dtype_code(given[-1].dtype))]
         if op.kind in _CHAINED and (len(given) != 2 or op.kind != _CHAINED[op.kind]):
             total = functools.reduce(lambda a, b: self.make(_CHAINED[op.kind], a, b), given)
             return [self.make("Div", total, constant(len(given), total.dtype)) if op.kind == "Mean" else total]
         return None
+
+
+def _changes_nothing(op: Op, first: Value) -> bool:
+    if op.kind == "Slice" and all(value.is_const for value in op.inputs[1:] if value):
+        starts, ends, steps = op.ints("starts", 1), op.ints("ends", 2), op.ints("steps", 4) or [1]
+        return set(starts or ()) == {0} and min(ends or [0]) >= ENDLESS and set(steps) == {1}
+    return op.kind in ("Reshape", "Expand") and first.shape is not None and first.shape == op.outputs[0].shape
 
 
 def _stored(tensor: ir.TensorProtocol, name: str) -> Value:
@@ -239,7 +261,7 @@ def default_attributes(kind: str, version: int) -> dict[str, Any]:
 
 def _definition(op: Op) -> ir.Function | None:
     schema: Any = schema_of(op.kind, op.version)
-    if schema is None:
+    if schema is None or op.kind in CONTROL:
         return None
     plain, dependent = schema.function_opset_versions, schema.context_dependent_function_opset_versions
     versions = plain or dependent
@@ -255,4 +277,12 @@ def _definition(op: Op) -> ir.Function | None:
             data = schema.get_context_dependent_function_with_opset_version(version, node, types)
     except (*InferenceErrors, ValueError, RuntimeError):
         return None
-    return ir.serde.deserialize_function(onnx.FunctionProto.FromString(data)) if data else None
+    if not data:
+        return None
+    function = onnx.FunctionProto.FromString(data)
+    del function.output[len(op.outputs) :]
+    made = {name for node in function.node for name in node.output}
+    for name in function.output:
+        if name not in made:  # An optional output that the node leaves out.
+            function.node.add(op_type="Identity", input=function.input[:1], output=[name])
+    return ir.serde.deserialize_function(function)

@@ -44,6 +44,20 @@ def accumulate(
     return xp.flip(x, (axis,)) if reverse else x
 
 
+def log_softmax(x: Tensor, axis: int) -> Tensor:
+    """The framework's own rounds the logarithm of a probability near one to zero."""
+    best = xp.argmax(x, axis, True)
+    shifted = x - xp.take_along_axis(x, best, axis)
+    is_best = xp.equal(along_axis(xp.arange(0, xp.shape(x)[axis], 1, xp.int64), axis, x), best)
+    return shifted - xp.log1p(xp.sum(xp.where(is_best, 0.0, xp.exp(shifted)), axis, True))
+
+
+def divide_integers(a: Tensor, b: Any) -> Tensor:
+    """Rounds towards zero."""
+    floor = a // b
+    return xp.where(xp.logical_and(floor < 0, xp.not_equal(floor * b, a)), floor + 1, floor)
+
+
 def floor_mod(a: Tensor, b: Tensor) -> Tensor:
     """The remainder with the sign of b."""
     rest = xp.fmod(a, b)

@@ -12,19 +12,19 @@ from .shapes import along_axis, pick
 
 def source_places(size: int, count: int, scale: float, coordinates: str, region: Sequence[float]) -> Any:
     """Where in the input each place of the output lies."""
-    places, exact = np.arange(count, dtype=np.float32), size * scale
+    places = np.arange(count, dtype=np.float32)
     if coordinates == "asymmetric":
         return places / np.float32(scale)
     if coordinates == "align_corners":
-        return places * (size - 1) / (exact - 1) if exact != 1 else places * 0
+        return places * (size - 1) / max(count - 1, 1)
     if coordinates == "tf_crop_and_resize":
         start, end = region
-        return (start + (end - start) * (places / (exact - 1) if exact != 1 else places + 0.5)) * (size - 1)
+        return (start + (end - start) * (places / (count - 1) if count > 1 else places + 0.5)) * (size - 1)
     if coordinates == "tf_half_pixel_for_nn":
         return (places + 0.5) / np.float32(scale)
     if coordinates == "pytorch_half_pixel" and count == 1:
         return places * 0 - 0.5
-    shift = size / 2 * (1 - count / exact) if coordinates == "half_pixel_symmetric" else 0
+    shift = size / 2 * (1 - count / (size * scale)) if coordinates == "half_pixel_symmetric" else 0
     return shift + (places + 0.5) / np.float32(scale) - 0.5
 
 

@@ -81,11 +81,12 @@ def pad_axes(x: Tensor, amounts: Sequence[int], mode: str = "constant", fill: An
     """The amounts before each axis come first, then those after. Negative ones cut."""
     axes = axes or range(xp.ndim(x))
     for axis, before, after in zip(axes, amounts[: len(axes)], amounts[len(axes) :], strict=True):
+        length = xp.shape(x)[axis] + before + after
         if min(before, after) < 0:
-            x = narrow(x, axis, max(-before, 0), xp.shape(x)[axis] + min(after, 0))
+            x = narrow(x, axis, max(-before, 0), max(xp.shape(x)[axis] + min(after, 0), 0))
         if max(before, after) <= 0:
             continue
-        shape, margins = list(xp.shape(x)), (max(before, 0), max(after, 0))
+        shape, margins = list(xp.shape(x)), (min(max(before, 0), length), min(max(after, 0), length))
         if mode == "constant":
             shape[axis] = sum(margins)
             border = xp.full(tuple(shape), fill, xp.dtype(x))

@@ -83,9 +83,8 @@ def average_pool(
 def max_unpool(x: Tensor, places: Tensor, kernel: Ints, strides: Ints, pads: Ints, shape: Ints | None) -> Tensor:
     cuts = np.reshape(pads, (2, -1)).sum(0)
     natural = (*x.shape[:2], *((np.array(x.shape[2:]) - 1) * strides + kernel - cuts).tolist())
-    flat = scatter(xp.zeros_as((math.prod(natural),), x.dtype), places.reshape(-1), x.reshape(-1), 0, "none")
-    growth = [wanted - size for wanted, size in zip(shape or natural, natural, strict=True)]
-    return pad_axes(flat.reshape(natural), [0] * len(natural) + growth)
+    flat = xp.zeros_as((math.prod(shape or natural),), x.dtype)
+    return scatter(flat, places.reshape(-1), x.reshape(-1), 0, "none").reshape(tuple(shape or natural))
 
 
 def columns_to_image(x: Tensor, image: Ints, block: Ints, strides: Ints, pads: Ints, gaps: Ints) -> Tensor:
