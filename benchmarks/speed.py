@@ -1,46 +1,149 @@
-"""How long converting a tree takes on one core, against libcst's parse of the same files, and in how much memory.
+"""The speed of `mindport convert` and of the editor's diagnostics, as ratios within one run. Needs an idle machine.
 
 pip install --no-deps --target /tmp/corpus timm==1.0.32
-python -m benchmarks.speed /tmp/corpus/timm
+python -m venv /tmp/peer && /tmp/peer/bin/pip install paconvert
+python -m benchmarks.speed /tmp/corpus/timm --paconvert /tmp/peer/bin/paconvert
+
+Every conversion is a new process with an empty cache folder. One-core figures are CPU time.
 """
 
 import argparse
 import ast
+import asyncio
+import compileall
 import os
+import shlex
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
 
+ROOT = Path(__file__).parent.parent
 PARSE = (
     "import sys, pathlib, libcst\nfor f in pathlib.Path(sys.argv[1]).rglob('*.py'): libcst.parse_module(f.read_bytes())"
 )
-CONVERT = "import mindport_launcher; mindport_launcher.main()"
+MINDPORT = [sys.executable, "-c", "import mindport_launcher; mindport_launcher.main()"]
+FIGURES = ("parse", "paconvert", "cores", "small", "copies", "editor")
 
 
-def measure(program: str, *arguments: object, cache: Path) -> tuple[float, int, int]:
-    """CPU seconds, peak megabytes and exit code of a new process."""
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ | {"XDG_CACHE_HOME": str(cache)})
-    _, status, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, os.waitstatus_to_exitcode(status)
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: int
+
+
+def measure(*command: object, cores: int = 1, writes: bool = True) -> Cost:
+    """With `writes`, the command gets `-o` and a new folder, where it must leave Python files that parse."""
+    with tempfile.TemporaryDirectory() as scratch:
+        out, allowed = Path(scratch, "out"), sorted(os.sched_getaffinity(0))[-cores:]
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [*map(str, command), *(["-o", out] if writes else [])],
+            cwd=scratch,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"XDG_CACHE_HOME": scratch, "PYTHONPATH": str(ROOT)},
+            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        written = list(out.rglob("*.py"))
+        if os.waitstatus_to_exitcode(status) not in (0, 1) or (writes and not written):
+            sys.exit(f"{command} failed")
+        for file in written if command[0] == sys.executable else ():
+            ast.parse(file.read_bytes(), file)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss // 1024)
+
+
+def show(name: str, ours: float, theirs: float, unit: str, goal: str) -> None:
+    print(f"{name}: {ours:.3g} {unit} / {theirs:.3g} {unit} = {ours / theirs:.2f} (goal: {goal})", flush=True)
+
+
+async def editor_times(file: Path, rounds: int = 15) -> list[float]:
+    """The median seconds from sending a text to having its diagnostics, on opening and on typing, and libcst's."""
+    import libcst
+    import pytest_lsp
+    from lsprotocol import types
+
+    client = await pytest_lsp.ClientServerConfig([*MINDPORT, "lsp"]).start()
+    await client.initialize_session(types.InitializeParams(types.ClientCapabilities()))
+    uri, times = file.as_uri(), []
+
+    async def answered(send, params) -> float:
+        await asyncio.sleep(0.2)
+        start = time.perf_counter()
+        send(params)
+        await client.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        assert any(found.code == "MP101" for found in client.diagnostics[uri])
+        return time.perf_counter() - start
+
+    for number in range(rounds):
+        text = f"{file.read_text()}\ntorch.unknown_{number}()\n"
+        item = types.TextDocumentItem(uri, "python", 0, text)
+        opening = await answered(client.text_document_did_open, types.DidOpenTextDocumentParams(item))
+        change = [types.TextDocumentContentChangeWholeDocument(text + "x = 1\n")]
+        params = types.DidChangeTextDocumentParams(types.VersionedTextDocumentIdentifier(1, uri), change)
+        typing = await answered(client.text_document_did_change, params)
+        await asyncio.sleep(0.2)
+        start = time.perf_counter()
+        libcst.parse_module(text)
+        times.append((opening, typing, time.perf_counter() - start))
+    await client.shutdown_session()
+    await client.stop()
+    return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tree", type=Path)
-    tree = parser.parse_args().tree
-    with tempfile.TemporaryDirectory() as scratch:
-        out, cache = Path(scratch, "out"), Path(scratch, "cache")  # jedi starts cold
-        parse, _, _ = measure(PARSE, tree, cache=cache)
-        convert, megabytes, code = measure(CONVERT, "convert", tree, "-o", out, "--jobs", 1, cache=cache)
-        if code not in (0, 1):
-            sys.exit(f"mindport exited with {code}")
-        files = list(out.rglob("*.py"))
-        for file in files:
-            ast.parse(file.read_bytes(), file)
-    print(f"{len(files)} files written, and all parse")
-    print(f"libcst {parse:.1f} s, mindport {convert:.1f} s: ratio {convert / parse:.2f}, peak {megabytes} MB")
+    parser.add_argument("tree", type=lambda name: Path(name).absolute())
+    parser.add_argument("--paconvert", metavar="COMMAND", help="how to start PaConvert")
+    parser.add_argument("--only", nargs="+", choices=FIGURES, default=FIGURES)
+    parser.add_argument("--rounds", type=int, default=3, help="the tree's figures are the best of this many")
+    options = parser.parse_args()
+    tree, wanted = options.tree, set(options.only) - (set() if options.paconvert else {"paconvert"})
+    compileall.compile_dir(ROOT / "transform", quiet=1)  # as pip does
+
+    if "small" in wanted:
+        small = [*MINDPORT, "convert", ROOT / "fixtures/example/block.py"]
+        pairs = [(measure(*small), measure(sys.executable, "-c", "import libcst", writes=False)) for _ in range(15)]
+        ours, theirs = (statistics.median(cost.cpu for cost in side) for side in zip(*pairs, strict=True))
+        show("a small file / importing libcst", ours, theirs, "s", "at most 2")
+    if "editor" in wanted:
+        sizes = {
+            file: text.count("\n") for file in tree.rglob("*.py") if "import torch\n" in (text := file.read_text())
+        }
+        for file in sorted(sizes, key=lambda file: abs(sizes[file] - 1000))[:3]:
+            opening, typing, parse = asyncio.run(editor_times(file))
+            for action, seconds in (("opening", opening), ("typing in", typing)):
+                show(f"{action} {file.name}, {sizes[file]} lines / its parse", seconds, parse, "s", "at most 2")
+    if not wanted - {"small", "editor"}:
+        return
+
+    ones, parses, twos = [], [], []
+    for _ in range(options.rounds):
+        ones.append(measure(*MINDPORT, "convert", tree, "--jobs", 1))
+        parses += [measure(sys.executable, "-c", PARSE, tree, writes=False)] if "parse" in wanted else []
+        twos += [measure(*MINDPORT, "convert", tree, "--jobs", 2, cores=2)] if "cores" in wanted else []
+    one = min(ones)
+    if parses:
+        show("mindport / libcst's parse", one.cpu, min(parses).cpu, "s", "at most 2.5")
+    if twos:
+        show("one core / two", min(c.wall for c in ones), min(c.wall for c in twos), "s", "at least 1.7")
+    if "paconvert" in wanted:
+        show(
+            "PaConvert / mindport", measure(*shlex.split(options.paconvert), "-i", tree).cpu, one.cpu, "s", "at least 4"
+        )
+    if "copies" in wanted:
+        with tempfile.TemporaryDirectory() as copies:
+            for number in range(10):
+                shutil.copytree(tree, Path(copies, f"copy{number}", tree.name))
+            ten = measure(*MINDPORT, "convert", copies, "--jobs", 1)
+        show("ten copies / one, time", ten.cpu, statistics.median(cost.cpu for cost in ones), "s", "at most 11")
+        show("ten copies / one, memory", ten.megabytes, one.megabytes, "MB", "at most 1.5")
 
 
 if __name__ == "__main__":

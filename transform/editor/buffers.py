@@ -88,5 +88,9 @@ class Buffer:
                 if self._conversions[part].changed:
                     yield Offer(f"Convert {name} to MindSpore", self._readable, self._conversions[part])
 
+    def release(self) -> None:
+        if self._draft:
+            self._draft.release()
+
     def hides(self, lines: range) -> bool:
         return not self._hidden.isdisjoint(lines)

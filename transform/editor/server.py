@@ -15,7 +15,7 @@ from transform.editor.edits import column_of, document_edit, line_edits, path_of
 from transform.editor.hover import describe
 from transform.errors import MindportError
 from transform.rulebook.book import RuleBook
-from transform.source.convert import NOTEBOOK, Converter
+from transform.source.convert import NOTEBOOK, Converter, collector_paused
 from transform.source.diagnostics import Diagnostic, file_error
 from transform.source.exclusion import Exclusion
 from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
@@ -39,10 +39,11 @@ class Server(LanguageServer):
         self._settings = settings
         self._converter = Converter(book, assume_torch, finder=SettingsFinder(settings))
         self._buffers: dict[str, Buffer] = {}
+        #: The text and version of each document whose diagnostics the client has.
+        self._published: dict[str, tuple[str, int | None]] = {}
 
     def forget_the_disk(self) -> None:
         self._converter = replace(self._converter, finder=SettingsFinder(self._settings))
-        self._buffers.clear()
 
     def _buffer(self, uri: str) -> Buffer | None:
         """None for a file that is not ours to look at."""
@@ -54,6 +55,13 @@ class Server(LanguageServer):
             self._buffers[uri] = Buffer(text, path, self._converter)
         return self._buffers[uri]
 
+    def _state(self, uri: str) -> tuple[str, int | None]:
+        document = self.workspace.get_text_document(uri)
+        return document.source, document.version
+
+    def has_seen(self, uri: str) -> bool:
+        return self._published.get(uri) == self._state(uri)
+
     def _usable(self, uri: str) -> Buffer | None:
         try:
             return self._buffer(uri)
@@ -61,7 +69,16 @@ class Server(LanguageServer):
             return None
 
     def publish(self, uri: str) -> None:
-        earlier = self._buffers.get(uri)  # freeing its tree can wait until the answer is out
+        """Freeing the earlier tree, and collecting, can wait until the answer is out."""
+        earlier = self._buffers.pop(uri, None)
+        with collector_paused():
+            self._publish(uri)
+            if earlier:
+                earlier.release()
+            del earlier
+            gc.collect(1)
+
+    def _publish(self, uri: str) -> None:
         lines: list[str] = []
         try:
             buffer = self._buffer(uri)
@@ -72,13 +89,12 @@ class Server(LanguageServer):
             _log.exception("the analysis failed")
             found = [file_error("MP009", f"the analysis failed: {type(error).__name__}: {error}", None)]
         diagnostics = [self._diagnostic(problem, lines) for problem in found]
-        number = self.workspace.get_text_document(uri).version
+        self._published[uri] = _, number = self._state(uri)
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics, number))
-        del earlier
-        gc.collect()
 
     def close(self, uri: str) -> None:
         self._buffers.pop(uri, None)
+        self._published.pop(uri, None)
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     def _range(self, lines: list[str], line: int, start: int, end: int) -> types.Range:
@@ -144,12 +160,16 @@ def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None
     async def changed(params: types.DidChangeTextDocumentParams) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
         uri = params.text_document.uri
-        if server.workspace.get_text_document(uri).version == params.text_document.version:
+        if uri in server.workspace.text_documents and not server.has_seen(uri):
             server.publish(uri)
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    def saved(params: types.DidSaveTextDocumentParams) -> None:
+        server.forget_the_disk()
+        server.publish(params.text_document.uri)
+
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-    def saved(_: object) -> None:
+    def settings_changed(_: types.DidChangeWatchedFilesParams) -> None:
         server.forget_the_disk()
         for document in server.workspace.text_documents.values():
             server.publish(document.uri)

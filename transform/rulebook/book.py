@@ -57,6 +57,12 @@ class RuleBook:
                 found.setdefault(name, []).append(api)
         return found
 
+    @cached_property
+    def changing_names(self) -> frozenset[str]:
+        """The names that a module's member cannot keep."""
+        renamed = (api for api, rule in self.rules.items() if rule.rename and api.startswith(f"{MODULE}."))
+        return self.vocabulary.reserved | {api.rpartition(".")[2] for api in renamed}
+
     def member(self, owner: str, name: str) -> str:
         """The usual name of `owner.name`, where `owner` is a usual name itself."""
         path = f"{owner}.{name}"

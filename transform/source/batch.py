@@ -18,7 +18,7 @@ from transform.source.journal import Journal, digest, digest_of, locked
 from transform.source.mentions import Mention, mentions_in
 from transform.source.parsing import decode
 from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
-from transform.source.support import update_support
+from transform.source.support import prepare_helpers, update_support
 from transform.source.workers import Outcome, convert_entries
 
 PathLike = Path | str
@@ -126,11 +126,16 @@ class _Batch:
         total = len(self.outcomes) + len(sources)
         for outcome in convert_entries(sources, self.converter, self.output is not None, self.jobs):
             self.outcomes[outcome.entry] = outcome
+            prepare_helpers(outcome.helpers)  # while the workers are busy
             if self.progress:
                 self.progress(len(self.outcomes), total)
 
     def _changes(self, root: Path) -> dict[Path, bytes]:
-        return {absolute(e.path): found.data for e, found in self.outcomes.items() if found.data and e.root == root}
+        return {
+            absolute(e.path): data
+            for e, found in self.outcomes.items()
+            if e.root == root and (data := found.data) is not None
+        }
 
     def _convert_dependents(self, root: Path, exclusion: Exclusion) -> list[Entry]:
         added: list[Entry] = []

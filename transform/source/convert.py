@@ -120,7 +120,7 @@ class Converter:
 
     def draft(self, text: str, path: Path | None) -> Draft:
         """The file analysed and rewritten, but not printed: enough for an editor's diagnostics."""
-        with _collector_paused():
+        with collector_paused():
             return with_deep_stack(
                 lambda: Draft(parse(text.removeprefix("\ufeff")), self._surroundings(path, None, None), _WHOLE)
             )
@@ -145,7 +145,7 @@ class Converter:
             return result
 
         try:
-            with _collector_paused():
+            with collector_paused():
                 return with_deep_stack(run)
         except SourceError as error:
             error.excerpt = "".join(split_lines(text)[error.line - 1 : error.line])
@@ -176,7 +176,7 @@ class Converter:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A tree is many small objects that all stay alive, so collecting meanwhile doubles the time and frees nothing."""
     was_on = gc.isenabled()
     gc.disable()

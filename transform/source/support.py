@@ -114,10 +114,23 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
     return update
 
 
-def helper_named(name: str, book: RuleBook) -> Helper | None:
+def prepare_helpers(names: Iterable[str]) -> None:
+    """Do ahead of time what `update_support` will need to know of the shipped helpers."""
+    for helper in filter(None, map(_shipped, names)):
+        if "digest" not in vars(helper) and helper.digest:
+            prepare_helpers(helper.mentions)
+
+
+def _shipped(name: str) -> Helper | None:
     for opening, block in _likely_blocks().get(name, ()):
         if name in _helpers_in(opening, block):
             return _helpers_in(opening, block)[name]
+    return None
+
+
+def helper_named(name: str, book: RuleBook) -> Helper | None:
+    if shipped := _shipped(name):
+        return shipped
     text = _generated(name, book)
     if text is None:
         return None

@@ -2,8 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Container, Iterator
 from typing import Any, TypeVar
 
 import libcst as cst
@@ -52,37 +51,45 @@ _NOT_CODE = frozenset(
     ]
 )
 _BLOCK_FIELDS = frozenset({"body", "orelse", "handlers", "finalbody", "cases"})
+_LEAVES = frozenset({cst.Name, cst.Integer, cst.Float, cst.SimpleString})
+_NOT_NODES = frozenset({type(None), str, bool, cst.MaybeSentinel})
 
 
-@cache
-def _fields(kind: type) -> tuple[str, ...]:
-    if kind in (cst.Name, cst.Integer, cst.Float, cst.SimpleString):
-        return ()
-    return tuple(f.name for f in dataclasses.fields(kind) if f.name not in _NOT_CODE and "whitespace" not in f.name)
+class _Fields(dict[type, tuple[str, ...]]):
+    """The fields that hold code, for each type of node."""
+
+    def __missing__(self, kind: type) -> tuple[str, ...]:
+        names = () if kind in _LEAVES else (field.name for field in dataclasses.fields(kind))
+        return self.setdefault(
+            kind, tuple(name for name in names if name not in _NOT_CODE and "whitespace" not in name)
+        )
 
 
-@cache
-def _block_fields(kind: type) -> tuple[str, ...]:
-    names = [name for name in _fields(kind) if name in _BLOCK_FIELDS]
-    return () if issubclass(kind, cst.BaseSmallStatement) else tuple(names)
+class _BlockFields(_Fields):
+    def __missing__(self, kind: type) -> tuple[str, ...]:
+        names = [name for name in _FIELDS[kind] if name in _BLOCK_FIELDS]
+        return self.setdefault(kind, () if issubclass(kind, cst.BaseSmallStatement) else tuple(names))
 
 
-def children(node: Node, fields: Callable[[type], tuple[str, ...]] = _fields) -> list[Node]:
+_FIELDS, _BLOCKS = _Fields(), _BlockFields()
+
+
+def children(node: Node, fields: _Fields = _FIELDS) -> list[Node]:
     """The code inside a node, without punctuation, attribute names and keywords."""
     found: list[Node] = []
-    for field in fields(type(node)):
+    for field in fields[type(node)]:
         value = getattr(node, field)
         kind = type(value)
         if kind is tuple or kind is list:
             found += value
-        elif value is not None and hasattr(kind, "_codegen"):  # isinstance is slow on libcst's abstract classes
+        elif kind not in _NOT_NODES:  # isinstance is slow on libcst's abstract classes
             found.append(value)
     return found
 
 
 def blocks(node: Node) -> list[Node]:
     """Like `children`, down to whole statements only."""
-    return children(node, _block_fields)
+    return children(node, _BLOCKS)
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -96,13 +103,13 @@ def descendants(node: Node) -> Iterator[Node]:
 def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
     """The node around other children, each parenthesized if its place needs that."""
     changes: dict[str, Any] = {}
-    for field in _fields(type(node)):
+    for field in _FIELDS[type(node)]:
         value = getattr(node, field)
         if type(value) in (tuple, list):
             new = [replace(child) for child in value]
             if any(after is not before for after, before in zip(new, value, strict=True)):
                 changes[field] = [part for item in new for part in (item if isinstance(item, list) else [item])]
-        elif hasattr(value, "_codegen") and (child := replace(value)) is not value:
+        elif type(value) not in _NOT_NODES and (child := replace(value)) is not value:
             changes[field] = fitted(child, node, field, value) if isinstance(child, cst.BaseExpression) else child
     if not changes:
         return node
@@ -128,7 +135,7 @@ class Index:
         while waiting:
             node = waiting.pop()
             order.append(node)
-            if type(node) is not cst.Name:
+            if type(node) not in _LEAVES:
                 for child in inside(node):
                     parent[child] = node
                     waiting.append(child)
@@ -160,12 +167,20 @@ class Index:
             return self.is_target(self.parent[parent])
         return getattr(parent, "target", None) is node or type(parent) is cst.AsName
 
-    def rebuild(self, edit: Callable[[Node, Node], Replacement]) -> cst.Module:
-        """Offer `edit` each node, as it was and with its edited children. Only the ancestors of an edit are rebuilt."""
+    def rebuild(self, edit: Callable[[Node, Node], Replacement], kinds: Container[type] | None = None) -> cst.Module:
+        """Offer `edit` each node, as it was and with its edited children. Only the ancestors of an edit are rebuilt.
+
+        With `kinds`, other nodes are only offered if something inside them has changed.
+        """
         new: dict[Node, Replacement] = {}
         stale: set[Node | None] = set()
         for node in self.order:
-            result = edit(node, with_children(node, lambda child: new.get(child, child)) if node in stale else node)
+            if node in stale:
+                result = edit(node, with_children(node, lambda child: new.get(child, child)))
+            elif kinds is None or type(node) in kinds:
+                result = edit(node, node)
+            else:
+                continue
             if result is not node:
                 new[node] = result
                 stale.add(self.parent.get(node))

@@ -1,12 +1,15 @@
 """Makes libcst faster without changing a result. It alters libcst's classes, so only mindport's own process does it."""
 
+import dataclasses
 import gc
 import sys
 from abc import ABCMeta
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+_COMMONEST = """SimpleWhitespace Name Arg Comma Newline TrailingWhitespace EmptyLine ParenthesizedWhitespace Dot
+Attribute Call AssignEqual SimpleStatementLine Assign AssignTarget Integer SimpleString Element Param Annotation"""
 _is_tuned = False
 
 
@@ -31,6 +34,23 @@ def tune_process() -> None:
         # libcst compares and hashes nodes by identity too, but in Python.
         kind.__hash__, kind.__eq__, kind.__class__ = object.__hash__, object.__eq__, _PlainChecks
         waiting += kind.__subclasses__()
+    for name in _COMMONEST.split():
+        _thaw(getattr(libcst, name))
+    if state := getattr(sys.modules.get("libcst._nodes.internal"), "CodegenState", None):
+        idle = nullcontext()
+        state.record_syntactic_position = lambda *_, **__: idle  # was an empty generator, made anew for each node
+
+
+def _thaw(kind: Any) -> None:
+    """A frozen dataclass sets each field through a call. The constructor of an ordinary one is twice as fast."""
+    copies = [
+        (own.name, Any, dataclasses.field(default=own.default, default_factory=own.default_factory))
+        for own in dataclasses.fields(kind)
+    ]
+    plain = dataclasses.make_dataclass(
+        "_", copies, namespace={"__post_init__": None, "__doc__": "_"}, repr=False, eq=False
+    )
+    kind.__init__, kind.__setattr__, kind.__delattr__ = plain.__init__, object.__setattr__, object.__delattr__  # type: ignore[misc]
 
 
 def settle() -> None:

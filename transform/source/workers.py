@@ -4,6 +4,7 @@ import gc
 import os
 import textwrap
 import threading
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,8 +25,8 @@ _converter: Converter
 @dataclass
 class Outcome:
     entry: Entry
-    #: None if the file stays as it is.
-    data: bytes | None = None
+    #: The new bytes, compressed, since all of a batch's wait together. None if the file stays as it is.
+    packed: bytes | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     helpers: frozenset[str] = frozenset()
     support_folder: Path = field(default_factory=Path)
@@ -33,6 +34,10 @@ class Outcome:
     taped: tuple[int, ...] = ()
     #: Of the file as it was read.
     digest: bytes = b""
+
+    @property
+    def data(self) -> bytes | None:
+        return None if self.packed is None else zlib.decompress(self.packed)
 
 
 def convert_entries(
@@ -45,7 +50,11 @@ def convert_entries(
         yield from (_convert(converter, entry, copies) for entry in entries)
         return
     crashed = []
-    for entry, outcome in _in_pool(sorted(entries, key=sizes.__getitem__, reverse=True), converter, copies, jobs):
+    # Neighbours stay together, as they look into the same files; but no large file may be left for the end.
+    share = sum(sizes.values()) // (50 * jobs)
+    for entry, outcome in _in_pool(
+        sorted(entries, key=lambda entry: -max(sizes[entry], share)), converter, copies, jobs
+    ):
         if outcome:
             yield outcome
         else:
@@ -104,7 +113,7 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
     except Exception as error:
         message = f"the conversion failed: {type(error).__name__}: {textwrap.shorten(str(error), 120)}"
         return Outcome(entry, diagnostics=(file_error("MP009", message, path),))
-    data = result.data if result.changed else None
+    data = zlib.compress(result.data, 1) if result.changed else None
     return Outcome(
         entry,
         data,

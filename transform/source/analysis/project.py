@@ -16,6 +16,8 @@ from transform.source.parsing import top_statements
 MODULE_FILE = "@"
 #: Starts the symbol of a function in another file.
 FUNCTION = "def "
+#: Outlines hold their classes' trees. What was looked up in one is remembered after it is dropped.
+_MOST_OUTLINES = 100
 
 
 @dataclass
@@ -139,6 +141,8 @@ class Project:
 
     def _outline(self, file: Path) -> _Outline:
         if file not in self._outlines:
+            if len(self._outlines) >= _MOST_OUTLINES:
+                del self._outlines[next(iter(self._outlines))]
             outline = self._outlines[file] = _Outline()
             for name, meaning in _bindings(top_statements(file, self._overlay.get(file))):
                 if isinstance(meaning, tuple):

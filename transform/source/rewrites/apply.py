@@ -70,6 +70,9 @@ REWRITES: dict[type, tuple[Rewrite, ...]] = {
 }
 
 
+_OFFERED = frozenset(REWRITES) | {kind for kind in vars(cst).values() if Editor.takes_comments(kind)}
+
+
 def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
     training = Training(editor)
     untouched = training.claimed | editor.kept
@@ -89,7 +92,7 @@ def apply_rewrites(editor: Editor, rescue_comments: bool) -> cst.Module:
             result = comments.annotate(editor, original, result, rescue_comments)
         return training.edit(original, result) if training.is_planned else result
 
-    tree = editor.index.rebuild(edit)
+    tree = editor.index.rebuild(edit, _OFFERED)
     stale = editor.filled.get(editor.index.root.body[0], set()) if tree.body else set()
     return (
         tree.with_changes(header=[line for line in tree.header if not comments.is_stale(line, stale)])

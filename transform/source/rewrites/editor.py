@@ -8,7 +8,7 @@ from typing import cast
 
 import libcst as cst
 
-from transform.rulebook.book import MODULE, RuleBook
+from transform.rulebook.book import RuleBook
 from transform.rulebook.expressions import NAMESPACES
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
@@ -65,8 +65,7 @@ class Editor:
     @cached_property
     def changing_names(self) -> frozenset[str]:
         """The names that a module's member cannot keep."""
-        renamed = (api for api, rule in self.book.rules.items() if rule.rename and api.startswith(f"{MODULE}."))
-        return self.book.vocabulary.reserved | {api.rpartition(".")[2] for api in renamed}
+        return self.book.changing_names
 
     def is_pytorch(self, node: Node) -> bool:
         """Whether values of unknown origin may be PyTorch's here."""
@@ -134,7 +133,7 @@ class Editor:
         return None if name in self.findings.bound else dotted(name)
 
     @staticmethod
-    def takes_comments(node: Node) -> bool:
+    def takes_comments(node: object) -> bool:
         return hasattr(node, "leading_lines")
 
     def statement_of(self, node: Node) -> Node:
