@@ -140,9 +140,17 @@ def _normalize_along(compute: Callable[[Tensor, int], Tensor], input: Tensor, di
     return compute(input, int(input.ndim not in (1, 3) if dim is None else dim))
 
 
+def _softmax_of_masked(input: Tensor, dim: int) -> Tensor:
+    """A row that is all -inf gives NaN. MindSpore's kernel would stop there, and leave the later rows unset."""
+    barred = (input == -math.inf).all(dim, True)
+    if not barred.any():
+        return ops.softmax(input, dim)
+    return ops.softmax(input.masked_fill(barred, 0), dim).masked_fill(barred, math.nan)
+
+
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
     """With no `dim`, along axis 0 of an input with 1 or 3 axes, and along axis 1 of any other."""
-    return _normalize_along(ops.softmax, input, dim, dtype)
+    return _normalize_along(_softmax_of_masked, input, dim, dtype)
 
 
 def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:

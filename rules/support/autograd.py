@@ -95,7 +95,8 @@ def detach(input: Tensor) -> Tensor:
 def detach_(input: Tensor) -> Tensor:
     if isinstance(input, ms.Parameter):
         return requires_grad_(input, False)
-    return input.assign_value(ops.stop_gradient(input)) if not input._requires_grad else ops.stop_gradient(input)
+    input.assign_value(ops.stop_gradient(input))
+    return input
 
 
 class _VariableType(type):
@@ -121,6 +122,7 @@ class Function(ms._Function):
 
 def same_function(function: Any = None, *args: Any, **kwargs: Any) -> Any:
     """A decorator, with or without arguments, that has nothing to do in MindSpore."""
+    function = function if function is not None else kwargs.get("fn", kwargs.get("model", kwargs.get("obj")))
     return function if callable(function) else same_function
 
 

@@ -138,6 +138,14 @@ def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter
     return self.get_parameters(recurse)
 
 
+def register_forward_pre_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
+    return self.register_forward_pre_hook(hook, **options)
+
+
+def register_forward_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
+    return self.register_forward_hook(hook, **options)
+
+
 def load_weights(self: nn.Cell, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
     return self.load_state_dict(state_dict, strict)
 

@@ -190,6 +190,18 @@ def load(
         return _Loader(weights_only, encoding).read(file)
 
 
+def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:
+    return dict(load(filename))
+
+
+def save_safetensors(tensors: dict[str, Tensor], filename: Any, metadata: dict[str, str] | None = None) -> None:
+    from safetensors import numpy as of_arrays  # MindSpore depends on it
+
+    content = of_arrays.save({key: np.array(item.asnumpy(), order="C") for key, item in tensors.items()}, metadata)
+    with _replacing(filename) as file:
+        file.write(content)
+
+
 _HUB_SETTINGS: dict[str, str] = {}
 #: Finds the start of the hash in a name such as `net-5c106cde.pth`.
 HASH_REGEX = re.compile(r"-([0-9a-f]*)\.")

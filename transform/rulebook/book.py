@@ -22,6 +22,12 @@ TENSOR = "torch.Tensor"
 MODULE = "torch.nn.Module"
 
 
+def library_of(name: str) -> str:
+    """The top-level package, or only its part for PyTorch: the rest of `safetensors` is no concern of ours."""
+    top, _, rest = name.partition(".")
+    return f"{top}.torch" if top != "torch" and (rest == "torch" or rest.startswith("torch.")) else top
+
+
 class RuleBook:
     def __init__(self, rules: dict[str, Rule], tables: Iterable[Table]) -> None:
         self.apis: dict[str, Api] = {}
@@ -33,8 +39,8 @@ class RuleBook:
         #: The users' files that lie over the shipped ones.
         self.added_rules: Sequence[Path] = ()
         self.added_signatures: Sequence[Path] = ()
-        #: The top-level packages that are being converted away from.
-        self.libraries = frozenset(name.partition(".")[0] for name in rules) | {"torch"}
+        #: The packages that are being converted away from.
+        self.libraries = frozenset(map(library_of, rules)) | {"torch"}
         self.vocabulary = load_vocabulary(SHIPPED / "vocabulary.toml")
 
     @cached_property

@@ -42,7 +42,9 @@ PARAMETER_TESTS = frozenset(
         *(f"maybe_{kind}" for kind in SEEN),
     }
 )
-CALL_TESTS = frozenset({"in_forward", "private_input", "unpacked", "iterated", "discarded", "inspected"})
+CALL_TESTS = frozenset(
+    {"in_forward", "near_infinity", "private_input", "unpacked", "iterated", "discarded", "inspected"}
+)
 
 #: The value of whatever is not a literal.
 UNDECIDED: Any = object()

@@ -145,8 +145,15 @@ def _hide(value: ast.expr) -> ast.expr:
     return ast.Call(ast.Name("hide"), [value], [])
 
 
-def _starred(call: _Call) -> ast.expr:
+def _starred(call: _Call) -> ast.expr | None:
     positional, keywords = _positions(call)
+    is_variadic = any(p.passing == "args" for p in call.binding.overload.parameters)
+    if (
+        is_variadic
+        and len(given := positional[call.is_method :]) == 1
+        and isinstance(given[0], ast.Attribute | ast.Call)
+    ):
+        return None  # people unpack several sizes or layers, not one shape or one mapping
     is_spread = any(p.passing == "spread" for p in call.binding.overload.parameters)
     if is_spread and isinstance(last := positional[-1] if positional else None, ast.List | ast.Tuple) and last.elts:
         # People write `x.view(*shape)`, not `x.view(*[shape])`.

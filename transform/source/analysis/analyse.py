@@ -6,6 +6,7 @@ from pathlib import Path
 
 import libcst as cst
 
+from transform.rulebook.book import library_of
 from transform.source.analysis.context import Context
 from transform.source.analysis.definitions import define, finish_scope, summarize
 from transform.source.analysis.expressions import evaluate
@@ -42,7 +43,7 @@ def imported_packages(index: Index) -> set[str]:
     paths = [path_of(alias.name) or "" for node in index.all(cst.Import) for alias in node.names]
     paths += [source_of(node) for node in index.all(cst.ImportFrom)]
     paths += [path_of(alias.name) or "" for alias in index.all(cst.ImportAlias) if path_of(alias.name) == "ms_support"]
-    return {"ms_support" if path.endswith("ms_support") else path.partition(".")[0] for path in paths}
+    return {"ms_support" if path.endswith("ms_support") else library_of(path) for path in paths}
 
 
 def _dialect(index: Index, libraries: frozenset[str]) -> Dialect:

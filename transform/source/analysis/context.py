@@ -8,7 +8,7 @@ from pathlib import Path
 
 import libcst as cst
 
-from transform.rulebook.book import RuleBook
+from transform.rulebook.book import RuleBook, library_of
 from transform.rulebook.expressions import BUILTINS
 from transform.source.analysis.aliasing import OUTSIDE, Write
 from transform.source.analysis.classes import ClassInfo
@@ -47,7 +47,7 @@ class Context:
         return value
 
     def is_api(self, symbol: str | None) -> bool:
-        return symbol is not None and symbol.partition(".")[0] in self.book.libraries
+        return symbol is not None and library_of(symbol) in self.book.libraries
 
     def look_up(self, name: str) -> Value:
         scope = self.scope

@@ -19,6 +19,8 @@ def import_modules(context: Context, node: cst.Import) -> None:
     for alias in node.names:
         module = (path_of(alias.name) or "") if alias.asname else bound_name(alias)
         _bind(context, alias, context.project.module(context.path, module))
+        if not context.is_api(module) and context.is_api(whole := path_of(alias.name) or ""):
+            context.findings.imports[alias] = whole  # `import safetensors.torch` binds `safetensors`
 
 
 def import_names(context: Context, node: cst.ImportFrom) -> None:

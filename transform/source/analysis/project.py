@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from transform.rulebook.book import RuleBook
+from transform.rulebook.book import RuleBook, library_of
 from transform.source.analysis.classes import ClassInfo, settle_layer
 from transform.source.analysis.lookup import definition_by_jedi, module_file, module_names
 from transform.source.analysis.values import ANYTHING, OTHER, Value
@@ -44,7 +44,7 @@ class Project:
     def module(self, importer: Path | None, name: str) -> Value:
         """The module that `importer` means by a name such as `torch.nn` or `..layers`."""
         top = name.partition(".")[0]
-        if top in self.book.libraries:
+        if library_of(name) in self.book.libraries:
             return self.api(self.book.canonical(name))
         if top == "ms_support" or name.endswith(".ms_support"):
             return Value(OTHER, "ms_support")
@@ -62,7 +62,7 @@ class Project:
         return self.module(importer, f"{module}{name}" if module.endswith(".") else f"{module}.{name}")
 
     def member(self, owner: str, name: str) -> Value | None:
-        if owner.partition(".")[0] in self.book.libraries:
+        if library_of(owner) in self.book.libraries:
             return self.api(self.book.member(owner, name))
         if not owner.startswith(MODULE_FILE):
             return None
@@ -146,7 +146,7 @@ class Project:
             outline = self._outlines[file] = _Outline()
             for name, meaning in _bindings(top_statements(file, self._overlay.get(file))):
                 if isinstance(meaning, tuple):
-                    outline.imports_library |= meaning[0].partition(".")[0] in self.book.libraries
+                    outline.imports_library |= library_of(meaning[0]) in self.book.libraries
                 if name == "*" and isinstance(meaning, tuple):
                     outline.stars.append(meaning[0])
                 else:

@@ -67,6 +67,18 @@ class Editor:
         """The names that a module's member cannot keep."""
         return self.book.changing_names
 
+    @cached_property
+    def with_infinity(self) -> set[Node]:
+        """The top-level statements that spell out an infinity, as masks for attention do."""
+        words: list[tuple[Node, str]] = [(node, node.value) for node in self.index.all(cst.Name)]
+        words += [(node, node.value) for node in self.index.all(cst.SimpleString)]
+        words += [(node, node.attr.value) for node in self.index.all(cst.Attribute)]
+        found = (node for node, word in words if word.lower().strip("'\"-") in ("inf", "ninf", "neg_inf"))
+        return set(map(self.top_statement_of, found))
+
+    def top_statement_of(self, node: Node) -> Node:
+        return [node, *self.index.ancestors(node)][-2]
+
     def is_pytorch(self, node: Node) -> bool:
         """Whether values of unknown origin may be PyTorch's here."""
         if self.findings.dialect != "mixed":

@@ -62,11 +62,22 @@ def _remains(editor: Editor, node: Import, is_package: bool) -> list[cst.BaseSma
     )
     for alias in node.names:
         api, name = known.get(alias), bound_name(alias)
+        if api and api != name and isinstance(node, cst.Import) and _is_read_apart(editor, alias):
+            left.append(cst.Import([cst.ImportAlias(cst.Name(name))]))
         is_exported = is_package or name in _listed_in_all(editor)
         if api and (api in editor.findings.blurred or (is_exported and _is_exportable(editor, node, api))):
             value = reference(editor, alias.name, alias.name, Use(api))
             left.append(cst.Assign([cst.AssignTarget(cst.Name(name))], value))
     return left
+
+
+def _is_read_apart(editor: Editor, alias: cst.ImportAlias) -> bool:
+    """Whether `import safetensors.torch` also serves a use of `safetensors` that stays."""
+    name, index, findings = bound_name(alias), editor.index, editor.findings
+    if alias.asname or name in editor.book.libraries:
+        return False
+    reads = (node for node in index.all(cst.Name) if node.value == name and findings.value(node).symbol == name)
+    return any(path_of(index.parent[node]) != f"{name}.torch" for node in reads)
 
 
 def _is_exportable(editor: Editor, node: Import, api: str) -> bool:

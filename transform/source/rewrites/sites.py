@@ -158,6 +158,8 @@ class Bound:
             case "in_forward":
                 method = self.site.editor.index.enclosing(self.site.original, cst.FunctionDef)
                 return method is not None and method.name.value == "forward"
+            case "near_infinity":
+                return self.site.editor.top_statement_of(self.site.original) in self.site.editor.with_infinity
             case "unpacked" | "iterated" | "discarded" | "inspected":
                 return _is_used_so(name, self.site.original, self.site.editor)
         value = self.value(parameter)
