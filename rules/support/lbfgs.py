@@ -33,7 +33,9 @@ class LBFGS(Optimizer):
     def _evaluate(self, closure: Callable[[], Any]) -> tuple[Any, Tensor]:
         with _GradMode(True):
             loss = closure()
-        gradients = [ops.zeros_like(weight) if grad_of(weight) is None else weight._grad for weight in self._weights()]
+        gradients = [
+            ops.zeros_like(weight) if grad_of(weight) is None else grad_of(weight) for weight in self._weights()
+        ]
         return loss, ops.cat([gradient.reshape(-1) for gradient in gradients])
 
     def _direction(self, gradient: Tensor, state: dict[str, Any], size: int) -> Tensor:

@@ -172,20 +172,20 @@ def clip_grad_norm_(
     if not weights:
         return Tensor(0.0)
     with _GradMode(False):
-        sizes = ops.cat([weight._grad.reshape(-1) for weight in weights]).abs()
+        sizes = ops.cat([grad_of(weight).reshape(-1) for weight in weights]).abs()
         total = sizes.max() if order == math.inf else (sizes**order).sum() ** (1 / order)
         if error_if_nonfinite and not math.isfinite(float(total)):
             raise RuntimeError("the norm of the gradients is not finite, so they cannot be clipped")
         factor = float(max_norm) / (float(total) + 1e-6)
         for weight in weights if not factor >= 1 else ():
-            set_grad(weight, weight._grad * factor)
+            set_grad(weight, grad_of(weight) * factor)
     return total
 
 
 def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
     with _GradMode(False):
         for weight in _with_gradients(parameters):
-            set_grad(weight, weight._grad.clamp(-float(clip_value), float(clip_value)))
+            set_grad(weight, grad_of(weight).clamp(-float(clip_value), float(clip_value)))
 
 
 class GradScaler:

@@ -1,4 +1,4 @@
-"""`backward()` and `.grad`, on MindSpore's eager tape. The tape is private API, and only this file uses it."""
+"""`backward()` and `.grad`, on MindSpore's eager tape. The tape is private API, and only this file runs it."""
 
 from __future__ import annotations
 
@@ -133,7 +133,7 @@ def gradients_of(
     return tuple(found)
 
 
-def grad_of(input: Tensor) -> Tensor | None:
+def grad_of(input: Tensor) -> Any:
     return input._grad if input._is_leaf else vars(input).get("_kept_grad")
 
 
