@@ -73,5 +73,7 @@ def light_input(seed=0):
 def run_onnxruntime(path, *inputs):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
+    # Its fusions are not always exact: it takes any power for a LayerNorm's square.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     return session.run(None, {value.name: array for value, array in zip(session.get_inputs(), inputs, strict=True)})

@@ -46,6 +46,8 @@ class Part:
 
 
 class Net(Part):
+    """A whole net. Calling it runs it on NumPy arrays, once `load` has given it a runtime."""
+
     inputs: tuple[tuple[str, tuple[int, ...]], ...]
     outputs: tuple[str, ...]
     runtime: Any

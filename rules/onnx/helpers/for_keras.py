@@ -29,6 +29,15 @@ def built(layer: Any, input_shape: Sequence[int | None]) -> Any:
     return layer
 
 
+def scatter(x: Tensor, places: Tensor, updates: Tensor, axis: int, reduction: str) -> Tensor:
+    grid = [ops.cast(numbers, "int64") for numbers in np.indices(ops.shape(places))]
+    grid[axis] = ops.cast(places, "int64")
+    rows = ops.reshape(ops.stack(grid, -1), (-1, ops.ndim(x)))
+    return ops.scatter_update(
+        ops.copy(x), rows, ops.reshape(updates, (-1,)), None if reduction == "none" else reduction
+    )
+
+
 def convolve(x: Tensor, weight: Tensor, bias: Tensor, strides: Sequence[int], pads: Any, gaps: Sequence[int]) -> Tensor:
     kernel = ops.transpose(weight, (*range(2, ops.ndim(weight)), 1, 0))
     y = ops.conv(ops.pad(x, pads), kernel, strides, data_format="channels_first", dilation_rate=gaps)

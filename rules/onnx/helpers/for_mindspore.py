@@ -84,7 +84,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
 
     total, held = None, ""
     for place, (term, x) in enumerate(zip(terms, operands, strict=True)):
-        for letter in [letter for letter in dict.fromkeys(term) for _ in range(term.count(letter) - 1)]:
+        for letter in [twin for at, twin in enumerate(term) if twin in term[:at]]:
             x = x.diagonal(0, term.index(letter), term.rindex(letter))
             term = term[: term.rindex(letter)].replace(letter, "", 1) + term[term.rindex(letter) + 1 :] + letter
         later = result + "".join(terms[place + 1 :])

@@ -143,7 +143,11 @@ class Binder:
             inner.insert(0, Step(Read(going), [], "unless"))
         elif any(going in reads_of(step) for step in inner):
             carried.append((going, starts[0], going))
-        before += [self._gathered([start], [state], "rebind") for state, start, _ in carried]
+        for state, start, _ in carried:
+            is_flag = state is going and _is_true(start)
+            before.append(
+                self._gathered([operands.apply("xp.tensor(True, xp.bool)") if is_flag else start], [state], "rebind")
+            )
         after += [Step(Read(state), [output]) for state, output in zip(states, wanted, strict=False) if output]
         turns = operands.apply("range(a)", operands.scalar(op.inputs[0])) if op.inputs[0] else None
         return [*before, Step(turns or operands.apply("itertools.count()"), [counter], "for", [inner]), *after]
@@ -224,7 +228,9 @@ class _Filling(dict[str, Any]):
     def _fits(self, form: Form) -> bool:
         read = mentions(self.op.kind, form.when, self.binder.target.text_of(form))
         try:
-            return self.given <= read.union(self.rule.ignores.split()) and bool(self._evaluate(compiled(form.when)))
+            return self.given <= read.union(self.rule.ignores.split(), form.ignores.split()) and bool(
+                self._evaluate(compiled(form.when))
+            )
         except _UNFIT:
             return False
 

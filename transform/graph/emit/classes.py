@@ -74,8 +74,8 @@ class _Class:
         ending = [] if self.is_network else [Step(_gathered(block.outputs), [], "do")]
         self.stacks: dict[Member, list[Member]] = {}
         self.steps = self._stacked([*block.copies[0], *ending])
-        self.paths = self._paths(shared)
         self.arguments = self._arguments()
+        self.paths = self._paths(shared)
         #: The constructor's arguments that the forward method reads.
         self.kept: dict[str, str] = {}
 
@@ -117,6 +117,8 @@ class _Class:
         self.attributes = [*shared, *members_in(self.steps)]
         wanted = [names.identifier(words[member], member.noun) for member in self.attributes]
         reserved = {*keyword.kwlist, *self.spelling.reserved.split()}
+        if not self.spelling.has_tensors:  # Caffe's inputs are layers too.
+            reserved.update(self.arguments.values())
         paths = dict(zip(self.attributes, names.numbered(wanted, reserved), strict=True))
         for stack, members in self.stacks.items():
             paths |= {member: f"{paths[stack]}.{place}" for place, member in enumerate(members)}
@@ -141,7 +143,9 @@ class _Class:
             if member.block:
                 self.classes.of(member.block, self.outer)
         forward = _function(self.spelling.method, list(self.arguments.values()), self.method.write(self.steps))
-        setup = [assignment(attribute(kept), cst.Name(name)) for name, kept in self.kept.items()]
+        setup: list[cst.BaseStatement] = [
+            assignment(attribute(kept), cst.Name(name)) for name, kept in self.kept.items()
+        ]
         setup += [self._holding(member) for member in self.attributes]
         body: list[cst.BaseStatement] = [forward]
         if setup:

@@ -121,7 +121,8 @@ def attribute(name: str) -> cst.Attribute:
 
 
 def assignment(target: Expression, value: Expression) -> cst.SimpleStatementLine:
-    return cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(bare(target))], bare(value))])
+    names: Any = bare(target)
+    return cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(names)], bare(value))])
 
 
 def invocation(

@@ -25,7 +25,9 @@ def _fact(function: Callable[..., Any]) -> Any:
 def plain(number: Any) -> Any:
     """A Python number, with no more digits than its type holds."""
     if isinstance(number, np.floating):
-        return float(str(number))
+        number = np.float32(number) if number.itemsize < 4 else number  # The frameworks multiply in float32.
+        # The short spelling of the largest number lies just past it, and torch refuses that.
+        return float(number if abs(number) == np.finfo(number.dtype).max else str(number))
     return number.item() if isinstance(number, np.generic) else number
 
 
@@ -133,7 +135,7 @@ def slices(x: Value, starts: Any, ends: Any, axes: Any, steps: Any) -> list[Any]
 @_fact
 def new_shape(x: Value, sizes: Sequence[Any], allowzero: int) -> tuple[Any, ...]:
     """A zero copies the input's size. A batch of one is left open, so that the code takes other batches too."""
-    shape = [
+    shape: list[Any] = [
         (x.shape[axis] if x.shape else Size("dim", (x, axis))) if size == 0 and not allowzero else size
         for axis, size in enumerate(sizes)
     ]

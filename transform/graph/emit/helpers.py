@@ -17,7 +17,7 @@ from transform.source.tree import descendants, with_children
 @cache
 def helper_sources(target: Target) -> dict[str, str]:
     """By name. A target's own files come last, and so replace what is shared."""
-    found = {}
+    found: dict[str, str] = {}
     for pattern in target.spelling.helpers:
         for path in sorted(FOLDER.glob(f"helpers/{pattern}.py")):
             found |= _definitions(path.read_text(encoding="utf-8"))
@@ -54,15 +54,7 @@ def _unannotated(node: Any) -> Any:
     if type(node) is cst.SimpleStatementLine and type(node.body[0]) is cst.AnnAssign and not node.body[0].value:
         return []
     node = with_children(node, _unannotated)
-    if type(node) is cst.IndentedBlock and node.body[0].leading_lines:
-        return node.with_changes(
-            body=[node.body[0].with_changes(leading_lines=_comments(node.body[0])), *node.body[1:]]
-        )
     return node.with_changes(returns=None) if type(node) is cst.FunctionDef else node
-
-
-def _comments(statement: Any) -> list[cst.EmptyLine]:
-    return [line for line in statement.leading_lines if line.comment]
 
 
 def needed_helpers(target: Target, used: Iterable[str]) -> tuple[dict[str, cst.BaseStatement], set[str]]:

@@ -9,13 +9,13 @@ from transform.source.tree import children, with_children
 
 WIDTH = 120
 _INDENT = 4
-_ITEMS = {cst.Call: "args", cst.List: "elements", cst.Tuple: "elements", cst.Dict: "elements"}
+_ITEMS: dict[type, str] = {cst.Call: "args", cst.List: "elements", cst.Tuple: "elements", cst.Dict: "elements"}
 
 
 def wrapped(statement: Any, depth: int = 0) -> Any:
     room = WIDTH - _INDENT * depth
     if type(statement) is cst.SimpleStatementLine:
-        (small,) = statement.body
+        small: Any = statement.body[0]
         if _fits(small, room) or getattr(small, "value", None) is None:
             return statement
         value = parenthesized(small.value) if type(small.value) is cst.Tuple else small.value
@@ -32,7 +32,7 @@ def wrapped(statement: Any, depth: int = 0) -> Any:
 def _signature(function: cst.FunctionDef, room: int) -> dict[str, Any]:
     """The changes that lay the parameters out. A helper's may fit on one line once their annotations are gone."""
     given = function.params
-    groups = {"params": given.params, "star_arg": [given.star_arg], "star_kwarg": [given.star_kwarg]}
+    groups: dict[str, Any] = {"params": given.params, "star_arg": [given.star_arg], "star_kwarg": [given.star_kwarg]}
     listed = [part for group in groups.values() for part in group if isinstance(part, cst.Param)]
     none = cst.SimpleWhitespace("")
 

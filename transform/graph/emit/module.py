@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 import onnx_ir as ir
@@ -51,8 +52,10 @@ def write_module(model: ir.Model, name: str, target: Target) -> Program:
     helpers, used = needed_helpers(target, {"load"}.union(*map(names_used, definitions)))
     load = substituted(helpers.pop("load"), {_NETWORK: cst.Name(class_name)})
     bases = [helpers.pop(name) for name in list(helpers) if isinstance(helpers[name], cst.ClassDef)]
-    parts = [part.with_changes(leading_lines=[_BLANK] * 2) for part in (*bases, *definitions, load, *helpers.values())]
-    title = f'"""The network {names.printable(name)}, written by mindport. `load()` gives it with its weights."""'
+    parts: list[Any] = [
+        part.with_changes(leading_lines=[_BLANK] * 2) for part in (*bases, *definitions, load, *helpers.values())
+    ]
+    title = '"""A network, written by mindport. `load()` gives it with its weights."""'
     heading = cst.SimpleStatementLine([cst.Expr(cst.SimpleString(title))])
     code = cst.Module([heading, *_imports(target, used), *parts]).code
     return Program(code, class_name, weights, body.inputs, binder.gaps)

@@ -64,7 +64,7 @@ def op_scope(op: Op) -> Words:
 
 def origin_words(value: Value) -> Words:
     """The name of the one input that the value is computed from without weights, as a mask is."""
-    waiting, inputs = [value], set()
+    waiting, inputs = [value], set[Value]()
     for _ in range(_MOST_TRACED):
         if not waiting:
             return weight_words(inputs.pop().name) if len(inputs) == 1 else ()

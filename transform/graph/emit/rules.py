@@ -21,6 +21,8 @@ class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     when: str = "True"
     #: How many results the expression gives; 0 is as many as the node has.
     gives: int = 1
+    #: Inputs and attributes that do not change the result. Any other that a form does not read rules the form out.
+    ignores: str = ""
     #: `any` is for torch, MindSpore and Keras, and `both` for the first two.
     any: str = ""
     both: str = ""
@@ -35,8 +37,6 @@ class Rule(Form, frozen=True, kw_only=True):
     inputs: str = "x"
     let: dict[str, str] = {}
     forms: list[Form] = []
-    #: Inputs and attributes that do not change the result. Any other that a form does not read rules the form out.
-    ignores: str = ""
     #: Types that are computed as int64 or float32.
     widens: str = ""
     #: Another operator, whose inputs, lets and forms this one starts from.
@@ -91,7 +91,7 @@ class Target:
         entry = _table("primitives")["primitives"].get(name, {})
         spelling = entry.get(self.name) or (self.name != "keras" and entry.get("both"))
         plain = f"{self.spelling.namespace}.{name}"
-        if not spelling or "of" not in entry or spelling.startswith("ops.") and "(" not in spelling:
+        if not spelling or "of" not in entry or (spelling.startswith("ops.") and "(" not in spelling):
             return Primitive(spelling or plain)
         # Inside a spelling, `xp.` is the target's own namespace.
         call = substituted(parsed(spelling), {"xp": parsed(self.spelling.namespace)})

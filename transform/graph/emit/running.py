@@ -1,4 +1,4 @@
-"""Run an emitted module, or save it natively. mindport calls these in a worker, so that it never imports a framework."""
+"""Run an emitted module, or save it natively. A worker calls these, so that mindport never imports a framework."""
 
 import importlib.util
 import os

@@ -53,7 +53,8 @@ def compiled(text: str) -> CodeType:
 
 @cache
 def parsed(text: str) -> Expression:
-    return _double_quoted(cst.parse_expression(text.strip()))
+    tree: Expression = _double_quoted(cst.parse_expression(text.strip()))
+    return tree
 
 
 def _double_quoted(node: Any) -> Any:
@@ -121,7 +122,9 @@ def compile_template(tree: Expression, variables: Container[str]) -> Template:
         if called == "layer_type":
             return static(cst.Call(cst.Name("layer_type"), node.args), keyword, "None")
         if called == "layer":
-            pairs = [cst.DictElement(cst.SimpleString(repr(a.keyword.value)), a.value) for a in node.args[1:]]
+            pairs = [
+                cst.DictElement(cst.SimpleString(repr(a.keyword.value)), a.value) for a in node.args[1:] if a.keyword
+            ]
             creation = compile_template(node.args[0].value, variables)
             return hole(Hole("layer", compiled(code_of(cst.Dict(pairs))), creation=creation))
         return with_children(node, visit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -114,6 +114,6 @@ def reads_of(step: Step) -> list[Value]:
     return found
 
 
-def shape_of(term: Term) -> Hashable:
+def shape_of(term: Term) -> tuple[object, ...]:
     """Equal for terms that differ in their settings and variables alone."""
     return tuple((part.template, len(part.parts)) if type(part) is Apply else type(part) for part in walk(term))

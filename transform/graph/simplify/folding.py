@@ -26,6 +26,9 @@ def fold(op: Op) -> None:
             sizes = shape[op.attributes.get("start", 0) : op.attributes.get("end")]
             _set_sizes(output, sizes if op.kind == "Shape" else functools.reduce(on_sizes("Mul"), sizes, 1))
         return
+    if output.count == 0 and output.dtype not in (None, "string"):  # MindSpore's kernels often refuse these.
+        output.load = lambda: np.zeros(output.shape, output.dtype)
+        return
     if not given or not all(value.is_known and not value.is_shared for value in given) or output.count is None:
         return
     try:

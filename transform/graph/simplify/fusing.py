@@ -44,7 +44,7 @@ def _is_weight(value: Value | None) -> bool:
 
 def _factors(op: Op | None, depth: int = 4) -> tuple[float, list[Value]]:
     """A product as its constant part and its other factors."""
-    scale, rest = 1.0, []
+    scale, rest = 1.0, list[Value]()
     if op is None or (op.kind == "Div" and not _number(op.inputs[1])):
         return scale, []
     for place, value in enumerate(op.inputs):

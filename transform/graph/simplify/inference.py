@@ -43,7 +43,7 @@ def node_proto(op: Op) -> onnx.NodeProto:
     inputs = [f"i{place}" if value else "" for place, value in enumerate(op.inputs)]
     node = onnx.NodeProto(op_type=op.kind, input=inputs, output=[f"o{place}" for place in range(len(op.outputs))])
     schema = schema_of(op.kind, op.version)
-    declared = schema.attributes if schema else {}
+    declared: Any = schema.attributes if schema else {}
     for name, data in op.attributes.items():
         data = onnx.numpy_helper.from_array(data.array) if isinstance(data, Value) else data
         kind: Any = int(declared[name].type) if name in declared else None

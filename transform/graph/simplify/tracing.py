@@ -116,7 +116,9 @@ class Tracer:
             for formal, value in zip(node.outputs, self._node(node), strict=False):
                 if not (value.dtype or value.container) and formal.dtype:
                     # Only types and ranks are taken on trust: stored sizes go stale when people edit a model.
-                    value.set_type(dtype_name(formal.dtype), formal.shape and [None] * len(formal.shape))
+                    value.set_type(
+                        dtype_name(formal.dtype), None if formal.shape is None else [None] * len(formal.shape)
+                    )
                 self._bind(formal, value)
         return [self.values[formal] for formal in graph.outputs]
 

@@ -44,6 +44,11 @@ def accumulate(
     return xp.flip(x, (axis,)) if reverse else x
 
 
+def stepwise_softmax(x: Tensor, axis: int) -> Tensor:
+    weights = xp.exp(x - xp.amax(x, axis, True))
+    return weights / xp.cast(xp.sum(xp.cast(weights, xp.float32), axis, True), xp.dtype(x))
+
+
 def log_softmax(x: Tensor, axis: int) -> Tensor:
     """The framework's own rounds the logarithm of a probability near one to zero."""
     best = xp.argmax(x, axis, True)
