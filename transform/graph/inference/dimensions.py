@@ -2,14 +2,14 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 
 import onnx_ir as ir
 import sympy
 
-from transform.graph.inference.nodes import Dim, NodeView, Unknown, simplified
+from transform.graph.inference.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
 
 #: Exporters write "to the end" as the largest integer of 32 or 64 bits.
 _FAR = 2**31 - 1
@@ -113,9 +113,19 @@ def _expand(view: NodeView) -> list[Dim]:
 
 
 def _concat(view: NodeView) -> list[Dim]:
-    dims, axis = view.output_dims(), view.axis()
-    dims[axis] = sum(view.dims(index)[axis] for index in range(len(view.node.inputs)))
-    return dims
+    columns = list(zip(*(view.dims(index) for index in range(len(view.node.inputs))), strict=True))
+    return [sum(column) if axis == view.axis() else _clearest(column) for axis, column in enumerate(columns)]
+
+
+def _clearest(dims: Iterable[Dim]) -> Dim:
+    """Of several spellings of one size, a number, or else a formula of the inputs' symbols."""
+    return min(dims, key=lambda dim: (not isinstance(dim, int), UNNAMED in str(dim)), default=1)
+
+
+def _broadcast(view: NodeView) -> list[Dim]:
+    """Two different formulas are taken to be one size, as in the two arms of a residual block."""
+    shapes = [reversed(view.dims(index)) for index in range(len(view.node.inputs))]
+    return [_clearest(dim for dim in column if dim != 1) for column in zip_longest(*shapes, fillvalue=1)][::-1]
 
 
 def padding_of(view: NodeView) -> list[tuple[Dim, Dim]]:
@@ -174,6 +184,7 @@ _RULES: dict[str, Callable[[NodeView], list[Dim]]] = {
     "Reshape": _reshape,
     "Slice": _slice,
     "Tile": lambda view: [n and dim * n for dim, n in zip(view.dims(0), _vector(view, 1), strict=True)],
+    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Sum", "Min", "Max", "Where"], _broadcast),
     **dict.fromkeys(["Resize", "Upsample"], _resize),
     **dict.fromkeys(["Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool"], _windowed),
 }
@@ -183,12 +194,15 @@ _KEEP_RANK = frozenset({"Pad", "Resize", "Slice", "Tile", "TopK"})
 
 def refine(view: NodeView) -> None:
     node = view.node
-    if node.domain or not node.outputs:
-        return
     output = node.outputs[0]
     if node.op_type in _RULES and (output.shape is None or not output.shape.is_static()):
         with contextlib.suppress(Unknown, *MALFORMED):
-            view.facts.set_dims(output, _RULES[node.op_type](view))
+            dims, before = _RULES[node.op_type](view), view.facts.dims(output)
+            if before is not None and len(before) == len(dims):
+                dims = [
+                    old if new is None or isinstance(old, int) else new for old, new in zip(before, dims, strict=True)
+                ]
+            view.facts.set_dims(output, dims)
     if node.op_type in _KEEP_RANK and output.shape is None and view.has(0) and (shape := view.input(0).shape):
         output.shape = ir.Shape([None] * len(shape))
     if node.op_type == "Dropout" and len(node.outputs) > 1:

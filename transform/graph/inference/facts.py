@@ -12,7 +12,7 @@ import sympy
 
 from transform.errors import MindportError
 from transform.graph.inference import dimensions, values
-from transform.graph.inference.nodes import Dim, NodeView, Unknown, simplified
+from transform.graph.inference.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
 
 #: The most elements in a value that is worked out, unless the caller wants more. Shapes and masks fit; weights do not.
 SMALL = 1024
@@ -93,16 +93,15 @@ class Facts:
             output.const_value, output.dtype, output.shape = tensor, tensor.dtype, ir.Shape(tensor.shape.numpy())
         else:
             self._ask_onnx(node)
-            view = NodeView(node, self, self.opsets.get("", 0))
-            if node.domain in ("", "com.microsoft"):
+            if node.domain == "" and node.outputs:
+                view = NodeView(node, self, self.opsets.get("", 0))
                 dimensions.refine(view)
-            if node.domain == "":
                 self._known |= zip(node.outputs, values.evaluate(view, self._largest), strict=False)
 
     def _dim(self, dim: Any) -> Dim:
         if isinstance(dim, int):
             return dim
-        name = dim.value or f"unknown_{len(self._formulas)}"
+        name = dim.value or f"{UNNAMED}{len(self._formulas)}"
         if name not in self._formulas:
             self._formulas[name] = sympy.Symbol(name, integer=True, nonnegative=True)
         return self._formulas[name]

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 #: An int, or a sympy formula over the names of dimensions.
 Dim: TypeAlias = Any
+#: How the symbol of a dimension starts if the model gives it no name.
+UNNAMED = "unknown_"
 
 
 class Unknown(Exception):

@@ -8,9 +8,11 @@ from itertools import accumulate
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from transform.graph.inference.affine import affine_of
 from transform.graph.inference.facts import Facts
 from transform.graph.inference.fixing import data_inputs
-from transform.graph.inference.nodes import NodeView
+from transform.graph.inference.nodes import UNNAMED, NodeView
+from transform.graph.inference.quantised_operators import spell_out_quantised_operators
 from transform.graph.inspection import costs
 from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics, TensorInfo, total
 from transform.graph.inspection.memory import plan_memory, plan_size
@@ -28,7 +30,6 @@ _DATA_INPUTS = {
     ),
     **dict.fromkeys(["CumSum", "Trilu", "CastLike", "QuantizeLinear", "DequantizeLinear"], (0,)),
     **dict.fromkeys(["ConvInteger", "MatMulInteger"], (0, 1)),
-    **dict.fromkeys(["QLinearConv", "QLinearMatMul"], (0, 3, 8)),
 }
 
 
@@ -68,20 +69,15 @@ class _Analyser:
         """An input or an output, with the scale and the zero point that the nodes beside it use."""
         info, waiting = self.tensor(value), [value]
         for each in waiting:
-            node, pair = each.producer(), None
-            if node is not None and node.op_type in ("QuantizeLinear", "QLinearConv", "QLinearMatMul"):
-                pair = node.inputs[1:3] if node.op_type == "QuantizeLinear" else node.inputs[6:8]
-            neighbours = [node.inputs[0]] if node and node.op_type in (*_VIEWS, "Transpose", "MaxPool") else []
-            for reader, index in each.uses():
-                if reader.op_type in ("DequantizeLinear", "QLinearConv", "QLinearMatMul") and index in (0, 3):
-                    pair = pair or reader.inputs[index + 1 : index + 3]
-                elif reader.op_type in (*_VIEWS, "Transpose", "MaxPool") and index == 0:
-                    neighbours.append(reader.outputs[0])
-            arrays = [self.facts.constant(part) for part in pair or () if part is not None]
-            if arrays and all(array is not None for array in arrays):
-                scales, *zero_points = (tuple(array.ravel().tolist()) for array in arrays)  # type: ignore[union-attr]
-                return replace(info, scales=scales, zero_points=zero_points[0] if zero_points else (0,) * len(scales))
-            waiting += [other for other in neighbours if other is not None and other not in waiting]
+            readers = [reader for reader, index in each.uses() if index == 0]
+            for node, wanted in [(each.producer(), "QuantizeLinear"), *((x, "DequantizeLinear") for x in readers)]:
+                if node is None:
+                    continue
+                if node.op_type == wanted and (affine := affine_of(NodeView(node, self.facts, self._opset))):
+                    scales, zero_points = (tuple(x.ravel().tolist()) for x in (affine.scale, affine.zero_point))
+                    return replace(info, scales=scales, zero_points=zero_points)
+                if node.op_type in (*_VIEWS, "Transpose", "MaxPool"):
+                    waiting += [x for x in (node.inputs[0], node.outputs[0]) if x is not None and x not in waiting]
         return info
 
     def _weights_of(self, node: ir.Node) -> list[ir.Value]:
@@ -179,7 +175,7 @@ class _Analyser:
 def _shown(dim: object) -> int | str:
     if isinstance(dim, int) and dim >= 0:
         return dim
-    return "?" if isinstance(dim, int) or "unknown_" in str(dim) else str(dim)
+    return "?" if isinstance(dim, int) or UNNAMED in str(dim) else str(dim)
 
 
 def _repetitions(view: NodeView) -> int | None:
@@ -219,6 +215,7 @@ def analyse(original: ir.Model) -> Analysis:
     model = original.clone()
     if model.functions:
         passes.InlinePass()(model)
+    spell_out_quantised_operators(model)
     # Layers are wired by their tensors' names, which inlining may repeat.
     names = Names()
     for value in dict.fromkeys(

@@ -33,8 +33,8 @@ def _outputs(view: NodeView) -> Dim:
     return math.prod(view.output_dims())
 
 
-def _conv(view: NodeView, weight: int = 1, bias: int = 2) -> Dim:
-    return _outputs(view) * math.prod(view.dims(weight)[1:]) + _items(view, bias)
+def _conv(view: NodeView) -> Dim:
+    return _outputs(view) * math.prod(view.dims(1)[1:])
 
 
 def _matmul(view: NodeView) -> Dim:
@@ -72,14 +72,13 @@ def _scaled(factor: int) -> Callable[[NodeView], Dim]:
 _COSTS: dict[str, Callable[[NodeView], Dim]] = {
     **{op_type: _scaled(factor) for factor, names in _PER_OUTPUT.items() for op_type in names.split()},
     "Attention": _attention,
-    "Conv": _conv,
-    "ConvInteger": lambda view: _conv(view, bias=4),
-    "QLinearConv": lambda view: _conv(view, 3, 8),
+    "Conv": lambda view: _conv(view) + _items(view, 2),
+    "ConvInteger": _conv,
     "ConvTranspose": lambda view: _items(view, 0) * math.prod(view.dims(1)[1:]) + _items(view, 2),
     "Gemm": lambda view: _outputs(view) * view.dims(0)[0 if view.attribute("transA") else 1] + _items(view, 2),
     "Einsum": _einsum,
     "LRN": lambda view: _outputs(view) * view.attribute("size"),
-    **dict.fromkeys(["MatMul", "MatMulInteger", "QLinearMatMul"], _matmul),
+    **dict.fromkeys(["MatMul", "MatMulInteger"], _matmul),
     **dict.fromkeys(["RNN", "GRU", "LSTM"], _recurrent),
     **dict.fromkeys(["Resize", "Upsample"], _resize),
     **dict.fromkeys(["Sum", "Mean", "Min", "Max"], lambda view: _outputs(view) * (len(view.node.inputs) - 1)),

@@ -10,7 +10,7 @@ from mako.template import Template
 
 from transform.errors import MindportError
 from transform.graph.inspection import tables
-from transform.graph.inspection.figures import Analysis, TensorInfo, total
+from transform.graph.inspection.figures import Analysis, Layer, TensorInfo, total
 from transform.graph.inspection.folding import Block, Box, fold, stacked
 from transform.graph.inspection.rendering import TEMPLATES
 
@@ -51,10 +51,10 @@ def _costs(box: Box) -> str:
     )
 
 
-def _scope(box: Box) -> str:
-    """The module that all the box's layers are in, where their names show one."""
-    shared = os.path.commonprefix([layer.name for layer in box.layers])  # noqa: RUF071 (names, not paths)
-    return shared[: max(map(shared.rfind, "/._")) + 1].strip("/._")
+def _scope(layers: Sequence[Layer]) -> str:
+    """The module that all the layers are in, where their names show one."""
+    shared = os.path.commonprefix([layer.name for layer in layers])  # noqa: RUF071 (names, not paths)
+    return shared[: max(map(shared.rfind, "/._")) + 1]
 
 
 class _Sketch:
@@ -79,7 +79,7 @@ class _Sketch:
             },
             edge_attr={"color": "#5b6673", "arrowsize": "0.6"},
         )
-        self.graph.attr("node", color="#8a94a1", margin="0.12,0.04")
+        self.graph.attr("node", color="#8a94a1", margin="0.12,0.06")
         with self.graph.subgraph(name="cluster_model") as top:
             top.attr(peripheries="0")
             self._panel(top, fold(analysis), analysis.inputs, analysis.outputs, True)
@@ -111,15 +111,19 @@ class _Sketch:
         panel.node(f"n{self._count}", label, fillcolor=colour, **style)
         return f"n{self._count}"
 
-    def _box(self, panel: graphviz.Digraph, box: Box) -> str:
+    def _box(self, panel: graphviz.Digraph, box: Box, around: str) -> str:
         last = box.layers[-1]
         shape = _shape(last.outputs[0]) if last.outputs else ""
         if box.block:
             title = self._title(box.block) + (f"  {_TIMES} {box.times}" if box.times > 1 else "")
-            label = _label(title, _text(_scope(box)), shape, _costs(box))
+            label = _label(title, _text(_scope(box.layers).removeprefix(around).strip("/._")), shape, _costs(box))
             return self._node(panel, label, self._colour(box.block), shape="box3d", style="filled")
         if last.weights:
-            return self._node(panel, _label(_text(last.operator), _text(last.name), shape, _costs(box)), _WEIGHTED)
+            return self._node(
+                panel,
+                _label(_text(last.operator), _text(last.name.removeprefix(around)), shape, _costs(box)),
+                _WEIGHTED,
+            )
         return self._node(panel, _label(_text(last.operator), shape if self._reshapes(box) else ""), _PLAIN)
 
     def _reshapes(self, box: Box) -> bool:
@@ -141,8 +145,9 @@ class _Sketch:
             )
 
         makers = {tensor.name: end(tensor, "in") for tensor in inputs}
+        around = _scope([layer for box in boxes for layer in box.layers])
         for box in boxes:
-            node = self._box(panel, box)
+            node = self._box(panel, box, around)
             panel.edges((source, node) for source in dict.fromkeys(makers[x] for x in box.inputs if x in makers))
             makers |= dict.fromkeys(box.outputs, node)
         for tensor in outputs:

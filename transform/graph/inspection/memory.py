@@ -1,8 +1,9 @@
 """Places tensors in one buffer, so that those that are alive together never overlap."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from transform.graph.inspection.figures import Buffer
 
@@ -13,19 +14,18 @@ ALIGNMENT = 8
 def _placed(buffers: Sequence[Buffer], order: list[int]) -> list[Buffer]:
     """Each in turn takes the tightest gap among those that are alive with it, or else goes above them."""
     plan = list(buffers)
-    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for index in order:
+    firsts, lasts = (np.array([getattr(buffers[index], end) for index in order]) for end in ("first", "last"))
+    spans: list[tuple[int, int]] = []
+    for count, index in enumerate(order):
         buffer = buffers[index]
-        steps = range(buffer.first, buffer.last + 1)
+        alive = np.flatnonzero((firsts[:count] <= buffer.last) & (lasts[:count] >= buffer.first))
         gaps, top = [], 0
-        for start, end in sorted({span for step in steps for span in taken[step]}):
+        for start, end in sorted(spans[other] for other in alive.tolist()):
             if start - top >= buffer.size:
                 gaps.append((start - top, top))
             top = max(top, end + -end % ALIGNMENT)
-        offset = min(gaps)[1] if gaps else top
-        plan[index] = replace(buffer, offset=offset)
-        for step in steps:
-            taken[step].append((offset, offset + buffer.size))
+        plan[index] = replace(buffer, offset=min(gaps)[1] if gaps else top)
+        spans.append((plan[index].offset, plan[index].offset + buffer.size))
     return plan
 
 

@@ -49,12 +49,14 @@ class _Trees(lark.Transformer[lark.Token, Any]):
     array = body = loops = names = staticmethod(lambda *items: list(items))
     tuple = staticmethod(lambda *items: items)
     loop = staticmethod(lambda target, _, sequence: (target, sequence))
-    type = no_body = staticmethod(lambda *_: None)
+    no_body = staticmethod(lambda: None)
+    type = staticmethod(lambda *parts: str(parts[0]) if len(parts) == 1 else "")
+    array_type = staticmethod(lambda item: f"{item}[]")
     true = staticmethod(lambda: True)
     false = staticmethod(lambda: False)
     string = staticmethod(lambda token: _unquoted(token))
     named = staticmethod(lambda name, _, value: {name.text: value})
-    parameter = staticmethod(lambda name, _, default: (name.text, default))
+    parameter = staticmethod(lambda name, kind, default: (name.text, (kind, default)))
     parameters = staticmethod(lambda *pairs: _unique(list(pairs), "the parameter"))
     fragments = staticmethod(lambda *found: _unique([(each.name, each) for each in found], "the fragment"))
     quantisations = staticmethod(lambda *pairs: _unique(list(pairs), "the tensor"))
@@ -79,7 +81,9 @@ class _Trees(lark.Transformer[lark.Token, Any]):
 
     def fragment(self, name: Name, generic: str | None, parameters: Any, results: Any, body: Any) -> Fragment:
         default = generic and generic[:-1].partition("=")[2].strip()
-        return Fragment(name.text, parameters, list(results), body, default or None)
+        defaults = {key: value for key, (_, value) in parameters.items()}
+        index_lists = frozenset(key for key, (kind, _) in parameters.items() if kind == "integer[]")
+        return Fragment(name.text, defaults, list(results), body, default or None, index_lists)
 
     def graph(self, name: Name, inputs: list[Name], outputs: list[Name], body: list[Assignment]) -> Fragment:
         parameters = _unique([(each.text, None) for each in inputs], "the input")

@@ -79,6 +79,8 @@ class Fragment:
     body: list[Assignment] | None
     #: The type that `?` stands for when a call does not say.
     generic: str | None = None
+    #: The parameters of type `integer[]`.
+    index_lists: frozenset[str] = frozenset()
 
 
 @dataclass

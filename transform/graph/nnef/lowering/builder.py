@@ -9,8 +9,10 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.errors import MindportError
+from transform.graph.inference.affine import Affine
 from transform.graph.inference.facts import Facts
 from transform.graph.inference.nodes import Dim
+from transform.graph.nnef.tensors import MAX_RANK
 
 OPSET = 21
 SUBMODEL_DOMAIN = "nnef.submodel"
@@ -31,19 +33,6 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {}
 def primitive(function: _Function) -> _Function:
     PRIMITIVES[function.__name__.rstrip("_")] = function
     return function
-
-
-@dataclass(frozen=True)
-class Affine:
-    """Quantisation: real = (stored - zero_point) * scale. Both are scalars, or vectors along `axis`."""
-
-    scale: np.ndarray
-    zero_point: np.ndarray
-    axis: int | None = None
-
-    def same_as(self, other: "Affine") -> bool:
-        pairs = ((self.scale, other.scale), (self.zero_point, other.zero_point))
-        return self.axis == other.axis and all(a.dtype == b.dtype and np.array_equal(a, b) for a, b in pairs)
 
 
 @dataclass
@@ -192,6 +181,8 @@ class Builder:
         if not self.rank(item):
             return [self.cast(item, INT64)]
         flat = item if self.rank(item) == 1 else self.reshape(item, [-1])
+        if self.static(flat, 0) > 2 * MAX_RANK:
+            raise MindportError(f"expected a few sizes or axes, but found a tensor of shape {self.dims(item)}")
         return self.sizes([self.op("Gather", flat, self.constant(i, INT64)) for i in range(self.static(flat, 0))])
 
     def vector(self, sizes: Sequence[int | ir.Value]) -> ir.Value:

@@ -50,6 +50,7 @@ def _inputs(b: Builder, schema: onnx.defs.OpSchema, arguments: list[Any]) -> lis
 def call_onnx(b: Builder, op_type: str, positional: list[Any], named: dict[str, Any]) -> Any:
     schema = find_schema(op_type, OPSET)
     assert schema is not None
+    count = named.pop("outputs", max(schema.min_output, 1))
     attributes = {}
     for name, value in named.items():
         declared: Any = schema.attributes.get(name)
@@ -62,5 +63,5 @@ def call_onnx(b: Builder, op_type: str, positional: list[Any], named: dict[str, 
     inputs = _inputs(b, schema, positional)
     if op_type in _BROADCASTING:
         inputs = list(b.aligned(*filter(None, inputs)))
-    results = b.ops(op_type, inputs, attributes, max(schema.min_output, 1))
+    results = b.ops(op_type, inputs, attributes, count)
     return results[0] if len(results) == 1 else tuple(results)

@@ -251,6 +251,9 @@ class Evaluator:
         if len(positional) > len(fragment.parameters):
             raise MindportError(f"{fragment.name!r} takes {len(fragment.parameters)} arguments, not {len(positional)}")
         given = dict(zip(fragment.parameters, positional, strict=False))
+        if self.builder.is_tract and not fragment.name.startswith("tract_"):
+            # tract passes over arguments that it does not know, and its exporters leave some in.
+            named = {key: value for key, value in named.items() if key in fragment.parameters}
         for key in named:
             if key in given or key not in fragment.parameters:
                 raise MindportError(f"the argument {key!r} is {'given twice' if key in given else 'not supported'}")
@@ -260,4 +263,7 @@ class Evaluator:
                 if default is None:
                     raise MindportError(f"the argument {key!r} of {fragment.name!r} is missing")
                 given[key] = self.evaluate(default, Scope({}, is_document=False))
+        for key in fragment.index_lists:
+            # In tract, a tensor or a lone number will do for a list.
+            given[key] = given[key] if isinstance(given[key], list) else self.builder.sizes(given[key])
         return {key: given[key] for key in fragment.parameters}

@@ -8,19 +8,11 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.errors import MindportError
+from transform.graph.inference.affine import Affine
 from transform.graph.nnef import syntax
 from transform.graph.nnef.containers import GRAPH_FILE, QUANT_FILE, Bundle
 from transform.graph.nnef.lowering import quantisation
-from transform.graph.nnef.lowering.builder import (
-    FLOAT,
-    INT64,
-    OPSET,
-    PACKED_BYTES,
-    SUBMODEL_DOMAIN,
-    Affine,
-    Builder,
-    Shared,
-)
+from transform.graph.nnef.lowering.builder import FLOAT, INT64, OPSET, PACKED_BYTES, SUBMODEL_DOMAIN, Builder, Shared
 from transform.graph.nnef.lowering.evaluator import Evaluator, Scope
 from transform.graph.nnef.lowering.finishing import finished_graph
 from transform.graph.nnef.lowering.layout import GENERIC_TYPES
@@ -90,8 +82,9 @@ class Lowering:
             b.stem, value = name, self._scope.names[name]
             if not isinstance(value, ir.Value):
                 raise MindportError(f"{self._file}: the output {name!r} is not a tensor")
-            self.output_affines.append(b.quantised[value][0] if value in b.quantised else None)
-            outputs.append((name, quantisation.stored(b, value)))
+            is_stored = value in b.quantised and (b.is_tract or name in self._entries)
+            self.output_affines.append(b.quantised[value][0] if is_stored else None)
+            outputs.append((name, quantisation.stored(b, value) if is_stored else value))
         return finished_graph(b, declared.name, outputs)
 
     def _declare_symbols(self, statement: Assignment) -> None:
@@ -109,8 +102,8 @@ class Lowering:
             (GENERIC_TYPES[type_name], None) if type_name in GENERIC_TYPES else quantisation.datum_type(type_name)
         )
         dims = [size if isinstance(size, int) else np.asarray(b.facts.known(size)).item() for size in b.sizes(shape)]
-        if any(isinstance(dim, int) and dim < 0 for dim in dims):
-            raise MindportError(f"the shape {dims} has a negative size")
+        if any(dim is None or (isinstance(dim, int) and not 0 <= dim < 1 << 32) for dim in dims):
+            raise MindportError(f"the shape {dims} has a size that is negative, too large or not known")
         affine = self._affine(b.stem, dims) or affine
         value = ir.val(b.stem, ir.DataType.from_numpy(affine.zero_point.dtype) if affine else dtype)
         b.facts.set_dims(value, dims)

@@ -6,7 +6,8 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.errors import MindportError
-from transform.graph.nnef.lowering.builder import FLOAT, Affine, Builder, dtype_of, primitive
+from transform.graph.inference.affine import Affine
+from transform.graph.nnef.lowering.builder import FLOAT, Builder, dtype_of, primitive
 
 DATUM_TYPES = {
     "bool": ir.DataType.BOOL,

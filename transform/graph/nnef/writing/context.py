@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx_ir as ir
 
+from transform.graph.inference.affine import Affine
 from transform.graph.inference.facts import Facts
 from transform.graph.inference.nodes import Dim, NodeView, Unknown
-from transform.graph.nnef.lowering.builder import FLOAT, Affine, dtype_of
+from transform.graph.nnef.lowering.builder import FLOAT, dtype_of
 from transform.graph.nnef.syntax import Expression, Name
 from transform.graph.nnef.writing.sheet import Sheet, Unsupported
 
@@ -95,7 +96,7 @@ class Translation:
             weight = weight if shape is None else weight.reshaped(shape)
             if is_native or sheet.options.standard:
                 return sheet.array(weight.integers, weight.name, weight.affine)
-            if weight.affine.axis is None and weight.integers.itemsize == 1:
+            if weight.affine.axis is None and weight.integers.dtype in (np.int8, np.uint8, np.int32):
                 return sheet.array(weight.integers, weight.name, weight.affine), None
             return sheet.array(weight.integers, weight.name), weight
         if (source := value.const_value) is not None and source.size > 1:

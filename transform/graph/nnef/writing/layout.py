@@ -260,6 +260,17 @@ def _running_sum(step: Step) -> Expression:
         raise Unsupported("its axis is symbolic, or longer than 4096")
     need_arithmetic(step)
     ones = np.triu(np.ones((dims[axis], dims[axis]), step.dtype.numpy()), step.attribute("exclusive", 0))
-    flat = [math.prod(dims[:axis]), dims[axis], math.prod(dims[axis + 1 :])]
-    triangle = step.sheet.array((ones if step.attribute("reverse") else ones.T)[None])
-    return step.reshape(step.call("matmul", triangle, step.reshape(step.tensor(0), dims, flat)), flat)
+    return transformed(step, step.tensor(0), len(dims), axis, ones if step.attribute("reverse") else ones.T)
+
+
+def transformed(step: Step, tensor: Expression, rank: int, axis: int, matrix: np.ndarray) -> Expression:
+    """The tensor with the matrix applied to each of its lines along an axis."""
+    if rank == 1:
+        return step.call("squeeze", transformed(step, step.call("unsqueeze", tensor, axes=[0]), 2, 1, matrix), axes=[0])
+    if axis < rank - 1:
+        swap = [*range(axis), rank - 1, *range(axis + 1, rank - 1), axis]
+        product = transformed(step, step.call("transpose", tensor, axes=swap), rank, rank - 1, matrix)
+        return step.call("transpose", product, axes=swap)
+    return step.call(
+        "matmul", tensor, step.sheet.array(np.expand_dims(matrix, tuple(range(rank - 2)))), transposeB=True
+    )

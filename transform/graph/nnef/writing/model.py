@@ -8,10 +8,11 @@ from typing import Any
 import onnx_ir as ir
 
 from transform.errors import MindportError
+from transform.graph.inference.affine import Affine
 from transform.graph.inference.dimensions import MALFORMED
 from transform.graph.inference.facts import Facts
 from transform.graph.inference.nodes import NodeView, Unknown
-from transform.graph.nnef.lowering.builder import SUBMODEL_DOMAIN, Affine, dtype_of
+from transform.graph.nnef.lowering.builder import SUBMODEL_DOMAIN, dtype_of
 from transform.graph.nnef.packing import Files, write_tar
 from transform.graph.nnef.syntax import Assignment, Call, Expression, Name
 from transform.graph.nnef.writing import layers, layout, loops, quantised, resizing  # noqa: F401 (they register their rules)

@@ -2,12 +2,12 @@
 
 from collections.abc import Container
 
-import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from transform.graph.inference.facts import Facts, find_schema
+from transform.graph.inference.quantised_operators import spell_out_quantised_operators
 from transform.graph.nnef.lowering.builder import SUBMODEL_DOMAIN
 
 #: Constants of up to so many items are folded.
@@ -15,27 +15,6 @@ _LARGEST = 1 << 30
 #: A definition may use operators that have definitions of their own.
 _ROUNDS = 4
 _EXPANDED = "mindport.expanded"
-
-
-def _spell_out_quantised(node: ir.Node, graph: ir.Graph) -> None:
-    """QLinearConv and QLinearMatMul as the float operator between DequantizeLinear and QuantizeLinear."""
-    inputs, is_conv = node.inputs, node.op_type == "QLinearConv"
-    nodes = [
-        ir.node("DequantizeLinear", inputs[:3]),
-        ir.node("DequantizeLinear", inputs[3:6], {"axis": 0 if is_conv else -1}),
-    ]
-    operands = [each.outputs[0] for each in nodes]
-    if len(inputs) > 8 and inputs[8] is not None:
-        nodes.append(ir.node("Mul", [inputs[1], inputs[4]]))
-        nodes.append(ir.node("DequantizeLinear", [inputs[8], nodes[-1].outputs[0]], {"axis": 0}))
-        operands.append(nodes[-1].outputs[0])
-    nodes.append(
-        ir.Node("", node.op_type.removeprefix("QLinear"), operands, list(node.attributes.values()), num_outputs=1)
-    )
-    nodes.append(ir.node("QuantizeLinear", [nodes[-1].outputs[0], *inputs[6:8]]))
-    for each in nodes:
-        each.outputs[0].name = node.outputs[0].name
-    ir.convenience.replace_nodes_and_values(graph, node, [node], nodes, node.outputs, nodes[-1].outputs)
 
 
 def _definition(node: ir.Node, opset: int) -> ir.Function | None:
@@ -73,14 +52,11 @@ def _has_rule(node: ir.Node, rules: Container[str]) -> bool:
 def prepared(original: ir.Model, rules: Container[str]) -> tuple[ir.Model, Facts]:
     """A copy of the model, sharing its weights, with only submodels left as functions; and what is known of it."""
     model = original.clone()
-    for node in list(model.graph.all_nodes()):
-        if node.domain == "" and node.op_type in ("QLinearConv", "QLinearMatMul") and node.graph is not None:
-            _spell_out_quantised(node, node.graph)
     for attempt in range(_ROUNDS):
         if any(function.domain != SUBMODEL_DOMAIN for function in model.functions.values()):
             passes.InlinePass(criteria=lambda function: function.domain != SUBMODEL_DOMAIN)(model)
-        with np.errstate(all="ignore"):
-            facts = Facts.of(model, _LARGEST)
+        spell_out_quantised_operators(model)
+        facts = Facts.of(model, _LARGEST)
         waiting = [node for node in model.graph.all_nodes() if not _has_rule(node, rules)]
         found = [(node, _definition(node, model.opset_imports.get("", 0))) for node in waiting]
         if attempt == _ROUNDS - 1 or not any(function is not None for _, function in found):

@@ -3,8 +3,9 @@
 import numpy as np
 import onnx_ir as ir
 
+from transform.graph.inference.affine import Affine, affine_of
 from transform.graph.inference.nodes import NodeView
-from transform.graph.nnef.lowering.builder import FLOAT, Affine, dtype_of
+from transform.graph.nnef.lowering.builder import FLOAT, dtype_of
 from transform.graph.nnef.syntax import Expression
 from transform.graph.nnef.writing.context import Step, Weight, rule
 from transform.graph.nnef.writing.formulas import formula
@@ -14,25 +15,6 @@ from transform.graph.nnef.writing.sheet import TYPE_NAMES, Unsupported
 KEEPING = frozenset(
     {"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "MaxPool"}
 )
-#: tract computes these in integers, given the quantisation of their inputs and their output.
-_NATIVE = frozenset({"Conv", "MatMul", "Add", "Mul"})
-
-
-def affine_of(view: NodeView) -> Affine | None:
-    """The quantisation that a QuantizeLinear or a DequantizeLinear node applies, if it is a constant one."""
-    node = view.node
-    integers = node.outputs[0] if node.op_type == "QuantizeLinear" else view.input(0)
-    scale = view.facts.constant(view.input(1))
-    if scale is None or integers.dtype not in TYPE_NAMES or view.attribute("block_size"):
-        return None
-    zero_point = (
-        view.facts.constant(view.input(2)) if view.has(2) else np.zeros(scale.shape, dtype_of(integers).numpy())
-    )
-    if zero_point is None:
-        return None
-    if scale.size == 1:
-        return Affine(scale.reshape(()), zero_point.reshape(()))
-    return Affine(scale, zero_point, view.axis(1))
 
 
 def sole_affine(view: NodeView, value: ir.Value, op_type: str) -> Affine | None:
@@ -60,12 +42,11 @@ def native_result(step: Step) -> Affine | None:
     if node.op_type in KEEPING:
         affine = _known_affine(step, 0)
         return affine if affine and affine.axis is None else None
-    if node.op_type not in _NATIVE:
+    # tract refuses to add tensors of different scales, and gets the scale of a quantised matmul wrong.
+    if node.op_type != "Conv":
         return None
     first, second = _known_affine(step, 0), _known_affine(step, 1)
     if not (first and second and _is_simple(first) and _is_simple(second) and step.dtype == FLOAT):
-        return None
-    if node.op_type in ("Add", "Mul") and first.zero_point.dtype != second.zero_point.dtype:
         return None
     if step.has(2):
         # tract adds a bias to the integer sums as it is.

@@ -1,6 +1,5 @@
 """Resize: as the standard's upsampling, as tract's own operation, or else as a product along each axis."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import onnx
 
 from transform.graph.nnef.syntax import Expression
 from transform.graph.nnef.writing.context import Step, rule
+from transform.graph.nnef.writing.layout import transformed
 from transform.graph.nnef.writing.sheet import Unsupported
 
 #: The coordinate modes that tract has, with the standard's name for each.
@@ -81,7 +81,7 @@ def _by_products(step: Step, settings: dict[str, Any], scales: list[Any]) -> Exp
     """Resizing is linear and treats each axis alone, so resizing an identity matrix gives the matrix that does it."""
     from onnx.reference import ReferenceEvaluator
 
-    tensor, dims = step.tensor(0), step.dims(0)
+    tensor = step.tensor(0)
     for axis, (old, new) in enumerate(zip(step.dims(0), step.output_dims(), strict=True)):
         if scales[axis] == 1:
             continue
@@ -91,8 +91,5 @@ def _by_products(step: Step, settings: dict[str, Any], scales: list[Any]) -> Exp
         node = onnx.helper.make_node("Resize", ["x", "", *[""] * step.has(3), "target"], ["y"], **settings)
         feeds = {"x": np.eye(old, dtype=step.dtype.numpy()), "target": target}
         matrix = np.asarray(*ReferenceEvaluator(node).run(None, feeds))
-        flat = [math.prod(dims[:axis]), old, math.prod(dims[axis + 1 :])]
-        product = step.call("matmul", step.sheet.array(matrix[None]), step.reshape(tensor, dims, flat))
-        dims[axis] = flat[1] = new
-        tensor = step.reshape(product, flat, dims)
+        tensor = transformed(step, tensor, len(scales), axis, matrix)
     return tensor

@@ -10,10 +10,10 @@ import numpy as np
 import onnx_ir as ir
 import sympy
 
+from transform.graph.inference.affine import Affine
 from transform.graph.inference.nodes import Dim, Unknown
 from transform.graph.nnef import syntax
 from transform.graph.nnef.containers import GRAPH_FILE, QUANT_FILE
-from transform.graph.nnef.lowering.builder import Affine
 from transform.graph.nnef.lowering.finishing import Names
 from transform.graph.nnef.lowering.quantisation import DATUM_TYPES
 from transform.graph.nnef.packing import Files
