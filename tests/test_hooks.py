@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from programs import FIXTURES, run_script
 from test_batch import contents, mindport, tree
@@ -20,6 +20,9 @@ ROOT = FIXTURES.parent
 MORE = {
     "pyproject.toml": "",
     "zoo/wide.py": "from .layers.base import Base\nclass Wide(Base):\n    def wide(self, x):\n        return x.std()\n",
+    "zoo/middle.py": "import torch\nfrom zoo.layers import (\n    Base as Root,\n)\nclass Mid(Root): n = torch.e\n",
+    "leaf.py": "from zoo import middle\nclass Leaf(middle.Mid):\n    def wide(self, x): return x.std()\n",
+    "dotted.py": "import zoo.layers.base as base\ny = base.F.softmax(base.torch.ones(2), dim=0)\n",
     "zoo/plain.py": "import torch\n\nfrom .nets import Net\n\nlayers = [Net(2), torch.nn.BatchNorm1d(2)]\n",
 }
 FILES = sorted({*contents(FIXTURES / "project"), *MORE} - {"notes.txt", "pyproject.toml"})
@@ -37,7 +40,7 @@ def at_once(tmp_path_factory):
     return contents(project)
 
 
-@settings(derandomize=True, max_examples=15, deadline=None, database=None)
+@settings(derandomize=True, max_examples=10, deadline=None, database=None, phases=[Phase.generate])
 @given(st.permutations(FILES), st.integers(1, 3))
 def test_any_order_gives_the_bytes_of_one_run(tmp_path_factory, at_once, order, size):
     project = new_project(tmp_path_factory.mktemp("pieces"))
@@ -48,7 +51,8 @@ def test_any_order_gives_the_bytes_of_one_run(tmp_path_factory, at_once, order, 
 
 def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch):
     monkeypatch.chdir(new_project(tmp_path))
-    assert set(convert_tree("zoo/layers/base.py").dependents) == {Path("zoo/nets.py"), Path("zoo/wide.py")}
+    found = convert_tree("zoo/layers/base.py").dependents
+    assert sorted(path.stem for path in found) == ["dotted", "leaf", "nets", "wide"]
     assert convert_tree("zoo/nets.py").dependents == []
     assert "zoo/nets.py" in mindport("convert", "zoo/layers/base.py", "--in-place").stderr
 

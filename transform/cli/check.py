@@ -6,19 +6,22 @@ from typing import Any
 
 import click
 
-from transform.cli.options import batch_options, paths_argument, start
+from transform.cli.options import batch_options, start
 
 
 @click.command()
-@paths_argument
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @batch_options
 def check(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Path, ...], **options: Any) -> None:
-    """List the files that would change, and the gaps. Writes nothing. Reads standard input for -."""
+    """List the files that would change, and the gaps. Writes nothing.
+
+    PATHS are files or folders, or - for standard input. The default is the working folder.
+    """
     book = start(rules, signatures)
     from transform.cli.runs import Run
 
     run = Run(book, **options)
-    report = run.standard_input(paths)[0] if Path("-") in paths else run.batch(paths)
+    report = run.standard_input(paths)[0] if Path("-") in paths else run.batch(paths or (Path(),))
     run.print_diagnostics(report, is_pending=True, err=False)
     for path in report.changes if run.output_format == "text" else ():
         verb = "change" if path.exists() or path in report.files else "create"

@@ -4,7 +4,7 @@ import filecmp
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -160,7 +160,7 @@ class _Batch:
                 remove_scratch_files(folder)
         supported = self._add_support([outcomes[entry] for entry in entries if entry in outcomes])
         for root, journal in journals.items():
-            with self._reporting(root):
+            with suppress(OSError):  # the project's folder may be read-only above the files
                 journal.begin(self._changes(root))
         for entry in entries:
             outcome = outcomes.get(entry) or Outcome(entry)

@@ -1,57 +1,87 @@
 """The files that have to be converted along with others, because they could not be converted rightly afterwards.
 
-After `from .base import *`, a file's `F` and `nn` are PyTorch's only for as long as base.py is.
+After `from .base import *`, a file's `F` and `nn` are PyTorch's only for as long as base.py is. Three sieves find such
+files, each finer and slower than the last: the words in their imports, what their names mean, and converting twice.
 """
 
 import ast
 import os
-from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
 from transform.errors import MindportError
 from transform.source.analysis.classes import ClassInfo
-from transform.source.analysis.project import Project
+from transform.source.analysis.project import MODULE_FILE, Project
 from transform.source.analysis.values import Value
-from transform.source.convert import NOTEBOOK, Converter
+from transform.source.convert import NOTEBOOK, Converter, collector_paused
 from transform.source.exclusion import Exclusion
 from transform.source.files import Entry, walk
 from transform.source.layout import is_marked_project
 from transform.source.parsing import MOST_BYTES, top_statements
+
+_SEPARATORS = str.maketrans(".,;()#", "      ")
+
+
+@dataclass
+class _Words:
+    """Those ahead of a file's `import`s, with "" for `from . import`, and those after them."""
+
+    sources: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
 
 
 def find_dependents(
     root: Path, changes: Mapping[Path, bytes], taken: Collection[Path], before: Converter, exclusion: Exclusion
 ) -> list[Path]:
     """Those of the project's files, other than the ones taken, whose conversion the changes would alter."""
-    codes = {path: _code_of(path) for path in _sources(root, exclusion) if path not in taken}
-    names = {name for path in changes for name in _module_names(path, root)}
-    related: dict[Path, bytes] = {}
-    while near := [path for path, code in codes.items() if any(name in code for name in names)]:
-        related |= {path: codes.pop(path) for path in near}
-        names = {name for path in near for name in _module_names(path, root)}
-    if not related:
+    sources = list(_sources(root, exclusion))
+    if all(path in taken for path in sources):
         return []
-    before = replace(before, overlay=ChainMap(dict(before.overlay), related))
-    after = replace(before, overlay=ChainMap(dict(changes), dict(before.overlay)))
-    leaning = (path for path, code in related.items() if _leans(path, code, before, after, root))
-    return [path for path in leaning if _converted(before, path, root) != _converted(after, path, root)]
+    words = {path: _words(_code_of(path), before.book.libraries) for path in sources}
+    related = _importers(words, changes)
+    if not related.difference(taken):
+        return []
+    overlay = {path: _code_of(path) for path in (*related, *changes)} | dict(before.overlay)
+    before, after = replace(before, overlay=overlay), replace(before, overlay=overlay | dict(changes))
+    #: An import of one of these may come to mean something else.
+    suspects = {"*", *(name for path in (*related, *changes) for name in _module_names(path))}
+    suspects.update(*(_offered_names(path, overlay[path], before.project_of(path, root)) for path in changes))
+    found: set[Path] = set()
+    #: The suspects that each file had when it was last looked at.
+    seen: dict[Path, set[str]] = defaultdict(set)
+    while waiting := sorted(path for path in related if suspects & words[path].names != seen[path]):
+        for path in waiting:
+            with collector_paused(), suppress(MindportError):
+                views = before.project_of(path, root), after.project_of(path, root)
+                names, leans = _shifting_names(path, overlay[path], words[path], suspects, *views)
+                suspects |= names
+                is_open = leans and path not in taken and path not in found and _is_ours(path, root, exclusion)
+                if is_open and _converted(before, path, root) != _converted(after, path, root):
+                    found.add(path)
+            seen[path] = suspects & words[path].names
+    return sorted(found)
 
 
 def _sources(root: Path, exclusion: Exclusion) -> Iterator[Path]:
     is_project = is_marked_project(root)  # otherwise it may be a home folder, with anything below it
 
     def is_entered(folder: Path) -> bool:
-        is_near = is_project or folder.parent == root or (folder / "__init__.py").is_file()
-        return is_near and not exclusion.ignores(folder, root)
+        is_near = is_project or folder.parent == root or os.path.isfile(folder / "__init__.py")
+        return is_near and _is_ours(folder, root, exclusion)
 
     for path in walk(root, is_entered, None):
-        is_source = Entry(path, root, root).is_source and os.path.isfile(path) and not path.is_symlink()
-        with suppress(MindportError):  # the broken settings of some other project
-            if is_source and not exclusion.ignores(path, root) and not exclusion.excludes(path):
-                yield path
+        if Entry(path, root, root).is_source and os.path.isfile(path) and not path.is_symlink():
+            yield path
+
+
+def _is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
+    with suppress(MindportError):  # the broken settings of some other project
+        return not exclusion.ignores(path, root) and not exclusion.excludes(path)
+    return False
 
 
 def _code_of(path: Path) -> bytes:
@@ -64,49 +94,107 @@ def _code_of(path: Path) -> bytes:
     return b""
 
 
-def _module_names(path: Path, root: Path) -> list[bytes]:
-    """Words, one of which is in any file that imports this one."""
-    if path.stem != "__init__":
-        return [os.fsencode(path.stem)]
-    return [os.fsencode(path.parent.name), b". import"]
+def _words(code: bytes, libraries: Collection[str]) -> _Words:
+    found = _Words()
+    for before, after in pairwise(code.decode(errors="replace").replace("\\\n", " ").split("import ")):
+        lead, rest = before.rpartition("\n")[2], after.partition(")" if after[:9].lstrip()[:1] == "(" else "\n")[0]
+        sources, names = (text.translate(_SEPARATORS).split() for text in (lead, rest))
+        package = lead.replace(".", " .").split()[1:2] if sources[:1] == ["from"] else names[: "," not in rest]
+        if not (package and package[0] in libraries and ";" not in lead):
+            found.sources.update(sources, [""] * lead.rstrip().endswith("."))
+            found.names.update(names)
+    return found
 
 
-def _leans(path: Path, code: bytes, before: Converter, after: Converter, root: Path) -> bool:
-    """A quick look, to spare most files from being converted twice."""
-    nodes = [node for statement in top_statements(path, code) for node in ast.walk(statement)]
-    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-    packages = {
-        (getattr(node, "module", None) or alias.name).partition(".")[0] for node in imports for alias in node.names
+def _importers(words: Mapping[Path, _Words], changed: Collection[Path]) -> set[Path]:
+    """The files that may import one of the changed ones, directly or not."""
+    by_word = defaultdict(list)
+    for path, own in words.items():
+        for word in own.sources | own.names:
+            by_word[word].append(path)
+    found: set[Path] = set()
+    waiting = list(changed)
+    while waiting:
+        new = {path for name in _module_names(waiting.pop()) for path in by_word.pop(name, ())} - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _module_names(path: Path) -> list[str]:
+    return [path.parent.name, ""] if path.stem == "__init__" else [path.stem]
+
+
+def _offered_names(path: Path, code: bytes, project: Project) -> set[str]:
+    """The names under which others can get a class or an API from the file."""
+    statements = list(_statements(top_statements(path, code), with_definitions=False))
+    imports = (node for node in statements if isinstance(node, ast.Import | ast.ImportFrom))
+    names = {alias.asname or alias.name.partition(".")[0] for node in imports for alias in node.names}
+    apis = {name for name in names if _package(project.resolve(path, ast.Name(name)).symbol) in project.book.libraries}
+    return apis | {name for name, _ in _derived(statements)}
+
+
+def _shifting_names(
+    path: Path, code: bytes, words: _Words, suspects: set[str], old: Project, new: Project
+) -> tuple[set[str], bool]:
+    """The file's names that come to mean something else, and whether its own conversion may depend on one."""
+    body = top_statements(path, code)
+    statements = list(_statements(body, with_definitions=True))
+    imports = [(node, a) for node in statements if isinstance(node, ast.Import | ast.ImportFrom) for a in node.names]
+    packages = {_package(getattr(node, "module", None) or alias.name) for node, alias in imports}
+    is_pytorch = not packages.isdisjoint(old.book.libraries)
+    pairs = {
+        alias.asname or alias.name: (_imported(path, node, alias, old), _imported(path, node, alias, new))
+        for node, alias in imports
+        if not suspects.isdisjoint(alias.name.split("."))
     }
-    is_pytorch = not packages.isdisjoint(before.project_of(path, root).book.libraries)
-    if not is_pytorch and "mindspore" in packages:
-        return False
-    bases = {ast.unparse(base) for node in nodes if isinstance(node, ast.ClassDef) for base in node.bases}
-    old, new = (dict(_meanings(path, nodes, view.project_of(path, root))) for view in (before, after))
-    for name, value in old.items():
-        if isinstance(info := value.definition, ClassInfo):
-            if (name in bases or (info.layer and not is_pytorch)) and _sketch(info) != _sketch(new[name].definition):
-                return True
-        elif value.symbol != new[name].symbol:
-            return True
-    return False
+    if "*" in pairs or any((value.symbol or "").startswith(MODULE_FILE) for value, _ in pairs.values()):
+        for node in (node for statement in body for node in ast.walk(statement)):
+            if isinstance(node, ast.Name | ast.Attribute):  # any of these may come from the other file
+                words.names.add(word := node.id if isinstance(node, ast.Name) else node.attr)
+                if word in suspects:
+                    pairs.setdefault(ast.unparse(node), (old.resolve(path, node), new.resolve(path, node)))
+    shifting = {name: value for name, (value, now) in pairs.items() if _sketch(value) != _sketch(now)}
+    leans = any(value.symbol or not is_pytorch for value in shifting.values())
+    names = set(shifting)
+    for name, source in _derived(statements):
+        if ast.unparse(source) in names:
+            names.add(name)
+            leans = True
+    return names, leans and (is_pytorch or "mindspore" not in packages)
 
 
-def _meanings(path: Path, nodes: list[ast.AST], project: Project) -> Iterator[tuple[str, Value]]:
-    for node in nodes:
-        if isinstance(node, ast.Name):
-            yield node.id, project.resolve(path, node)
-        elif isinstance(node, ast.Attribute) and project.resolve(path, node.value).symbol != "builtins.self":
-            yield ast.unparse(node), project.resolve(path, node)
-    for node in nodes:
-        for alias in node.names if isinstance(node, ast.ImportFrom) else ():
-            module = "." * node.level + (node.module or "")  # type: ignore[attr-defined]
-            yield alias.asname or alias.name, project.imported(path, module, alias.name)
+def _derived(statements: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+    """Each class with each of its bases, and each alias with what it stands for."""
+    for node in statements:
+        match node:
+            case ast.Assign(targets=[*_, ast.Name(id=name)], value=ast.Name() | ast.Attribute() as value):
+                yield name, value
+            case ast.ClassDef(name=name, bases=bases):
+                yield from ((name, base.value if isinstance(base, ast.Subscript) else base) for base in bases)
 
 
-def _sketch(info: object) -> object:
-    if not isinstance(info, ClassInfo):
-        return None
+def _statements(body: list[ast.stmt], with_definitions: bool) -> Iterator[ast.AST]:
+    for node in body:
+        yield node
+        if with_definitions or not isinstance(node, ast.FunctionDef | ast.ClassDef):
+            for block in ("body", "handlers", "orelse", "finalbody", "cases"):
+                yield from _statements(getattr(node, block, []), with_definitions)
+
+
+def _imported(path: Path, node: ast.Import | ast.ImportFrom, alias: ast.alias, project: Project) -> Value:
+    if isinstance(node, ast.Import):
+        return project.module(path, alias.name)
+    return project.imported(path, "." * node.level + (node.module or ""), alias.name)
+
+
+def _package(name: str | None) -> str:
+    return (name or "").partition(".")[0]
+
+
+def _sketch(value: Value) -> object:
+    if not isinstance(info := value.definition, ClassInfo):
+        return value.symbol
     return [(base.layer, base.members, base.attributes, base.buffers) for base in info.lineage()], info.outside_bases()
 
 

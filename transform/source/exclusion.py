@@ -23,6 +23,7 @@ class Exclusion:
         self._patterns, self._start = tuple(patterns), Path.cwd()
         self._ignore_files: dict[Path, GitIgnoreSpec | None] = {}
         self._ignored: dict[tuple[Path, Path], bool] = {}
+        self._tops: dict[Path, Path] = {}
 
     def excludes(self, path: Path) -> bool:
         """This holds for a file that is named too, since pre-commit names them all."""
@@ -49,9 +50,10 @@ class Exclusion:
 
     def _top(self, named: Path) -> Path:
         """The highest folder whose .gitignore counts. To name a folder that is ignored is to ask for what is in it."""
-        if (named, named) not in self._ignored:
-            self._ignored[named, named] = self._matches(named, _repository(named))
-        return named if self._ignored[named, named] else _repository(named)
+        if named not in self._tops:
+            top = _repository(named)
+            self._tops[named] = named if self._matches(named, top) else top
+        return self._tops[named]
 
     def _matches(self, path: Path, top: Path) -> bool:
         for folder in path.parents[: len(path.parts) - len(top.parts)]:
@@ -67,7 +69,7 @@ class Exclusion:
             for file in (folder / ".git/info/exclude", folder / ".gitignore"):
                 with suppress(OSError):
                     lines += file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-            self._ignore_files[folder] = _compiled(tuple(filter(_is_pattern, lines))) if lines else None
+            self._ignore_files[folder] = _as_git_reads(tuple(lines)) if lines else None
         return self._ignore_files[folder]
 
 
@@ -76,8 +78,15 @@ def _repository(folder: Path) -> Path:
     return next(found, None) or min(folder, project_root(folder / "_"))
 
 
-def _is_pattern(line: str) -> bool:
+def _as_git_reads(lines: tuple[str, ...]) -> "GitIgnoreSpec":
     """git passes over a line that it cannot read."""
+    try:
+        return _compiled(lines)
+    except MindportError:
+        return _compiled(tuple(filter(_is_pattern, lines)))
+
+
+def _is_pattern(line: str) -> bool:
     try:
         _compiled((line,))
     except MindportError:

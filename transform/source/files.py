@@ -10,6 +10,7 @@ from pathlib import Path
 from transform.errors import MindportError
 from transform.source.exclusion import Exclusion
 from transform.source.layout import project_root
+from transform.source.mentions import may_mention
 from transform.source.settings import SUPPORT_FILE
 
 _OUR_PREFIX = ".mindport-"
@@ -41,7 +42,7 @@ def absolute(path: Path) -> Path:
 def find_entries(
     paths: Sequence[Path], output: Path | None, exclusion: Exclusion, unreadable: Callable[[OSError], None]
 ) -> list[Entry]:
-    """Every file and link under the paths. What is excluded is only listed if there is an output to copy it to."""
+    """The files and links under the paths. What is not ours to read is only listed if it has to be copied."""
     found: dict[Path, Entry] = {}
     for path in paths:
         if path.is_dir():
@@ -65,7 +66,12 @@ def _entries_below(
         return not exclusion.ignores(absolute(folder), start)
 
     for file in walk(top, is_entered, unreadable):
-        yield Entry(file, top, root, exclusion.ignores(absolute(file), start) or exclusion.excludes(absolute(file)))
+        entry = Entry(file, top, root)
+        if entry.is_source or may_mention(file):  # a data folder may hold a million others
+            is_excluded = exclusion.ignores(absolute(file), start) or exclusion.excludes(absolute(file))
+            yield Entry(file, top, root, is_excluded)
+        elif output:
+            yield entry
 
 
 def walk(top: Path, is_entered: Callable[[Path], bool], unreadable: Callable[[OSError], None] | None) -> Iterator[Path]:

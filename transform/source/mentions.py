@@ -1,11 +1,12 @@
 """Where a project names PyTorch outside its Python code: requirements, project files and launch scripts."""
 
+from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 _FILES = (
-    "*requirements*.txt", "requirements/*.txt", "*requirements*.in", "pyproject.toml", "setup.py", "setup.cfg",
+    "*requirements*.txt", "*requirements*.in", "pyproject.toml", "setup.py", "setup.cfg",
     "Pipfile", "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
 )  # fmt: skip
 _FRAMEWORK = "put mindspore==2.10.0 and numpy<2 in its place"
@@ -30,8 +31,15 @@ class Mention(NamedTuple):
     advice: str
 
 
+def may_mention(path: Path) -> bool:
+    name = path.name
+    if path.suffix == ".txt" and path.parent.name == "requirements":
+        return True
+    return any(fnmatchcase(name, pattern) for pattern in _FILES)
+
+
 def mentions_in(path: Path) -> list[Mention]:
-    if not any(path.match(pattern) for pattern in _FILES) or not path.is_file():
+    if not may_mention(path) or not path.is_file():
         return []
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:

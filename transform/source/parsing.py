@@ -9,6 +9,7 @@ import tokenize
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
@@ -120,12 +121,15 @@ def native_tree(text: str | bytes) -> ast.Module:
         return ast.parse(text)
 
 
+_recent_tree = lru_cache(16)(native_tree)
+
+
 def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
     """A look into another file of the project. One that cannot be read gets its own error when its turn comes."""
     try:
-        if data is None:
-            data = file.read_bytes() if file.stat().st_size <= MOST_BYTES else b""
-        return native_tree(data).body
+        if data is not None:
+            return _recent_tree(data).body
+        return native_tree(file.read_bytes()).body if file.stat().st_size <= MOST_BYTES else []
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return []
 
