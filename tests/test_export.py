@@ -29,6 +29,8 @@ from tests.nnef_samples import (
 )
 from transform.cli import main
 from transform.errors import MindportError
+from transform.graph.emit.models import emit_model
+from transform.graph.emit.running import run_module
 from transform.graph.export import ENDINGS, export_model
 from transform.graph.inspection.loaded import load_model
 from transform.graph.nnef.tensors import read_tensor, tensor_pieces
@@ -58,6 +60,12 @@ def check(model, path, is_standard, inputs=None, tolerance=1e-4):
 @pytest.mark.parametrize("name", ["squeezenet", "shufflenet"])
 def test_a_light_model(name, tmp_path):
     check(ir.from_proto(light_model(name)), tmp_path / "m.nnef", True, [light_input()])
+
+
+def test_nnef_is_emitted_as_onnx_is(tmp_path):
+    (tmp_path / "net.nnef.tgz").write_bytes(as_tar(with_submodels(), "w:gz"))
+    emit_model(tmp_path / "net.nnef.tgz", tmp_path, "torch")
+    assert_same(run_module(tmp_path / "net.py", "torch", [noise(1, 4)]), [through_submodels(noise(1, 4))])
 
 
 def case(body, shape="2, 4, 6, 7", opset=21, **weights):

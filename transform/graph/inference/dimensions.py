@@ -174,6 +174,14 @@ def _flatten(view: NodeView) -> list[Dim]:
     return [math.prod(dims[:axis]), math.prod(dims[axis:])]
 
 
+def _regrouped(view: NodeView) -> list[Dim]:
+    """The result of DepthToSpace or SpaceToDepth."""
+    (batch, channels, height, width), side = view.dims(0), view.attribute("blocksize")
+    if view.node.op_type == "DepthToSpace":
+        return [batch, channels // side**2, height * side, width * side]
+    return [batch, channels * side**2, height // side, width // side]
+
+
 _RULES: dict[str, Callable[[NodeView], list[Dim]]] = {
     "Concat": _concat,
     "ConstantOfShape": lambda view: _vector(view, 0),
@@ -185,6 +193,7 @@ _RULES: dict[str, Callable[[NodeView], list[Dim]]] = {
     "Slice": _slice,
     "Tile": lambda view: [n and dim * n for dim, n in zip(view.dims(0), _vector(view, 1), strict=True)],
     **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Sum", "Min", "Max", "Where"], _broadcast),
+    **dict.fromkeys(["DepthToSpace", "SpaceToDepth"], _regrouped),
     **dict.fromkeys(["Resize", "Upsample"], _resize),
     **dict.fromkeys(["Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool"], _windowed),
 }

@@ -160,6 +160,8 @@ def _pad(step: Step) -> Expression:
         if not isinstance(before + after, int):
             raise Unsupported("its padding is symbolic")
         if min(before, after) < 0:
+            if isinstance(dims[axis], int) and dims[axis] + min(before, 0) + min(after, 0) <= 0:
+                raise Unsupported("it cuts a whole axis away")
             tensor = step.slice(tensor, axis, max(-before, 0), dims[axis] + min(after, 0))
             dims[axis] += min(before, 0) + min(after, 0)
             pads[axis] = (max(before, 0), max(after, 0))
@@ -195,9 +197,8 @@ def shuffle(step: Step, tensor: Expression, old: list[Any], split: list[Any], or
 def _blocks(step: Step) -> Expression:
     (batch, channels, height, width), side = step.dims(0), step.attribute("blocksize")
     is_channels_first = step.attribute("mode", "DCR") == "CRD"
-    new = [batch, channels // side**2, height * side, width * side]
+    new = step.output_dims()
     if step.node.op_type == "SpaceToDepth":
-        new = [batch, channels * side**2, height // side, width // side]
         split = [batch, channels, new[2], side, new[3], side]
         order = [0, 1, 3, 5, 2, 4] if is_channels_first else [0, 3, 5, 1, 2, 4]
     elif is_channels_first:
