@@ -2,7 +2,7 @@
 
     python -m benchmarks.nnef_speed [SCRATCH FOLDER]
 
-Times are CPU seconds without imports, the best of three. Memory is the peak of the whole process.
+Times are CPU seconds without imports, the best of three but for gzip. Memory is the whole process's peak.
 """
 
 import resource
@@ -60,13 +60,10 @@ def measure(tool, source, target=None):
 
 
 def run(tool, source, target=None):
-    results = []
-    for _ in range(1 if target and target.suffix == ".tgz" else 3):
-        if target:
-            shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
-        command = [sys.executable, "-m", __spec__.name, "--measure", tool, source, *filter(None, [target])]
-        results.append([float(each) for each in subprocess.check_output(command).split()])
-    return min(results)
+    if target:
+        shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
+    command = [sys.executable, "-m", __spec__.name, "--measure", tool, source, *filter(None, [target])]
+    return [float(each) for each in subprocess.check_output(command).split()]
 
 
 def main(scratch=None):
@@ -76,7 +73,8 @@ def main(scratch=None):
         for ending in ENDINGS:
             target = Path(name, f"model{ending}")
             for job, paths in (("write", (source, target)), ("read", (target,))):
-                (theirs, _), (ours, memory) = run("tract", *paths), run("mindport", *paths)
+                turns = [(run("tract", *paths), run("mindport", *paths)) for _ in range(1 if "gz" in ending else 3)]
+                (theirs, _), (ours, memory) = map(min, zip(*turns, strict=True))
                 print(f"{job} {ending}: {ours:.2f} s, {ours / theirs:.2f} of tract's time, {memory:.2f} GB", flush=True)
         target = Path(name, "model.onnx")
         print("write .onnx: {:.2f} s, {:.2f} GB".format(*run("mindport", source, target)))

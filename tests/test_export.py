@@ -32,7 +32,7 @@ from transform.errors import MindportError
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.running import run_module
 from transform.graph.export import ENDINGS, export_model
-from transform.graph.inspection.loaded import load_model
+from transform.graph.inspection.loaded import LoadedModel, load_model
 from transform.graph.nnef.tensors import read_tensor, tensor_pieces
 from transform.graph.reading import read_model
 
@@ -192,7 +192,7 @@ def test_quantise_and_dequantise_nodes_become_graph_quant(layer, scales, standar
     x, path = [noise(2, 4, 6, 7)], tmp_path / "m.nnef"
     export_model(model, path, standard=standard)
     assert "zero_point = -3, scale = 0.2," in (path / "graph.quant").read_text()
-    assert load_model(path).metrics.weights <= 108 + 12
+    assert load_model(path).metrics.weights == LoadedModel("m", model).metrics.weights
     results = [run_onnx(read_model(path), x), *([] if standard else [run_tract(path, x)])]
     for (found,) in results:
         errors = np.abs(found - run_onnx(model, x)[0])

@@ -100,6 +100,12 @@ def test_a_bad_shape_is_refused(small, shape, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
+def test_a_size_of_minus_one_is_open():
+    model = onnx_model("g (float[1, 1] x) => (float[?, ?] y) { y = Relu(x) }")
+    model.graph.inputs[0].shape = ir.Shape([-1, -1])
+    assert LoadedModel("open", model).metrics.macc is None
+
+
 def test_a_quantised_model_counts_in_bytes(tmp_path):
     (row,) = json.loads(inspect(as_folder(quantised_convolution(), tmp_path), "--format", "json").stdout)
     assert (row["parameters"], row["weights"], row["ram"], row["io"]) == (111, 108 + 12, 126, [168, 126])

@@ -11,6 +11,7 @@ from google.protobuf import json_format  # type: ignore[import-untyped]
 from transform.errors import MindportError
 from transform.graph.nnef.containers import GRAPH_FILE
 from transform.graph.nnef.packing import write_folder, write_tar
+from transform.graph.reading import blaming_the_model
 
 ENDINGS = (".onnx", ".nnef", ".nnef.tar", ".nnef.tgz", ".json")
 _GZIP_ENDINGS = (".tgz", ".tar.gz")
@@ -66,6 +67,7 @@ def _move(new: Path, path: Path, aside: Path) -> None:
         new.replace(path)
 
 
+@blaming_the_model()
 def _write(model: ir.Model, path: Path, standard: bool, compress_submodels: bool) -> None:
     name = path.name.lower()
     if name.endswith(".onnx"):

@@ -4,9 +4,10 @@ import codecs
 import io
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, Any, TypeAlias, cast
 
 import onnx
 import onnx_ir as ir
@@ -44,12 +45,36 @@ def read_model(
     except OSError as error:
         raise MindportError(f"{error.filename or source}: {error.strerror or error}") from error
     if isinstance(found, ir.Model):
+        _decode_names(found)
         return found
     # Imported late: reading ONNX needs neither a parser nor algebra.
     from transform.graph.nnef.lowering.model import lower
     from transform.graph.nnef.registry import load_registry
 
     return lower(found, load_registry(registries))
+
+
+def _decode_names(model: ir.Model) -> None:
+    """Protobuf gives bytes for a name that is not UTF-8, and runtimes accept those."""
+    for top in (model.graph, *(function.graph for function in model.functions.values())):
+        for graph in (top, *top.subgraphs()):
+            outputs = (value for node in graph for value in node.outputs)
+            named: list[Any] = [graph, *graph, *graph.inputs, *graph.initializers.values(), *outputs]
+            for each in named:
+                if isinstance(each.name, bytes):
+                    each.name = each.name.decode(errors="backslashreplace")
+
+
+@contextmanager
+def blaming_the_model() -> Iterator[None]:
+    """onnx-ir checks little when it reads, so a damaged model may only fail when it is worked on."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError, ir.passes.InvariantError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise MindportError(f"the model is not valid ONNX: {str(cause)[:200]!r}") from error
 
 
 def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:

@@ -209,7 +209,7 @@ def refine(view: NodeView) -> None:
             dims, before = _RULES[node.op_type](view), view.facts.dims(output)
             if before is not None and len(before) == len(dims):
                 dims = [
-                    old if new is None or isinstance(old, int) else new for old, new in zip(before, dims, strict=True)
+                    old if new is None or UNNAMED in str(new) else new for old, new in zip(before, dims, strict=True)
                 ]
             view.facts.set_dims(output, dims)
     if node.op_type in _KEEP_RANK and output.shape is None and view.has(0) and (shape := view.input(0).shape):

@@ -27,6 +27,11 @@ def find_schema(op_type: str, version: int, domain: str = "") -> onnx.defs.OpSch
         return None
 
 
+def is_nameless(dim: int | ir.SymbolicDim) -> bool:
+    """Exporters also write an open dimension as -1 or as a question mark."""
+    return dim < 0 if isinstance(dim, int) else dim.value in (None, "", "?")
+
+
 class Facts:
     def __init__(
         self,
@@ -54,7 +59,7 @@ class Facts:
             return list(value.const_value.shape.numpy())
         if value.shape is None:
             return None
-        if any(not isinstance(dim, int) and dim.value is None for dim in value.shape):
+        if any(map(is_nameless, value.shape)):
             self.set_dims(value, [self._dim(dim) for dim in value.shape])
         return [self._dim(dim) for dim in value.shape]
 
@@ -99,9 +104,9 @@ class Facts:
                 self._known |= zip(node.outputs, values.evaluate(view, self._largest), strict=False)
 
     def _dim(self, dim: Any) -> Dim:
-        if isinstance(dim, int):
-            return dim
-        name = dim.value or f"{UNNAMED}{len(self._formulas)}"
+        name = f"{UNNAMED}{len(self._formulas)}" if is_nameless(dim) else dim if isinstance(dim, int) else dim.value
+        if isinstance(name, int):
+            return name
         if name not in self._formulas:
             self._formulas[name] = sympy.Symbol(name, integer=True, nonnegative=True)
         return self._formulas[name]

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import onnx_ir as ir
 
 from transform.errors import MindportError
+from transform.graph.inference.facts import is_nameless
 
 #: A size by the name of a dimension, or a whole shape by the name of an input. The name "" means the only input.
 Sizes: TypeAlias = Mapping[str, int | Sequence[int]]
@@ -32,13 +33,12 @@ def data_inputs(graph: ir.Graph) -> list[ir.Value]:
 def size_names(model: ir.Model) -> list[str]:
     """The names that `fix_sizes` takes for this model."""
     inputs = data_inputs(model.graph)
-    symbols = [dim.value for value in inputs for dim in value.shape or () if not isinstance(dim, int) and dim.value]
+    symbols = [str(dim) for value in inputs for dim in value.shape or () if _is_named(dim)]
     return list(dict.fromkeys([*symbols, *(value.name or "" for value in inputs), *[""] * (len(inputs) == 1)]))
 
 
-def _is_open(dim: object) -> bool:
-    """Some exporters write an open dimension as -1."""
-    return not isinstance(dim, int) or dim < 0
+def _is_named(dim: int | ir.SymbolicDim) -> bool:
+    return not isinstance(dim, int) and not is_nameless(dim)
 
 
 def fix_sizes(model: ir.Model, sizes: Sizes) -> None:
@@ -53,18 +53,13 @@ def fix_sizes(model: ir.Model, sizes: Sizes) -> None:
             continue
         shape = [given] if isinstance(given, int) else list(given)
         own = list(value.shape) if value.shape is not None else [ir.SymbolicDim(None)] * len(shape)
-        if len(own) != len(shape) or any(not _is_open(a) and a != b for a, b in zip(own, shape, strict=True)):
+        pairs = list(zip(own, shape, strict=False))
+        if len(own) != len(shape) or any(isinstance(dim, int) and 0 <= dim != size for dim, size in pairs):
             raise MindportError(f"the input {value.name!r} has the shape {value.shape}, which {shape} does not fit")
-        for dim, size in zip(own, shape, strict=True):
-            if (
-                not isinstance(dim, int)
-                and dim.value
-                and dim.value != "?"
-                and symbols.setdefault(dim.value, size) != size
-            ):
-                raise MindportError(f"the dimension {dim.value!r} is given as {symbols[dim.value]} and as {size}")
+        for dim, size in pairs:
+            if _is_named(dim) and symbols.setdefault(str(dim), size) != size:
+                raise MindportError(f"the dimension {str(dim)!r} is given as {symbols[str(dim)]} and as {size}")
         value.shape = ir.Shape(shape)
     for value in (*inputs, *(output for node in model.graph.all_nodes() for output in node.outputs)):
-        if value.shape is not None and any(map(_is_open, value.shape)):
-            dims = (None if isinstance(dim, int) and dim < 0 else dim for dim in value.shape)
-            value.shape = ir.Shape([symbols.get(str(dim), dim) if _is_open(dim) else dim for dim in dims])
+        if value.shape is not None and any(map(_is_named, value.shape)):
+            value.shape = ir.Shape([symbols.get(str(dim), dim) if _is_named(dim) else dim for dim in value.shape])

@@ -18,6 +18,7 @@ from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics,
 from transform.graph.inspection.memory import plan_memory, plan_size
 from transform.graph.nnef.lowering.builder import PACKED_BYTES
 from transform.graph.nnef.lowering.finishing import Names
+from transform.graph.reading import blaming_the_model
 
 #: These give the bytes of their input under another shape.
 _VIEWS = frozenset({"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
@@ -121,10 +122,10 @@ class _Analyser:
             macc = None if times is None or None in counts else times * max(filter(None, counts), default=0)
             self.uncounted |= {node.op_type} if node.op_type == "Loop" and times is None else set()
         elif not costs.has_cost_rule(view):
-            self.uncounted.add(node.op_type)
+            self.uncounted.add(str(node.op_type))
         names = tuple(value.name or "" for value in inputs)
         name = node.name or node.outputs[0].name or ""
-        layer = Layer(name, node.op_type, names, tuple(map(self.tensor, outputs)), parameters, weights, macc)
+        layer = Layer(name, str(node.op_type), names, tuple(map(self.tensor, outputs)), parameters, weights, macc)
         return layer, None if None in scratch else max(filter(None, scratch), default=0)
 
     def graph(self, graph: ir.Graph, is_top: bool) -> tuple[list[Layer], list[Buffer] | None]:
@@ -173,9 +174,7 @@ class _Analyser:
 
 
 def _shown(dim: object) -> int | str:
-    if isinstance(dim, int) and dim >= 0:
-        return dim
-    return "?" if isinstance(dim, int) or UNNAMED in str(dim) else str(dim)
+    return dim if isinstance(dim, int) else "?" if UNNAMED in str(dim) else str(dim)
 
 
 def _repetitions(view: NodeView) -> int | None:
@@ -211,6 +210,7 @@ def _fused_quantisation(nodes: list[ir.Node]) -> tuple[dict[ir.Value, ir.Value],
     return stands_for, fused
 
 
+@blaming_the_model()
 def analyse(original: ir.Model) -> Analysis:
     model = original.clone()
     if model.functions:

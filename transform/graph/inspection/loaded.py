@@ -76,11 +76,19 @@ class LoadedModel:
         figures = asdict(self.metrics) | {"session": self.name}
         return {column: figures[column] for column in tables.COLUMNS}
 
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each layer."""
+        return [asdict(layer) for layer in self.layers]
+
     def details(self) -> dict[str, Any]:
         """The model's entry in the JSON: its row, and then all else that is known."""
-        parts: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "layers": self.layers}
-        listed = {key: [asdict(each) for each in items] for key, items in parts.items()}
-        return self.row() | {"parameters": self.metrics.parameters, "notes": list(self.notes)} | listed
+        return self.row() | {
+            "parameters": self.metrics.parameters,
+            "notes": list(self.notes),
+            "inputs": [asdict(tensor) for tensor in self.inputs],
+            "outputs": [asdict(tensor) for tensor in self.outputs],
+            "layers": self.rows(),
+        }
 
     def fit(self, board: Board | Path | str) -> Fit:
         return fit_of(self.metrics, board if isinstance(board, Board) else read_board(board))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mako import exceptions
+from mako.lookup import TemplateLookup
 from mako.template import Template
 
 from transform.errors import MindportError
@@ -80,7 +81,7 @@ def render_template(template: Path | str, variables: dict[str, Any]) -> str:
         line = error.object[: error.start].count(b"\n") + 1
         raise MindportError(f"{path}:{line}: the text is not UTF-8") from None
     try:
-        compiled = Template(text, filename=str(path))
+        compiled = Template(text, filename=str(path), uri=path.name, lookup=TemplateLookup([str(path.parent)]))
     except (exceptions.SyntaxException, exceptions.CompileException) as error:
         raise MindportError(f"{path}:{error.lineno}: {str(error).partition(' in file ')[0]}") from None
     except Exception as error:  # Code in <%! %> runs at once.
@@ -92,8 +93,12 @@ def render_template(template: Path | str, variables: dict[str, Any]) -> str:
 
 
 def _located(path: Path, error: Exception, variables: dict[str, Any]) -> MindportError:
-    lines = [record[5] for record in exceptions.RichTraceback(error, error.__traceback__).records if record[5]]
+    places = [
+        f"{record[4]}:{record[5]}"
+        for record in exceptions.RichTraceback(error, error.__traceback__).records
+        if record[5]
+    ]
     cause = f"{type(error).__name__}: {error}"
     if "Undefined" in cause:
         cause = f"it uses a name that is not defined; the variables are {', '.join(variables)}"
-    return MindportError(f"{path}{f':{lines[-1]}' if lines else ''}: {cause}")
+    return MindportError(f"{places[-1] if places else path}: {cause}")

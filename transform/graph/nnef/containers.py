@@ -107,10 +107,15 @@ class Reader:
             raise MindportError(f"{origin}: submodels are nested more than {MAX_NESTING} deep")
         start = stream.read(2)
         content = cast(IO[bytes], Rejoined(start, stream))
+        mode: Any = "r|"
         if start == _GZIP_MAGIC:
             content = cast(IO[bytes], gzip.GzipFile(fileobj=content, mode="rb"))
+        elif not depth and stream.seekable():
+            # tarfile then reads straight from the file, and not through buffers of its own.
+            stream.seek(-len(start), os.SEEK_CUR)
+            content, mode = stream, "r:"
         try:
-            with tarfile.open(fileobj=content, mode="r|", bufsize=1 << 18, tarinfo=_Header) as tar:
+            with tarfile.open(fileobj=content, mode=mode, bufsize=1 << 18, tarinfo=_Header) as tar:
                 files = self._members(tar, origin, depth)
             # gzip checks its sum only at the end of the stream.
             while start == _GZIP_MAGIC and (rest := content.read(1 << 20)):

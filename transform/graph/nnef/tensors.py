@@ -34,11 +34,10 @@ def _read_bytes(stream: IO[bytes], count: int) -> np.ndarray:
     data = np.empty(count, np.uint8)
     view, done = memoryview(data), 0
     while done < count:
-        piece = stream.read(min(_PIECE, count - done))
-        if not piece:
+        length = stream.readinto(view[done : done + _PIECE])  # type: ignore[attr-defined]
+        if not length:
             raise MindportError(f"the data ends after {done} of {count} bytes")
-        view[done : done + len(piece)] = piece
-        done += len(piece)
+        done += length
     return data
 
 

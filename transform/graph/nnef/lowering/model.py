@@ -153,7 +153,7 @@ class Lowering:
         if affine := (entry if entry and entry.zero_point.dtype == dtype.numpy() else affine):
             return quantisation.quantise(b, x, affine)
         if x in b.quantised and dtype == FLOAT:
-            return b.op("Identity", x)  # The same numbers, no longer quantised.
+            return quantisation.as_floats(b, x)
         return b.cast(x if dtype.is_floating_point() else quantisation.stored(b, x), dtype)
 
     def _settings(self, name: str) -> dict[str, Any]:

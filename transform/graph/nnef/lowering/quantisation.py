@@ -121,6 +121,27 @@ def stored(b: Builder, value: ir.Value) -> ir.Value:
     return integers or _to_integers(b, value, affine)
 
 
+def as_floats(b: Builder, value: ir.Value) -> ir.Value:
+    """The same numbers, no longer held to be quantised."""
+    affine, integers = b.quantised[value]
+    if integers is None:
+        return b.op("Identity", value)
+    return b.op("DequantizeLinear", integers, *_parameters(b, affine), axis=affine.axis)
+
+
+@primitive
+def mul(b: Builder, x: Any, y: Any) -> ir.Value:
+    """Weights of one byte times a scale for each channel is how tract's dialect must spell their quantisation."""
+    first, second = b.aligned(*b.same_type(x, y))
+    node, scales = first.producer(), second.const_value
+    integers = node.inputs[0] if node and node.op_type == "Cast" else None
+    if integers and integers.const_value and dtype_of(integers).is_integer() and scales and scales.dtype == FLOAT:
+        axes = [axis for axis, dim in enumerate(b.dims(second)) if dim != 1]
+        if len(axes) == 1 and b.dims(first)[axes[0]] == scales.size and b.rank(first) == b.rank(second):
+            return b.op("DequantizeLinear", integers, b.reshape(second, [-1]), axis=axes[0])
+    return b.combine("Mul", first, second)
+
+
 def real_bias(b: Builder, bias: ir.Value, x: ir.Value, weight: ir.Value) -> ir.Value:
     """tract adds the bias of a quantised convolution to the integer sums, if the bias has no scale of its own."""
     is_counted = b.is_tract or not dtype_of(bias).is_floating_point()

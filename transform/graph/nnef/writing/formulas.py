@@ -36,7 +36,8 @@ def formula(step: Step, text: str, **names: Any) -> Expression:
 
 def _attribute(step: Step, name: str) -> Any:
     schema = find_schema(step.node.op_type, step.opset)
-    assert schema is not None
+    if schema is None:
+        raise Unsupported(f"opset {step.opset} does not have it")
     value = step.attribute(name, onnx.helper.get_attribute_value(schema.attributes[name].default_value))
     return bool(value) if isinstance(value, int) else value
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from transform.graph.inference.dimensions import padding_of, slice_bounds
+from transform.graph.inference.nodes import Unknown
 from transform.graph.nnef.syntax import Expression
 from transform.graph.nnef.writing.context import Step, rule
 from transform.graph.nnef.writing.formulas import formula, need_arithmetic
@@ -142,6 +143,12 @@ def _filled(step: Step) -> Expression:
     return step.call(
         "tract_core_broadcast", step.sheet.array(item.reshape([1] * len(dims))), shape=step.sheet.sizes(dims)
     )
+
+
+@rule("Shape")
+def _shape(step: Step) -> Expression:
+    """Only reached for sizes that depend on the data; the others are written as formulas."""
+    raise Unknown("its result depends on the data")
 
 
 @rule("Range")

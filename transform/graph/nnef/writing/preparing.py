@@ -11,7 +11,7 @@ from transform.graph.inference.quantised_operators import spell_out_quantised_op
 from transform.graph.nnef.lowering.builder import SUBMODEL_DOMAIN
 
 #: Constants of up to so many items are folded.
-_LARGEST = 1 << 30
+_LARGEST = 1 << 28
 #: A definition may use operators that have definitions of their own.
 _ROUNDS = 4
 _EXPANDED = "mindport.expanded"
