@@ -146,12 +146,10 @@ def test_loaders_give_tensors_and_settings():
         read(files | {"settings.json": "{"}, loaders=loaders)
 
 
-def nested(depth):
-    files = scaling(0)
+def nested(depth, calls=1):
+    files, body = scaling(0), "y = x;" + " y = tract_core_submodel(y, label = 'm');" * calls
     for _ in range(depth):
-        files = document("y = tract_core_submodel(x, label = 'm');", (1, 4), TRACT) | {
-            "m.nnef.tgz": as_tar(files, "w:gz")
-        }
+        files = document(body, (1, 4), TRACT) | {"m.nnef.tgz": as_tar(files, "w:gz")}
     return files
 
 
@@ -197,6 +195,7 @@ BAD = {
     "the submodel 'm' takes shape": document("y = tract_core_submodel(x, label = 'm');") | under("m", GOOD),
     "m.nnef.tgz: submodels are nested more than 8 deep": nested(9),
     "m/m: submodels are nested more than 8 deep": {"m/" * depth + "graph.nnef": "" for depth in range(10)},
+    "its submodels expand to more than the limit": nested(8, calls=9),
     "limit of 64 fragments": fragment("y = f(x, n = n);"),
     "expands to more than its limit": fragment("y = f(f(x, n = n - 1), n = n - 1) if n > 0 else x;"),
     "more than the limit of 1048576 items": fragment("y = [[0] * 2 ^ n];"),

@@ -1,6 +1,7 @@
 """Read a model of any format into the ONNX form. The format is told from the content, never from the name."""
 
 import codecs
+import graphlib
 import io
 import shutil
 import tempfile
@@ -21,6 +22,7 @@ Source: TypeAlias = Path | str | IO[bytes]
 
 _ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx", ".json")
 _STREAM = "<stream>"
+MAX_INLINED_NODES = 500_000
 
 
 def model_name(path: Path | str) -> str:
@@ -46,12 +48,24 @@ def read_model(
         raise MindportError(f"{error.filename or source}: {error.strerror or error}") from error
     if isinstance(found, ir.Model):
         _decode_names(found)
-        return found
+        return _within_limit(found, source)
     # Imported late: reading ONNX needs neither a parser nor algebra.
     from transform.graph.nnef.lowering.model import lower
     from transform.graph.nnef.registry import load_registry
 
-    return lower(found, load_registry(registries))
+    return _within_limit(lower(found, load_registry(registries)), source)
+
+
+def _within_limit(model: ir.Model, source: Source) -> ir.Model:
+    """A few small functions that each call the next many times would take for ever to inline."""
+    calls = {key: [node.op_identifier() for node in each.graph.all_nodes()] for key, each in model.functions.items()}
+    sizes: dict[ir.OperatorIdentifier, int] = {}
+    for key in graphlib.TopologicalSorter(calls).static_order():
+        sizes[key] = 1 + sum(sizes[called] for called in calls.get(key, ()))
+    if sizes and sum(sizes.get(node.op_identifier(), 1) for node in model.graph.all_nodes()) > MAX_INLINED_NODES:
+        name = source if isinstance(source, Path | str) else _STREAM
+        raise MindportError(f"{name}: its submodels expand to more than the limit of {MAX_INLINED_NODES} operations")
+    return model
 
 
 def _decode_names(model: ir.Model) -> None:

@@ -168,9 +168,8 @@ class _Analyser:
         for buffer in buffers:
             changes[buffer.first] += buffer.size
             changes[buffer.last + 1] -= buffer.size
-        return [replace(each, live=live) for each, live in zip(layers, accumulate(changes), strict=False)], plan_memory(
-            buffers
-        )
+        layers = [replace(each, live=live) for each, live in zip(layers, accumulate(changes), strict=False)]
+        return layers, plan_memory(buffers)
 
 
 def _shown(dim: object) -> int | str:

@@ -12,13 +12,19 @@ Files: TypeAlias = dict[str, Callable[[], Sequence[bytes | memoryview]]]
 
 #: Weights are close to noise: higher levels take much longer, and save little.
 _GZIP_LEVEL = 1
+_PIECE = 1 << 16
+
+
+def _cut(pieces: Sequence[bytes | memoryview]) -> list[bytes | memoryview]:
+    """Small writes need no large buffers, in gzip or in the system's cache."""
+    return [piece[start : start + _PIECE] for piece in pieces for start in range(0, len(piece), _PIECE)]
 
 
 def write_folder(files: Files, folder: Path) -> None:
     folder.mkdir()
     for name, make in files.items():
         with (folder / name).open("xb") as file:
-            file.writelines(make())
+            file.writelines(_cut(make()))
 
 
 def write_tar(files: Files, stream: IO[bytes], compress: bool) -> None:
@@ -28,5 +34,7 @@ def write_tar(files: Files, stream: IO[bytes], compress: bool) -> None:
         for name, make in files.items():
             pieces, header = make(), tarfile.TarInfo(name)
             header.size = sum(map(len, pieces))
-            archive.writelines([header.tobuf(tarfile.GNU_FORMAT), *pieces, bytes(-header.size % tarfile.BLOCKSIZE)])
+            archive.writelines(
+                [header.tobuf(tarfile.GNU_FORMAT), *_cut(pieces), bytes(-header.size % tarfile.BLOCKSIZE)]
+            )
         archive.write(bytes(2 * tarfile.BLOCKSIZE))

@@ -1,6 +1,7 @@
 """The .dat format: a header of 128 bytes, then the items in row-major order."""
 
 import math
+import mmap
 import struct
 from dataclasses import dataclass
 from typing import IO
@@ -31,7 +32,9 @@ class Stored:
 
 
 def _read_bytes(stream: IO[bytes], count: int) -> np.ndarray:
-    data = np.empty(count, np.uint8)
+    # NumPy would ask for huge pages, which a virtual machine can take several times longer to provide.
+    is_large = count >= 1 << 22
+    data = np.frombuffer(mmap.mmap(-1, count, access=mmap.ACCESS_COPY) if is_large else bytearray(count), np.uint8)
     view, done = memoryview(data), 0
     while done < count:
         length = stream.readinto(view[done : done + _PIECE])  # type: ignore[attr-defined]

@@ -78,7 +78,8 @@ class Builder:
         """Add a node, or give its results as constants if they can be known now."""
         self.shared.spend(count)
         attributes = {name: value for name, value in attributes.items() if value is not None}
-        node = ir.node(op_type, inputs, attributes, num_outputs=count, name=self.stem)
+        name = f"{self.stem}_{op_type}" if op_type in ("QuantizeLinear", "DequantizeLinear") else self.stem
+        node = ir.node(op_type, inputs, attributes, num_outputs=count, name=name)
         self.facts.visit(node)
         first = inputs[0] if inputs else None
         arrays = [self.facts.constant(output) for output in node.outputs]
