@@ -105,6 +105,17 @@ def test_module_takes_its_bases_along_and_a_line_stays_a_line():
     assert part(PROGRAM, 18).code.endswith(PROGRAM[PROGRAM.index("    return x.std()") :])
 
 
+def test_rest_of_a_function_is_converted_later_though_it_names_only_mindspore():
+    text = "import torch\ndef f(x):\n    y = torch.relu(x)\n    return x.size(0)\n"
+    assert part(text, 3).code.endswith("x.size(0)\n")
+    assert convert_source(part(text, 3).code).code == convert_source(text).code
+
+
+def test_training_goes_together():
+    text = (FIXTURES / "training" / "by_hand.py").read_text()
+    assert part(text, text[: text.index("requires_grad")].count("\n") + 1).code == convert_source(text).code
+
+
 @settings(derandomize=True, max_examples=12, deadline=None, database=None)
 @given(st.lists(st.sampled_from(["class Base", "class Net", "def spread", "def make", "values ="]), unique=True))
 def test_pieces_in_any_order_and_then_the_file_give_the_same_number(pieces):

@@ -59,8 +59,9 @@ class Server(LanguageServer):
         document = self.workspace.get_text_document(uri)
         return document.source, document.version
 
-    def has_seen(self, uri: str) -> bool:
-        return self._published.get(uri) == self._state(uri)
+    def is_behind(self, uri: str) -> bool:
+        """Whether the document is open, and has changed since its last diagnostics."""
+        return uri in self._published and self._published[uri] != self._state(uri)
 
     def _usable(self, uri: str) -> Buffer | None:
         try:
@@ -160,7 +161,7 @@ def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None
     async def changed(params: types.DidChangeTextDocumentParams) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
         uri = params.text_document.uri
-        if uri in server.workspace.text_documents and not server.has_seen(uri):
+        if server.is_behind(uri):
             server.publish(uri)
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)

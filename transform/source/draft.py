@@ -54,13 +54,14 @@ class Draft:
         chosen = None if request.lines is None else parts.selected_nodes(self.locator, request.lines)
         pytorch: set[Node] = set()
         if parts.UNFINISHED in text:
-            pytorch = parts.unconverted_statements(index, book.libraries)
+            pytorch = parts.unconverted_statements(index, book.libraries, is_unfinished=True)
         elif chosen:  # to ask for it is to say that it is PyTorch code
-            tops = {[node, *index.ancestors(node)][-2] for node in chosen.intersection(self.locator.spans)}
-            pytorch = tops & parts.unconverted_statements(index, book.libraries)
+            tops = {parts.top_statement(node, index) for node in chosen.intersection(self.locator.spans)}
+            pytorch = tops & parts.unconverted_statements(index, book.libraries, is_unfinished=False)
         findings = analyse(index, around.place, around.project, around.assume_torch, pytorch)
         self._kept = skipped = parts.skipped_nodes(index, text)
         if chosen is not None:
+            chosen = parts.with_whole_training(parts.with_whole_modules(chosen, index, findings), index, findings)
             left = set(index.order) - parts.with_whole_modules(chosen, index, findings) - {index.root}
             has_more = request.keeps_imports or not (left - skipped).isdisjoint(findings.uses)
             self._is_unfinished = has_more and (findings.dialect == "torch" or parts.UNFINISHED in text)

@@ -9,11 +9,12 @@ import libcst as cst
 from transform.rulebook.book import RuleBook
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.imports import bound_name, source_of
+from transform.source.analysis.steps import differentiations
 from transform.source.positions import Locator
 from transform.source.syntax import comments_in, path_of
 from transform.source.tree import Index, Node, blocks, children, descendants
 
-#: Says that what does not name MindSpore is still PyTorch code. A file that names both is otherwise read cautiously.
+#: Says that all but the file's cells may still be PyTorch code. A file that names both is otherwise read cautiously.
 UNFINISHED = "# mindport: partly converted"
 _DIRECTIVE = "mindport:"
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
@@ -107,8 +108,27 @@ def with_whole_modules(chosen: set[Node], index: Index, findings: Findings) -> s
     return chosen
 
 
-def unconverted_statements(index: Index, libraries: frozenset[str]) -> set[Node]:
-    """The top-level statements that show no sign of having been converted."""
+def with_whole_training(chosen: set[Node], index: Index, findings: Findings) -> set[Node]:
+    """How gradients are taken is settled for a file at once, so all that has a part in it goes together."""
+    calls = differentiations(findings)
+    if not calls:
+        return chosen
+    nodes = [node for node, use in findings.uses.items() if use.api.startswith("torch.optim.") or "grad" in use.api]
+    nodes = [node for node in nodes if not findings.uses[node].api.endswith("no_grad")]
+    nodes += [node for node in index.all(cst.Arg) if path_of(node.keyword) == "requires_grad"]
+    tops = {top_statement(node, index) for node in (*calls, *nodes)}
+    if not all(isinstance(top_statement(node, index), _DEFINITIONS) for node in calls):
+        tops.update(statement for statement in index.root.body if not isinstance(statement, _DEFINITIONS))
+    training = {node for top in tops for node in descendants(top)}
+    return chosen if chosen.isdisjoint(training) else chosen | training
+
+
+def top_statement(node: Node, index: Index) -> Node:
+    return [node, *index.ancestors(node)][-2]
+
+
+def unconverted_statements(index: Index, libraries: frozenset[str], is_unfinished: bool) -> set[Node]:
+    """The top-level statements that may still hold PyTorch code. In an unfinished file, that is all but the cells."""
     origins = {name: origin.partition(".")[0] for name, origin in _imported_names(index)}
     new = {name for name, origin in origins.items() if origin == "mindspore"} | {"ms_support"}
     old = {name for name, origin in origins.items() if origin in libraries}
@@ -119,7 +139,7 @@ def unconverted_statements(index: Index, libraries: frozenset[str]) -> set[Node]
         if any(base.partition(".")[0] in new for base in bases) or methods & {"construct", "forward"} == {"construct"}:
             return True
         names = _names_in(descendants(statement))
-        return bool(names & new) and not names & old
+        return bool(names & new) and not names & old and not is_unfinished
 
     return {statement for statement in index.root.body if not is_converted(statement)}
 
