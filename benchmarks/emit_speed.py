@@ -77,9 +77,7 @@ def main():
         for title, path in (("VGG-19", save_light_model("vgg19", folder)), ("External data", external)):
             peak = peak_megabytes(path, folder)
             weights = path.with_suffix(".safetensors").stat().st_size / 2**20
-            print(
-                f"{title}: {peak:.0f} MB, which is that and {(peak - constant) / weights:.2f} times its {weights:.0f} MB"
-            )
+            print(f"{title}: {peak:.0f} MB, or that and {(peak - constant) / weights:.2f} times its {weights:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ class _Search:
         self.taken = bytearray(len(items))
 
     def run(self) -> list[Repeat]:
-        spans = [*self._tandem_units(), *((a + 1, b - a - 1) for a, b in pairwise(self.hints))]
+        spans = [*self._modules(), *self._tandem_units(), *((a + 1, b - a - 1) for a, b in pairwise(self.hints))]
         examples = {tuple(self.keys[at : at + length]): at for at, length in spans if SHORTEST <= length <= LONGEST}
         found = [self._occurrences(at, len(keys)) for keys, at in examples.items()]
         ranked = sorted(((self._gain(repeat), repeat) for repeat in found), key=lambda entry: -entry[0])
@@ -101,6 +101,15 @@ class _Search:
                 for at in repeat.starts:
                     self.taken[at : at + repeat.length] = b"\1" * repeat.length
         return chosen
+
+    def _modules(self) -> list[tuple[int, int]]:
+        """The stretch of each numbered module, such as `layers.3`. A step without a scope goes with the one before."""
+        stretches: dict[tuple[str, ...], list[int]] = {}
+        for at, scope in enumerate(accumulate((item.scope for item in self.items), lambda old, new: new or old)):
+            for depth, name in enumerate(scope, 1):
+                if name[-1:].isdigit():
+                    stretches.setdefault(tuple(scope[:depth]), [at, at])[1] = at
+        return [(first, last - first + 1) for first, last in stretches.values()]
 
     def _tandem_units(self) -> Iterator[tuple[int, int]]:
         """For each stretch where the keys recur with some period, its best unit."""

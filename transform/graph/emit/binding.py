@@ -136,8 +136,8 @@ class Binder:
                 after.append(
                     Step(operands.apply(text, items, empty, operands.dtype(item.dtype or "float32")), [output])
                 )
-        if carried:
-            ending.append(self._gathered([entry[2] for entry in carried], [entry[0] for entry in carried], "rebind"))
+        if changing := {state: result for state, _, result in carried if result is not state}:
+            ending.append(self._gathered(list(changing.values()), list(changing), "rebind"))
         inner = self._steps(body.ops, ending)
         if not is_endless:
             inner.insert(0, Step(Read(going), [], "unless"))

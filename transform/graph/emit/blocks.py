@@ -1,5 +1,6 @@
 """Make a class of each run of steps that repeats. What differs between its copies becomes its arguments."""
 
+from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -21,6 +22,9 @@ from transform.graph.simplify.flow import Value
 
 _MOST_ROUNDS = 8
 _MOST_PARAMETERS = 12
+_FAR = 20
+#: Callers always give these.
+_WIDTHS = ("channels", "features", "num_output")
 
 
 def fold_repeats(steps: list[Step], taken: Container[str]) -> list[Step]:
@@ -28,6 +32,8 @@ def fold_repeats(steps: list[Step], taken: Container[str]) -> list[Step]:
     for step in steps:
         step.bodies = [fold_repeats(body, taken) for body in step.bodies]
     items = {step: _item(step) for step in steps}
+    if all(step.kind == "assign" for step in steps[:-1]):
+        steps = _hoisted(steps, items)
     for _ in range(_MOST_ROUNDS):
         sequence = [items[step] for step in steps]
         calls = [at for at, step in enumerate(steps) if block_of(step)]
@@ -46,6 +52,31 @@ def fold_repeats(steps: list[Step], taken: Container[str]) -> list[Step]:
             at += length
         steps = folded
     return steps
+
+
+def _hoisted(steps: list[Step], items: dict[Step, Item]) -> list[Step]:
+    """Exporters put what all layers read, such as a mask, inside the first, which then differs from the rest."""
+    readers = defaultdict(list)
+    for at, step in enumerate(steps):
+        for value in items[step].inputs:
+            readers[value].append(at)
+    learned: set[Any] = set()
+    for step in steps:
+        is_layer = any(member.weights and "" not in member.weights for member in members_in([step]))
+        if (is_layer and step.is_heavy) or step.noun == "norm" or not learned.isdisjoint(items[step].inputs):
+            learned.update(step.outputs)
+    early: set[int] = set()
+    for at, step in reversed(list(enumerate(steps[:-1]))):
+        places = [place for output in step.outputs for place in readers[output]]
+        is_common = len(set(places)) > 1 and max(places) - min(places) > _FAR
+        if learned.isdisjoint(filter(None, step.outputs)) and places and (is_common or early.issuperset(places)):
+            early.add(at)
+    made: dict[Any, int] = {}
+    order = {}
+    for at, step in enumerate(steps):
+        order[step] = max((made.get(value, -1) for value in items[step].inputs), default=-1) if at in early else at
+        made |= dict.fromkeys(step.outputs, order[step])
+    return sorted(steps, key=order.__getitem__)
 
 
 def block_of(step: Step) -> Member | None:
@@ -85,7 +116,11 @@ def _calls(steps: list[Step], repeat: Repeat, last_read: dict[Any, int], taken: 
         block.outputs.append(output)
     calls = []
     for place, (start, copy) in enumerate(zip(repeat.starts, copies, strict=True)):
-        settings = tuple(Setting(column[place], name) for name, column in zip(block.parameters, arguments, strict=True))
+        given = {name: column[place] for name, column in arguments.items()}
+        settings = tuple(
+            Setting(given[name], name, name in block.defaults and repr(given[name]) == repr(block.defaults[name]))
+            for name in block.parameters
+        )
         scope = names.common_prefix([member.scope for member in members_in(copy)] or [step.scope for step in copy])
         member = Member(Apply("block", settings), {}, scope, "block", block=block, steps=copy)
         results = [copy[offset].outputs[slot] for offset, slot in places]
@@ -100,7 +135,7 @@ def _inputs(copy: Sequence[Step]) -> list[Value]:
     return list({value: None for step in copy for value in reads_of(step) if value not in own})
 
 
-def _parameters(block: Block, taken: Container[str]) -> list[list[Any]]:
+def _parameters(block: Block, taken: Container[str]) -> dict[str, list[Any]]:
     """For each argument, its value in each copy. Settings that go together, or in proportion, share one."""
     rows = [[term for term in terms_in(copy) if type(term) is Setting] for copy in block.copies]
     columns: list[list[Any]] = []
@@ -116,7 +151,13 @@ def _parameters(block: Block, taken: Container[str]) -> list[list[Any]]:
             factors.append(1)
         factor = min(factor for factor in factors if factor)
         block.variable[settings[0]] = factor, block.parameters[factors.index(factor)]
-    return columns
+    arguments = dict(zip(block.parameters, columns, strict=True))
+    for name, column in arguments.items():
+        ((commonest, times),) = Counter(map(repr, column)).most_common(1)
+        if 2 * times >= len(column) > 2 and not any(word in name for word in _WIDTHS) and "[" not in commonest:
+            block.defaults[name] = next(data for data in column if repr(data) == commonest)
+    block.parameters.sort(key=block.defaults.__contains__)
+    return arguments
 
 
 def _factor(column: list[Any], other: list[Any]) -> int:

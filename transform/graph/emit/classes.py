@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -18,8 +18,9 @@ from transform.graph.emit.statements import Method
 from transform.graph.emit.templates import parsed, substituted
 from transform.graph.emit.terms import Apply, Block, Member, Read, Setting, Step, Term, members_in, reads_of, walk
 from transform.graph.simplify.flow import Value
-from transform.source.syntax import Expression, call, code_of
+from transform.source.syntax import TIGHT_EQUAL, Expression, call, code_of
 
+_MOST_POSITIONAL = 3
 _BLANK = [cst.EmptyLine(indent=False)]
 
 
@@ -113,7 +114,9 @@ class _Class:
             rows.append([scope[len(self.outer) :] for scope in scopes])
         words = dict(zip(self.members, map(names.common_words, zip(*rows, strict=True)), strict=True))
         for stack, members in self.stacks.items():
-            words[stack] = names.common_words([words[member] for member in members])
+            scopes = [words[member] for member in members]
+            prefix = names.common_prefix(scopes)
+            words[stack] = prefix + names.common_words([scope[len(prefix) : len(prefix) + 1] for scope in scopes])
         self.attributes = [*shared, *members_in(self.steps)]
         wanted = [names.identifier(words[member], member.noun) for member in self.attributes]
         reserved = {*keyword.kwlist, *self.spelling.reserved.split()}
@@ -142,7 +145,7 @@ class _Class:
         for member in self.attributes:
             if member.block:
                 self.classes.of(member.block, self.outer)
-        forward = _function(self.spelling.method, list(self.arguments.values()), self.method.write(self.steps))
+        forward = _function(self.spelling.method, _plain(self.arguments.values()), self.method.write(self.steps))
         setup: list[cst.BaseStatement] = [
             assignment(attribute(kept), cst.Name(name)) for name, kept in self.kept.items()
         ]
@@ -151,9 +154,7 @@ class _Class:
         if setup:
             closing = [cst.parse_statement(self.spelling.closing)] if self.spelling.closing else []
             opening = cst.parse_statement(self.spelling.opening)
-            constructor = _function(
-                "__init__", self.block.parameters, [opening, *setup, *closing], self.spelling.options
-            )
+            constructor = _function("__init__", self._parameters(), [opening, *setup, *closing])
             body = [constructor, forward.with_changes(leading_lines=_BLANK)]
         if self.is_network and not self.spelling.has_tensors:
             body = [*self._declarations(), body[0].with_changes(leading_lines=_BLANK), *body[1:]]
@@ -176,40 +177,50 @@ class _Class:
         outputs = tuple(names.numbered(wanted, set(self.arguments.values())))
         return [assignment(cst.Name(name), literal(data)) for name, data in (("inputs", inputs), ("outputs", outputs))]
 
+    def _parameters(self) -> cst.Parameters:
+        defaults = self.block.defaults
+        listed = _plain(name for name in self.block.parameters if name not in defaults).params
+        more = [cst.Param(cst.Name(name), None, TIGHT_EQUAL, literal(data)) for name, data in defaults.items()]
+        options = cst.Param(cst.Name(self.spelling.options)) if self.spelling.options else None
+        return cst.Parameters([*listed, *more], star_kwarg=options)
+
     def _holding(self, member: Member) -> cst.BaseStatement:
-        value, path = (
-            expression(member.creation, self._in_constructor) if not member.block else None,
-            self.paths[member],
-        )
-        if value is None:
-            value = self._stack_creation(member) if member in self.stacks else self._block_creation(member)
+        path = self.paths[member]
+        if member.block:
+            value = self._stack_creation(member) if member in self.stacks else self._block_creation(member, {})
+        else:
+            value = expression(member.creation, self._in_constructor)
         if member.is_buffer and self.spelling.register_buffer:
             line = substituted(parsed(self.spelling.register_buffer), {"a": literal(path), "b": value})
             return cst.SimpleStatementLine([cst.Expr(line)])
         return assignment(attribute(path), value)
 
-    def _block_creation(self, member: Member, arguments: Sequence[Expression] = ()) -> Expression:
+    def _block_creation(self, member: Member, overrides: dict[int, Expression]) -> Expression:
         assert member.block
-        arguments = arguments or [expression(part, self._in_constructor) for part in member.creation.parts]
-        return invocation(cst.Name(self.classes.of(member.block).name), arguments, member.block.parameters, 0)
+        arguments = {
+            part.name: overrides.get(place) or expression(part, self._in_constructor)
+            for place, part in enumerate(member.creation.parts)
+            if type(part) is Setting and (not part.is_default or place in overrides or part in self.block.variable)
+        }
+        required = len(member.block.parameters) - len(member.block.defaults)
+        name = cst.Name(self.classes.of(member.block).name)
+        return invocation(name, list(arguments.values()), list(arguments), required * (required <= _MOST_POSITIONAL))
 
     def _stack_creation(self, stack: Member) -> Expression:
         assert stack.block
         members = self.stacks[stack]
         rows = [[expression(part, self._in_constructor) for part in member.creation.parts] for member in members]
-        differing = [
-            place for place, column in enumerate(zip(*rows, strict=True)) if len(set(map(code_of, column))) > 1
-        ]
+        columns = enumerate(zip(*rows, strict=True))
+        differing = {place: column for place, column in columns if len(set(map(code_of, column))) > 1}
         if len(differing) > 1:
-            items = sequence([self._block_creation(member) for member in members], is_list=True)
+            items = sequence([self._block_creation(member, {}) for member in members], is_list=True)
         else:
-            arguments, name = rows[0], "_"
+            name, overrides = "_", dict[int, Expression]()
             values: Expression = call(cst.Name("range"), literal(len(members)))
-            for place in differing:
+            for place, column in differing.items():
                 name = names.unique(stack.block.parameters[place], self.block.parameters.__contains__)
-                values = _series([row[place] for row in rows])
-                arguments[place] = cst.Name(name)
-            items = cst.ListComp(self._block_creation(members[0], arguments), cst.CompFor(cst.Name(name), values))
+                values, overrides[place] = _series(column), cst.Name(name)
+            items = cst.ListComp(self._block_creation(members[0], overrides), cst.CompFor(cst.Name(name), values))
         text = self.spelling.sequence if stack.creation.template == "sequence" else self.spelling.stack
         return expression(
             Apply(self.classes.target.template(text), (stack,)), lambda term: items if term is stack else None
@@ -271,9 +282,9 @@ def _series(values: Sequence[Expression]) -> Expression:
     return sequence(values)
 
 
-def _function(
-    name: str, parameters: Sequence[str], body: Sequence[cst.BaseStatement], options: str = ""
-) -> cst.FunctionDef:
-    plain = [cst.Param(cst.Name(parameter)) for parameter in ("self", *parameters)]
-    listed = cst.Parameters(plain, star_kwarg=cst.Param(cst.Name(options)) if options else None)
-    return cst.FunctionDef(cst.Name(name), listed, cst.IndentedBlock(body))
+def _plain(parameters: Iterable[str]) -> cst.Parameters:
+    return cst.Parameters([cst.Param(cst.Name(name)) for name in ("self", *parameters)])
+
+
+def _function(name: str, parameters: cst.Parameters, body: Sequence[cst.BaseStatement]) -> cst.FunctionDef:
+    return cst.FunctionDef(cst.Name(name), parameters, cst.IndentedBlock(body))

@@ -9,7 +9,8 @@ import libcst as cst
 
 from transform.graph.emit.templates import Template
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Term
-from transform.source.syntax import Expression, as_argument, call, parenthesized
+from transform.rulebook.conditions import UNDECIDED
+from transform.source.syntax import Expression, as_argument, call, literal_of, parenthesized, path_of
 from transform.source.tree import with_children
 
 #: Gives the code of what only the class knows: variables, members, arguments and calls of blocks.
@@ -108,7 +109,11 @@ def _filled(term: Apply, resolve: Resolver) -> Expression:
 
 
 def _clarified(node: Any) -> Any:
-    """`a * b @ c` is right, but few readers are sure of it."""
+    """Formatters write `x**2`. `a * b @ c` is right, but few readers are sure of it."""
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Power:
+        is_simple = all(path_of(side) or literal_of(side) is not UNDECIDED for side in (node.left, node.right))
+        space = cst.SimpleWhitespace("" if is_simple else " ")
+        return node.with_changes(operator=cst.Power(space, space))
     if type(node) is cst.BinaryOperation and type(node.left) is cst.BinaryOperation:
         are_products = [type(part.operator) is cst.MatrixMultiply for part in (node, node.left)]
         if are_products == [True, False]:

@@ -84,9 +84,8 @@ class Operands:
         """The value as a Python number, where that leaves the type and the shape of the result as they are."""
         if not (value and other and value.is_known and value.count == 1) or (other.is_known and other.count == 1):
             return value
-        is_named_weight = value.is_trainable and "." in value.name and bool(names.weight_scope(value.name))
         is_fit = value.dtype in ("float32", "float16", "int64", "int32") and (value.rank or 0) <= (other.rank or 0)
-        return self.scalar(value) if is_fit and not is_named_weight else value
+        return self.scalar(value) if is_fit and not (value.is_trainable and names.weight_scope(value.name)) else value
 
     def _tensor(self, value: Value, name: str) -> Term:
         if value.is_known:

@@ -113,7 +113,8 @@ class Method:
             for output in step.outputs:
                 if output and output not in self.variables:
                     is_plain = step.kind == "assign" or step.noun == "running"
-                    is_running = is_plain and len(step.outputs) == 1 and output in following
+                    goes_on = output in following or any(name in _RUNNING for name in freed)
+                    is_running = is_plain and len(step.outputs) == 1 and goes_on
                     self._name(output, line, freed if is_running else None)
                     own.add(output)
             is_last = is_outermost and at == len(lines) - 1
@@ -125,11 +126,8 @@ class Method:
 
             remarks = comment_lines([f"{MARK} {step.remark}"]) if step.remark else []
             starts_anew = paragraph < 0 and len(lines) - at >= _SHORTEST_PARAGRAPH
-            if not (
-                type(value) is cst.Name
-                and [self.variables.get(o) for o in step.outputs if o] == [value.value]
-                and step.noun == "running"
-            ):
+            targets = [self.variables[output] for output in step.outputs if output]
+            if step.bodies or type(value) is not cst.Name or targets != [value.value]:
                 blank = [cst.EmptyLine(indent=False)] * starts_anew
                 written.append(statement.with_changes(leading_lines=[*blank, *remarks]))
             paragraph = max(paragraph, 0) + 1

@@ -112,7 +112,8 @@ def compile_template(tree: Expression, variables: Container[str]) -> Template:
     def visit(node: Any, keyword: str | None = None) -> Any:
         called = path_of(node.func) if type(node) is cst.Call else None
         if type(node) is cst.Arg and node.keyword:
-            return with_children(node, lambda child: visit(child, node.keyword.value))
+            name = node.keyword.value
+            return with_children(node, lambda child: visit(child, name))
         if (type(node) is cst.Name and node.value in variables) or called in MARKERS:
             return static(node, keyword)
         if type(node) is cst.Set:

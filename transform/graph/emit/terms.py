@@ -78,6 +78,7 @@ class Block:
     outputs: list[Value]
     #: The arguments of its constructor, and how the first copy's settings follow from them.
     parameters: list[str] = field(default_factory=list)
+    defaults: dict[str, Any] = field(default_factory=dict)
     variable: dict[Setting, tuple[int, str]] = field(default_factory=dict)
 
 

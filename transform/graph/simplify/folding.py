@@ -41,7 +41,7 @@ def fold(op: Op) -> None:
 
 
 def _fold_constants(op: Op, output: Value, given: list[Value]) -> None:
-    if op.attributes.get("noop_with_empty_axes"):
+    if op.attributes.get("noop_with_empty_axes") or op.attributes.get("reduction", "none") != "none":
         return
     rule, count = _MOVES.get(op.kind) or _ARITHMETIC.get(op.kind), output.count or 0
     room = MOST_FILLED if op.kind == "ConstantOfShape" and output.is_float else sum(v.count or 0 for v in given)
@@ -154,6 +154,12 @@ def _dequantize(op: Op, data: Array, scale: Array, zero: Array | None = None) ->
     return (data.astype("float32") - (0 if zero is None else spread(zero.astype("float32")))) * spread(scale)
 
 
+def _scatter(op: Op, data: Array, places: Array, updates: Array) -> Array:
+    result = data.copy()
+    result[tuple(np.moveaxis(places, -1, 0))] = updates
+    return result
+
+
 def _reshape(op: Op, data: Array, *_: Array) -> Array:
     return data.reshape(op.outputs[0].shape)
 
@@ -190,6 +196,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "DequantizeLinear": _dequantize,
     "Div": lambda op, a, b: a / b if op.outputs[0].is_float else _truncated(a, b),
     "Mod": lambda op, a, b: (np.fmod if op.attributes.get("fmod") else np.mod)(a, b),
+    "ScatterND": _scatter,
     "Range": lambda op, start, _, step: start + np.arange(op.outputs[0].count).astype(step.dtype) * step,
     "ReduceProd": lambda op, data, *_: np.prod(data, tuple(op.ints("axes", 1) or ()) or None).reshape(
         op.outputs[0].shape

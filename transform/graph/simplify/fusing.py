@@ -189,6 +189,21 @@ def _softmax(op: Op) -> Op | None:
     return Op("Softmax" if op.kind == "Div" else "LogSoftmax", [x], {"axis": axis}) if is_same else None
 
 
+def _padded(op: Op) -> Op | None:
+    pad = made_by(op.inputs[0], "Pad")
+    if not pad or pad.input(3) or pad.attributes.get("mode", "constant") != "constant" or pad.attributes.get("value"):
+        return None
+    amounts, fill = pad.ints("pads", 1), pad.input(2)
+    if not amounts or not all(isinstance(n, int) and n >= 0 for n in amounts) or (fill and _number(fill) != 0):
+        return None
+    before, after = amounts[: len(amounts) // 2], amounts[len(amounts) // 2 :]
+    if any(before[:2] + after[:2]) or op.attributes.get("auto_pad", "NOTSET") != "NOTSET":
+        return None
+    spatial = before[2:] + after[2:]
+    pads = tuple(a + b for a, b in zip(spatial, op.attributes.get("pads") or [0] * len(spatial), strict=False))
+    return replace(op, inputs=[pad.inputs[0], *op.inputs[1:]], attributes=op.attributes | {"pads": pads})
+
+
 def _linear(op: Op) -> Op | None:
     x, weight = op.inputs
     return Op("Gemm", [x, weight]) if weight and _is_weight(weight) and weight.rank == 2 else None
@@ -196,6 +211,7 @@ def _linear(op: Op) -> Op | None:
 
 _PATTERNS: dict[str, tuple[Callable[[Op], Op | None], ...]] = {
     "Add": (_absorbed,),
+    "Conv": (_padded,),
     "Div": (_normalization, _gelu, _softmax),
     "MatMul": (_linear,),
     "Mul": (_gelu, _swish, _normalization, _absorbed),

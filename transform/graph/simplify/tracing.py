@@ -109,7 +109,8 @@ class Tracer:
         for formal in graph.initializers.values():
             if formal.const_value is not None and formal not in self.values:
                 weight = _stored(formal.const_value, formal.name or "")
-                weight.is_trainable = weight.is_float
+                # Exporters store plain numbers here too. One that was learned has a module's path for its name.
+                weight.is_trainable = weight.is_float and (weight.count != 1 or "." in weight.name.strip(".0123456789"))
                 self._bind(formal, weight)
                 weight.uses -= sum(use.node.op_type == "Identity" for use in formal.uses())
         for node in graph:
@@ -226,6 +227,8 @@ class Tracer:
 
 
 def _changes_nothing(op: Op, first: Value) -> bool:
+    if op.kind == "Pad":
+        return set(op.ints("pads", 1) or [1]) == {0}
     if op.kind == "Slice" and all(value.is_const for value in op.inputs[1:] if value):
         starts, ends, steps = op.ints("starts", 1), op.ints("ends", 2), op.ints("steps", 4) or [1]
         return set(starts or ()) == {0} and min(ends or [0]) >= ENDLESS and set(steps) == {1}
