@@ -187,6 +187,10 @@ def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None
     def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         kinds = params.context.only or [_KIND]
         is_wanted = any(f"{_KIND.value}.".startswith(f"{getattr(kind, 'value', kind)}.") for kind in kinds)
-        return server.actions(params.text_document.uri, params.range) if is_wanted else []
+        # VS Code asks at every keystroke, and converting each time would hold up the diagnostics.
+        is_idle = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic and not (
+            params.context.diagnostics or params.range.start != params.range.end
+        )
+        return server.actions(params.text_document.uri, params.range) if is_wanted and not is_idle else []
 
     server.start_io()
