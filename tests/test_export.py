@@ -29,6 +29,7 @@ from tests.nnef_samples import (
 )
 from transform.cli import main
 from transform.errors import MindportError
+from transform.graph import large_onnx
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.running import run_module
 from transform.graph.export import ENDINGS, export_model
@@ -245,6 +246,18 @@ def test_external_weights_come_along(tmp_path):
         assert export(tmp_path / "in" / "m.onnx", tmp_path / f"m{ending}").exit_code == 0
         x = noise(2, 4, 6, 7)
         assert_same(run_onnx(read_model(tmp_path / f"m{ending}"), [x]), [x @ noise(7, 99)])
+
+
+def test_the_weights_of_a_large_file_stay_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(large_onnx, "LARGE_FILE", 0)
+    (model,) = case("p = MatMul(x, w) y = Add(p, b)", w=noise(7, 9999), b=0.5).values
+    ir.save(model, path := tmp_path / "m.onnx")
+    found = read_model(path)
+    assert type(found.graph.initializers["w"].const_value) is ir.Tensor
+    assert ir.to_proto(found) == ir.to_proto(model)
+    (tmp_path / "cut.onnx").write_bytes(path.read_bytes()[:-999])
+    with pytest.raises(MindportError, match=r"cut.onnx: it is cut off"):
+        read_model(tmp_path / "cut.onnx")
 
 
 def test_force_spares_a_folder_that_is_no_model(tmp_path):

@@ -6,15 +6,17 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias, cast
 
 import onnx
 import onnx_ir as ir
 from google.protobuf import json_format  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from transform.errors import MindportError
+from transform.graph import large_onnx
 from transform.graph.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
 from transform.graph.onnx_files import read_onnx
 
@@ -107,7 +109,20 @@ def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
         return _from_json(path.read_bytes(), str(path))
     if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"version ", b"# ")):
         raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
+    if path.stat().st_size >= large_onnx.LARGE_FILE:
+        # Whatever is unusual about the file, the ordinary way reads it or names the fault.
+        with suppress(MindportError, DecodeError, LookupError, TypeError, ValueError):
+            return _from_large_onnx(path)
     return read_onnx(path)
+
+
+def _from_large_onnx(path: Path) -> ir.Model:
+    rest, weights = large_onnx.split_weights(path)
+    model = _from_onnx_stream(io.BytesIO(rest), str(path))
+    for weight in weights:
+        value = model.graph.initializers[weight.name or ""]
+        value.const_value, value.shape = weight, ir.Shape(weight.shape.numpy())
+    return model
 
 
 def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bundle | ir.Model:

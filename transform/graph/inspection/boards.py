@@ -68,7 +68,7 @@ def read_board(path: Path | str) -> Board:
         for table in (fields.get("board"), fields.get("memory_pool")):
             fields |= {key.lower(): value for key, value in table.items()} if isinstance(table, dict) else {}
         name = fields.get("name") or fields.get("description") or Path(path).stem
-        return Board(str(name), str(fields.get("series", "")), *(_bytes(k, fields.get(k)) for k in ("ram", "flash")))
+        return Board(str(name), str(fields.get("series") or ""), *(_bytes(k, fields.get(k)) for k in ("ram", "flash")))
     except OSError as error:
         raise MindportError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

@@ -17,7 +17,7 @@ _LONGEST_NAME = 48
 
 def printable(text: str, longest: int | None = None) -> str:
     """With no character that could move a terminal's cursor or end a line. A long name keeps its end."""
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text.replace("\xa0", " "))
     return text if longest is None or len(text) <= longest else "..." + text[3 - longest :]
 
 
