@@ -23,7 +23,10 @@ _RANDOM = ("bernoulli", "training_dropout")
 
 def conformance_cases():
     with warnings.catch_warnings(action="ignore"):
-        cases = load_model_tests(kind="node")
+        return usual_cases(load_model_tests(kind="node"))
+
+
+def usual_cases(cases):
     return [
         case
         for case in cases

@@ -134,7 +134,7 @@ def test_functions_that_expand_without_end_are_refused(tmp_path):
     header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
     functions = [f"{header} F{n} (a) => (c) {{ b = local.F{n + 1} (a) c = local.F{n + 1} (b) }}" for n in range(40)]
     path = saved_model(tmp_path, "\n".join(["g (float[2] x) => (float[2] y) { y = local.F0 (x) }", *functions]))
-    with pytest.raises(MindportError, match="more than 1,000,000 operators"):
+    with pytest.raises(MindportError, match="expand to more than"):
         emit_model(path, tmp_path)
 
 
@@ -253,4 +253,5 @@ def test_saved_models_load_natively(mlp, tmp_path, in_process):
         emission = emit_model(mlp, tmp_path / target, target, save=True)
         assert not emission.problems
         assert compare("y", expected, *running.call_network(target, load(emission.files[0]), [x])).same
-    assert len(ms.load_checkpoint(str(tmp_path / "mindspore" / "net.ckpt"))) == 3
+    network = running.import_file(tmp_path / "mindspore" / "net.py").load(tmp_path / "mindspore" / "net.ckpt")
+    assert compare("y", expected, *running.call_network("mindspore", network, [x])).same

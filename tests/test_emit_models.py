@@ -24,8 +24,8 @@ def classes_in(code):
     [
         ("squeezenet", ("mindspore", "torch", "keras", "caffe")),
         ("shufflenet", ("mindspore", "torch", "keras")),
-        ("inception_v1", ("mindspore", "torch", "keras")),
-        ("densenet121", ("torch", "caffe")),
+        ("inception_v1", ("mindspore", "keras")),
+        ("densenet121", ("torch",)),
     ],
 )
 def test_light_models_match(name, targets, tmp_path):

@@ -2,6 +2,8 @@
 
 import ast
 import builtins
+import importlib
+import pkgutil
 import random
 
 import numpy as np
@@ -10,8 +12,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from onnx import helper
+from onnx.backend.test.case import node as node_cases
 
-from benchmarks.onnx_conformance import conformance_cases, run_case
+from benchmarks.onnx_conformance import run_case, usual_cases
 from tests.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
 from transform.graph.emit.facts import FACTS
 from transform.graph.emit.helpers import helper_sources, needed_helpers
@@ -28,7 +31,11 @@ quick = settings(max_examples=25, deadline=None, derandomize=True, database=None
 
 
 def test_a_slice_of_the_conformance_cases(tmp_path):
-    cases = random.Random(0).sample(conformance_cases(), 90)
+    # Building all cases takes long. Importing a module builds those of one operator.
+    chance, names = random.Random(0), sorted(module.name for module in pkgutil.iter_modules(node_cases.__path__))
+    for name in chance.sample(names, 60):
+        importlib.import_module(f"{node_cases.__name__}.{name}")
+    cases = chance.sample(usual_cases(node_cases._NodeTestCases), 90)
     for target in FRAMEWORKS:
         verdicts = {case.name: run_case(case, target, tmp_path, constants=at % 2) for at, case in enumerate(cases)}
         assert not {name: remark for name, (verdict, remark) in verdicts.items() if verdict == "wrong"}

@@ -10,7 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 SHORTEST, LONGEST = 3, 400
-_SHORTEST_PART = 8
+_SHORTEST_PART, _SHORTEST_MODULE = 8, 16
 _MOST_COMPARED = 30
 
 
@@ -109,7 +109,7 @@ class _Search:
             for depth, name in enumerate(scope, 1):
                 if name[-1:].isdigit():
                     stretches.setdefault(tuple(scope[:depth]), [at, at])[1] = at
-        return [(first, last - first + 1) for first, last in stretches.values()]
+        return [(first, last - first + 1) for first, last in stretches.values() if last - first >= _SHORTEST_MODULE]
 
     def _tandem_units(self) -> Iterator[tuple[int, int]]:
         """For each stretch where the keys recur with some period, its best unit."""

@@ -16,8 +16,8 @@ def load(path: Path | str | None = None) -> Any:
     """The network with its weights, ready for inference."""
     network = Network()
     if network.state_dict():
-        path = path or Path(__file__).with_suffix(".safetensors")
-        network.load_state_dict(ms.load_checkpoint(str(path), format="safetensors"))
+        path = Path(path or Path(__file__).with_suffix(".safetensors"))
+        network.load_state_dict(ms.load_checkpoint(str(path), format=path.suffix[1:]))
     return network.set_train(False)
 
 

@@ -87,6 +87,8 @@ class Binder:
             return self._branch(operands, wanted) if op.kind == "If" else self._loop(operands, wanted)
         if op.kind not in self.target.forms:
             return [self._gap(operands, wanted, "")]
+        if unknown := sorted(op.attributes.keys() - _defaults(op.kind, op.version).keys()):
+            return [self._gap(operands, wanted, f"with the attribute {names.printable(unknown[0])}")]
         try:
             step = _Filling(self, operands, rules()[op.kind]).step(wanted)
         except _UNFIT:

@@ -1,12 +1,14 @@
 """Emit one model into a folder, and check or save what was written."""
 
 import filecmp
+import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from transform.errors import MindportError
@@ -85,6 +87,9 @@ def emit_model(
 
 
 def _write(program: Program, target: str, module: Path) -> list[Path]:
+    size = sum((weight.count or 0) * np.dtype(weight.dtype).itemsize for weight in program.weights.values())
+    if size > shutil.disk_usage(module.parent).free:
+        raise MindportError(f"its weights take {size / 1e9:.1f} GB, which is more than the disk has free")
     module.write_bytes(program.code.encode())
     if target != "caffe":
         write_safetensors(module.with_suffix(".safetensors"), program.weights)

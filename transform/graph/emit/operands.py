@@ -60,11 +60,13 @@ class Operands:
             (self.term(x), *(self.apply("None") if item is None else self.term(item, "index") for item in index)),
         )
 
-    def dtype(self, kind: str | int | Value | None) -> Term | None:
-        if isinstance(kind, Value) and kind.dtype is None:
+    def dtype(self, kind: str | int | Value | None) -> Term:
+        if isinstance(kind, Value) and kind.dtype is None and not kind.is_known:
             return self.apply("a.dtype", kind)
         name = kind.dtype if isinstance(kind, Value) else dtype_name(kind) if isinstance(kind, int) else kind
-        return self.apply(f"xp.{name}") if name else None
+        if name not in self.target.spelling.dtypes:
+            raise MindportError(f"{self.target.name} has no tensors of the type {name}")
+        return self.apply(f"xp.{name}")
 
     def ints(self, value: Value | None) -> Any:
         """A tuple of Python numbers, known now or when the model runs."""
@@ -92,6 +94,8 @@ class Operands:
             self._require_tensors()
         if value.sizes is not None:
             return self.apply("xp.tensor(a, b)", value.sizes.tolist(), self.dtype(value))
+        if value.fill is not None:
+            return self.apply("xp.full(a, b, c)", value.shape, plain(value.fill), self.dtype(value), name="shape")
         if not value.is_const:
             return Read(value)
         if value.uses > 1 and (value.count or 0) > (_SPELLED_OUT if value.is_trainable else SMALL):

@@ -47,6 +47,9 @@ class Value:
     #: How many operators read more than its shape.
     uses: int = 1
     is_trainable: bool = False
+    #: How many operators `load` runs, and the one number that a constant is filled with.
+    cost: int = 0
+    fill: Any = None
     #: The type of a sequence or an optional.
     container: onnx.TypeProto | None = None
 

@@ -13,6 +13,7 @@ from transform.graph.simplify.inference import dtype_name
 #: The elements that ConstantOfShape may stand for, where it fills a weight.
 MOST_FILLED = 1 << 28
 _MOST_SIZES = 64
+_MOST_DEFERRED = 32
 _LONGEST_SIZE = 8
 
 
@@ -46,7 +47,14 @@ def _fold_constants(op: Op, output: Value, given: list[Value]) -> None:
     rule, count = _MOVES.get(op.kind) or _ARITHMETIC.get(op.kind), output.count or 0
     room = MOST_FILLED if op.kind == "ConstantOfShape" and output.is_float else sum(v.count or 0 for v in given)
     is_plain = output.is_float or (output.dtype or "").startswith(("int", "uint", "bool"))
-    if rule is None or count > max(room, SMALL) or not is_plain or "float8" in (output.dtype or ""):
+    cost = 1 + sum(value.cost for value in given)
+    if (
+        rule is None
+        or cost > _MOST_DEFERRED
+        or count > max(room, SMALL)
+        or not is_plain
+        or "float8" in (output.dtype or "")
+    ):
         return
 
     def load() -> Array:
@@ -58,7 +66,9 @@ def _fold_constants(op: Op, output: Value, given: list[Value]) -> None:
         array = load()
         output.load, output.shape = (lambda: array), array.shape
     else:
-        output.load = load
+        output.load, output.cost = load, cost
+    if op.kind == "ConstantOfShape" and count:
+        output.fill = output.array.flat[0]
     named = next((value for value in given if value.is_trainable or op.kind == "DequantizeLinear"), None)
     if named and output.is_float:
         output.name, output.is_trainable = named.name, True

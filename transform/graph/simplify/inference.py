@@ -14,7 +14,8 @@ from transform.graph.simplify.flow import Dimension, Op, Size, Value
 _MOST_SHOWN = 64
 _SHAPE_OPERAND = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0}
 CONTROL = ("If", "Loop", "Scan", "SequenceMap")
-InferenceErrors = (shape_inference.InferenceError, onnx.checker.ValidationError)
+#: The last ones come from attributes of a wrong type or value.
+InferenceErrors = (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, TypeError, AssertionError)
 
 
 @cache

@@ -29,8 +29,6 @@ from transform.graph.simplify.inference import (
 )
 
 OLDEST = 7
-#: After functions are inlined.
-MOST_OPERATORS = 1_000_000
 #: Where shapes that ONNX refuses cannot run either. Elsewhere runtimes are more lenient than it is.
 _STRICT = frozenset({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Concat", "Transpose", "Reshape"})
 _CHAINED = {"Sum": "Add", "Mean": "Add", "Max": "Max", "Min": "Min"}
@@ -45,8 +43,6 @@ def simplify(model: ir.Model, has_rule: Callable[[str], bool]) -> Body:
         advice = "convert it with onnx.version_converter" if version < OLDEST else "upgrade the onnx package"
         raise MindportError(f"it has opset {version}, outside {OLDEST} to {NEWEST}: {advice}")
     try:
-        if model.functions and _count(model.graph, model, {}) > MOST_OPERATORS:
-            raise MindportError(f"its functions expand to more than {MOST_OPERATORS:,} operators")
         inputs = [declared(value) for value in real_inputs(model.graph)]
         return Tracer(model, has_rule, versions).body(model.graph, inputs, is_certain=True)
     except RecursionError:
@@ -69,16 +65,6 @@ def _versions(imports: dict[str, int]) -> dict[str, int]:
 def _has_changed(node: ir.Node, version: int) -> bool:
     schema = schema_of(node.op_type, OLDEST)
     return schema is not None and schema.since_version > version
-
-
-def _count(graph: ir.Graph, model: ir.Model, counts: dict[Any, int]) -> int:
-    total = 0
-    for node in graph.all_nodes():
-        name = node.op_identifier()
-        if name in model.functions and name not in counts:
-            counts[name] = _count(model.functions[name].graph, model, counts)
-        total += 1 + counts.get(name, 0)
-    return total
 
 
 @dataclass
@@ -183,7 +169,7 @@ class Tracer:
         try:
             infer(op)
         except InferenceErrors as error:
-            is_type_error = isinstance(error, onnx.checker.ValidationError)
+            is_type_error = not isinstance(error, onnx.shape_inference.InferenceError)
             if self.is_certain and (is_type_error or op.kind in _STRICT):
                 raise MindportError(f"its node {op.scope or op.kind!r} is not valid: {str(error)[:300]!r}") from error
             with contextlib.suppress(*InferenceErrors):
@@ -280,7 +266,7 @@ def _definition(op: Op) -> ir.Function | None:
             types = [type_proto(value, []).SerializeToString() for value in op.inputs]
             node = node_proto(op).SerializeToString()
             data = schema.get_context_dependent_function_with_opset_version(version, node, types)
-    except (*InferenceErrors, ValueError, RuntimeError):
+    except (*InferenceErrors, RuntimeError):
         return None
     if not data:
         return None
