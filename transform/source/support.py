@@ -155,7 +155,7 @@ def _likely_blocks() -> dict[str, list[tuple[str, str]]]:
     found: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for opening, block in _blocks():
         for line in block.split("\n"):
-            if line and line[0] != " " and not line.startswith(("from ", "import ", "#", '"')):
+            if line and line[0] != " " and not line.startswith(("from ", "import ", "#", '"', ")")):
                 for word in line.partition("(")[0].partition(":")[0].partition("=")[0].replace(",", " ").split():
                     found[word].append((opening, block))
     return found
