@@ -282,6 +282,13 @@ def test_repeated_blocks_are_folded(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.png", "m.svg"]
 
 
+def test_a_perceptron_is_folded(tmp_path):
+    layers = " ".join(f"p{index} = MatMul(t{index}, w) t{index + 1} = Relu(p{index})" for index in range(40))
+    model = onnx_model(f"g (float[1, 3] t0) => (float[1, 3] t40) {{ {layers} }}", w=noise(3, 3))
+    LoadedModel("mlp", model).draw(tmp_path / "m.svg")
+    assert texts(tmp_path / "m.svg").count("MatMul") <= 2
+
+
 def test_without_graphviz_it_says_how_to_get_it(small, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     result = inspect(small, "--draw", tmp_path / "m.svg")

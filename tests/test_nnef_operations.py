@@ -100,6 +100,9 @@ TRACT_ONLY = [
     "s = tract_core_shape_of(x); y = reshape(x, shape = [s[3], s[1] * s[2]]);",
     "s = tract_core_shape_of(x); y = x * tract_core_cast(s[3] / 2, to = 'f32');",
     "y = tract_core_cast(x * 4.0, to = 'i32') / tract_core_cast(3, to = 'i32');",
+    "corners = abs(reshape(x, shape = [1, 42, 4])); scores = slice(reshape(x, shape = [1, 4, 42]), [1], [0], [2]);"
+    "y = tract_onnx_non_max_suppression(corners, scores, tract_core_cast(5, to = 'i64'), 0.1,"
+    " score_threshold = 0.5);",
     "y = tract_onnx_lrn(x, alpha = 0.5, size = 3);",
     "p = slice(x, axes = [3], begin = [0], end = [6]); y = tract_transformers_apply_rope(p, cos(p), sin(p));",
     "y = tract_transformers_scaled_masked_softmax(x, x > -9.0, scale = 0.5);",

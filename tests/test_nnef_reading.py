@@ -209,6 +209,12 @@ def test_bad_input_is_told_its_place_and_cause(message):
         read(BAD[message])
 
 
+def test_a_tar_file_that_is_cut_off_in_a_tensor(tmp_path):
+    (tmp_path / "m.tar").write_bytes(as_tar(document("y = add(x, w);", w=noise(1, 4, 6, 7)))[:2000])
+    with pytest.raises(MindportError, match=r"m.tar/w.dat: the data ends after"):
+        read_model(tmp_path / "m.tar")
+
+
 def test_the_deepest_nesting_that_is_allowed_works():
     assert_same(run_onnx(read(nested(8)), [X]), [X * noise(1, 4)])
 

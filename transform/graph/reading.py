@@ -90,7 +90,7 @@ def blaming_the_model() -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        raise MindportError(f"the model is not valid ONNX: {str(cause)[:200]!r}") from error
+        raise MindportError(f"the model seems not to be valid ONNX: {str(cause)[:200]!r}") from error
 
 
 def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:

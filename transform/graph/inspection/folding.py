@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from transform.graph.inspection.figures import Analysis, Layer
 from transform.graph.repeats import Item, find_repeats
 
 #: Folding a network that is small already would only hide it.
 _SMALL = 24
+_FEWEST_IN_A_CHAIN = 4
 
 
 @dataclass(eq=False)
@@ -58,6 +59,23 @@ def stacked(boxes: Sequence[Box]) -> list[Box]:
     return [chain[0] if len(chain) == 1 else _joined(chain, chain[0].block, len(chain)) for chain in chains]
 
 
+def _short_runs(boxes: Sequence[Box]) -> dict[int, Block]:
+    """Chains that repeat one or two layers, as a perceptron does. `find_repeats` looks for longer blocks."""
+    keys = [box.block or box.layers[0].operator for box in boxes]
+    follows = [False, *(bool(box.inputs) and set(box.inputs) <= set(before.outputs) for before, box in pairwise(boxes))]
+    runs: dict[int, Block] = {}
+    start = 0
+    while start < len(boxes) - 1:
+        period, end = 1 if keys[start] == keys[start + 1] else 2, start + 1
+        while end < len(boxes) and follows[end] and keys[end] == keys[start + (end - start) % period]:
+            end += 1
+        end -= (end - start) % period
+        is_run = end - start >= _FEWEST_IN_A_CHAIN * period and not (period == 1 and boxes[start].block)
+        runs |= dict.fromkeys(range(start, end, period), Block(boxes[start : start + period])) if is_run else {}
+        start = end if is_run else start + 1
+    return runs
+
+
 def fold(analysis: Analysis) -> list[Box]:
     boxes = [Box((layer,)) for layer in analysis.layers]
     outputs = [tensor.name for tensor in analysis.outputs]
@@ -69,7 +87,7 @@ def fold(analysis: Analysis) -> list[Box]:
             # A block of one block, several times, says less than a count does.
             if len(stacked(parts)) > 1:
                 runs |= dict.fromkeys(repeat.starts, Block(parts))
-        if not runs:
+        if not (runs := runs or _short_runs(boxes)):
             break
         for start in sorted(runs, reverse=True):
             span = slice(start, start + len(runs[start].parts))

@@ -146,7 +146,13 @@ class Reader:
                 raise MindportError(f"{where}: the file is given twice")
             if not member.isreg():
                 raise MindportError(f"{where}: a link or a device, where a plain file is needed")
-            files[place] = self._load(place[-1], cast(IO[bytes], tar.extractfile(member)), member.size, where, depth)
+            content = cast(IO[bytes], tar.extractfile(member))
+            is_tensor = place[-1].endswith(".dat") and not place[-1].endswith(tuple(self._loaders))
+            if is_tensor and isinstance(tar.fileobj, io.BufferedReader) and not member.issparse():
+                # A tensor knows its own length, so it can be read without tarfile's copy.
+                content = tar.fileobj
+                content.seek(member.offset_data)
+            files[place] = self._load(place[-1], content, member.size, where, depth)
         return files
 
     def _count(self, where: str, size: int, files: int = 0) -> None:
