@@ -2,7 +2,8 @@
 
     python -m benchmarks.nnef_speed [SCRATCH FOLDER]
 
-Times are CPU seconds without imports, the best of three but for gzip. Memory is the whole process's peak.
+Times are CPU seconds without imports, the best of three but for compressing.
+Memory is the whole process's peak.
 """
 
 import resource
@@ -73,7 +74,10 @@ def main(scratch=None):
         for ending in ENDINGS:
             target = Path(name, f"model{ending}")
             for job, paths in (("write", (source, target)), ("read", (target,))):
-                turns = [(run("tract", *paths), run("mindport", *paths)) for _ in range(1 if "gz" in ending else 3)]
+                turns = [
+                    (run("tract", *paths), run("mindport", *paths))
+                    for _ in range(1 if (job, ending) == ("write", ".nnef.tgz") else 3)
+                ]
                 (theirs, _), (ours, memory) = map(min, zip(*turns, strict=True))
                 print(f"{job} {ending}: {ours:.2f} s, {ours / theirs:.2f} of tract's time, {memory:.2f} GB", flush=True)
         target = Path(name, "model.onnx")
