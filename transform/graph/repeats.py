@@ -105,7 +105,9 @@ class _Search:
     def _modules(self) -> list[tuple[int, int]]:
         """The stretch of each numbered module, such as `layers.3`. A step without a scope goes with the one before."""
         stretches: dict[tuple[str, ...], list[int]] = {}
-        for at, scope in enumerate(accumulate((item.scope for item in self.items), lambda old, new: new or old)):
+        scope: Sequence[str] = ()
+        for at, item in enumerate(self.items):
+            scope = item.scope or scope
             for depth, name in enumerate(scope, 1):
                 if name[-1:].isdigit():
                     stretches.setdefault(tuple(scope[:depth]), [at, at])[1] = at

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
@@ -124,14 +125,16 @@ class Method:
                 self._alive.difference_update(self.variables[read] for read in dying)
             own.difference_update(dying)
 
-            remarks = comment_lines([f"{MARK} {step.remark}"]) if step.remark else []
+            remarks = comment_lines(
+                textwrap.wrap(step.remark, _WIDEST + 20, initial_indent=f"{MARK} ", subsequent_indent="# ")
+            )
             starts_anew = paragraph < 0 and len(lines) - at >= _SHORTEST_PARAGRAPH
             targets = [self.variables[output] for output in step.outputs if output]
             if step.bodies or type(value) is not cst.Name or targets != [value.value]:
                 blank = [cst.EmptyLine(indent=False)] * starts_anew
                 written.append(statement.with_changes(leading_lines=[*blank, *remarks]))
             paragraph = max(paragraph, 0) + 1
-            is_narrow = sum(self.variables[value] in _RUNNING for value in own) <= 1 and len(dying) > 1
+            is_narrow = len(self._alive.intersection(_RUNNING)) <= 1 and len(dying) > 1
             changes_module = at + 1 < len(lines) and _module(lines[at + 1].steps[-1]) != _module(step)
             if (paragraph >= _SHORTEST_PARAGRAPH and is_narrow) or (paragraph >= _LONG_PARAGRAPH and changes_module):
                 paragraph = -1
