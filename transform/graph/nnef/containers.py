@@ -115,7 +115,7 @@ class Reader:
             stream.seek(-len(start), os.SEEK_CUR)
             content, mode = stream, "r:"
         try:
-            with tarfile.open(fileobj=content, mode=mode, bufsize=1 << 18, tarinfo=_Header) as tar:
+            with tarfile.open(fileobj=content, mode=mode, bufsize=1 << 15, tarinfo=_Header) as tar:
                 files = self._members(tar, origin, depth)
             # gzip checks its sum only at the end of the stream.
             while start == _GZIP_MAGIC and (rest := content.read(1 << 20)):

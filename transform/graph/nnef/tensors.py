@@ -20,8 +20,8 @@ _TRACT = int.from_bytes(b"TR")
 #: tract's blocks of 32 four-bit items and a scale: with neighbours in one byte, and with the halves in one byte.
 _Q4_PAIRS, _Q4_HALVES = 0x2040, 0x3040
 _Q4_BLOCK = np.dtype([("scale", "<f2"), ("items", "u1", 16)])
-#: Archives copy what they read, so a tensor is read in pieces that stay in the cache.
-_PIECE = 1 << 18
+#: Archives copy what they read, and small copies reuse their memory.
+_PIECE = 1 << 15
 
 
 @dataclass(frozen=True)
