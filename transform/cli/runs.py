@@ -46,6 +46,7 @@ class Run:
                 settings=settings,
                 exclude=self.exclude,
                 keep_originals=self.report is not None,
+                compress_changes=True,
             )
 
     def standard_input(self, paths: tuple[Path, ...]) -> tuple[Report, bool]:
@@ -66,7 +67,7 @@ class Run:
             return report, False
         report.diagnostics, report.uses = list(result.diagnostics), result.uses
         report.converted[name] = result.uses.total()
-        report.changes |= {name: result.data} if result.changed else {}
+        report.changes = {name: result.data} if result.changed else {}
         return report, result.changed and bool(result.helpers)
 
     def print_diagnostics(self, report: Report, is_pending: bool, err: bool) -> None:

@@ -21,6 +21,8 @@ from transform.source.support import support_text
 
 NOTEBOOK = ".ipynb"
 _WHOLE = Request()
+#: What was looked up is forgotten after this many files, so that memory does not grow with the project.
+_FILES_REMEMBERED = 400
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Converter:
 
     def __post_init__(self) -> None:
         self._projects: dict[Settings, Project] = {}
+        self._turns = 0
         # Files may have changed since the last batch.
         holds_scripts.cache_clear()
         module_names.cache_clear()
@@ -126,6 +129,9 @@ class Converter:
             )
 
     def _surroundings(self, path: Path | None, root: Path | None, limit: Path | None) -> Surroundings:
+        self._turns += 1
+        if self._turns % _FILES_REMEMBERED == 0:
+            self._projects = {key: Project(old.book, self.overlay) for key, old in self._projects.items()}
         place, settings = Path(os.path.abspath(path)) if path else None, self.finder.of_file(path)
         assume_torch = self.assume_torch or settings.assume_torch
         return Surroundings(path, place, limit, self.project_of(place, root), settings, assume_torch, self.rewrites)
