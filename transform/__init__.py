@@ -1,47 +1,68 @@
-"""mindport's Python interface: PyTorch source in, MindSpore source out."""
+"""mindport's Python interface: convert and verify PyTorch code, and emit, export and inspect models."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from transform.errors import MindportError
+    from transform.graph.emit.models import Emission, emit_model
+    from transform.graph.inspection.boards import Board
+    from transform.graph.inspection.loaded import LoadedModel, load_model
+    from transform.reports.page import write_page
     from transform.rulebook.book import RuleBook, load_book
     from transform.source.batch import Report, convert_tree
     from transform.source.convert import Conversion, convert_source
     from transform.source.diagnostics import Diagnostic
     from transform.source.parsing import SourceError
+    from transform.source.settings import Settings, load_settings
     from transform.verify.models import verify_models
     from transform.verify.verdict import Verdict
     from transform.weights import convert_weights
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "Board": "graph.inspection.boards",
     "Conversion": "source.convert",
     "Diagnostic": "source.diagnostics",
+    "Emission": "graph.emit.models",
+    "LoadedModel": "graph.inspection.loaded",
     "MindportError": "errors",
     "Report": "source.batch",
     "RuleBook": "rulebook.book",
+    "Settings": "source.settings",
     "SourceError": "source.parsing",
     "Verdict": "verify.verdict",
     "convert_source": "source.convert",
     "convert_tree": "source.batch",
     "convert_weights": "weights",
+    "emit_model": "graph.emit.models",
     "load_book": "rulebook.book",
+    "load_model": "graph.inspection.loaded",
+    "load_settings": "source.settings",
     "verify_models": "verify.models",
+    "write_page": "reports.page",
 }
 __all__ = [
+    "Board",
     "Conversion",
     "Diagnostic",
+    "Emission",
+    "LoadedModel",
     "MindportError",
     "Report",
     "RuleBook",
+    "Settings",
     "SourceError",
     "Verdict",
     "convert_source",
     "convert_tree",
     "convert_weights",
+    "emit_model",
     "load_book",
+    "load_model",
+    "load_settings",
     "verify_models",
+    "write_page",
 ]
 
 

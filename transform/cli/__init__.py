@@ -32,7 +32,7 @@ class _Commands(click.Group):
 @click.group("mindport", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mindport")
 def main() -> None:
-    """Rewrite PyTorch code as MindSpore code.
+    """Rewrite PyTorch code as MindSpore code, and write network classes from ONNX and NNEF models.
 
     Exit 0: done, nothing left. 1: gaps or differences remain. 2: a file could not be handled, or wrong usage.
     """
