@@ -142,7 +142,8 @@ class Converter:
         def run() -> Conversion:
             draft = Draft(parse(text), self._surroundings(path, root, limit), request)
             code, helpers = draft.code(), draft.helpers()
-            folder = draft.placement.folder if helpers else Path()
+            # Finding the place reads other files, which a batch is spared unless it needs one.
+            folder = draft.placement.folder if helpers or root is None else Path()
             result = Conversion(
                 code, b"", code != text, draft.diagnostics(), helpers, folder.parts.count(".."),
                 +draft.editor.converted, draft.taped_lines(), draft.editor.book, folder,
