@@ -80,6 +80,8 @@ class Names:
     def _offers(self, home: str, name: str, value: Any) -> bool:
         """Whether a module offers a name, as opposed to importing it for its own use."""
         origin = (getattr(value, "__module__", None) or "") if callable(value) else ""
+        if name == "tqdm":  # PyTorch's own stand-in or the real one, depending on what is installed
+            return False
         if name.startswith("_"):
             if home == "torch":
                 return name in _PRIVATE_NAMES
