@@ -88,7 +88,8 @@ def seconds(train: Callable[..., None], *arguments: Any) -> float:
 
 
 def main() -> None:
-    # Idle threads spin, and would count as work.
+    # Threads that wait for each other spin, and would count as work.
+    ms.runtime.launch_blocking()
     ms.runtime.dispatch_threads_num(1)
     ms.device_context.cpu.op_tuning.threads_num(1)
     program, random = converted_program(), np.random.default_rng(0)
