@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.nnef_oracles import assert_same, run_onnx, run_tract, seeded_inputs
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.reading import read_model
 
 

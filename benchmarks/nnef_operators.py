@@ -19,7 +19,7 @@ import onnx_ir as ir
 from onnx.backend.test.loader import load_model_tests
 
 from tests.nnef_oracles import assert_same, run_onnx, run_tract
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.export import export_model
 from transform.graph.reading import read_model
 

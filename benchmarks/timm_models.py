@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from transform import MindportError, Verdict, convert_tree
-from transform.source.diagnostics import MARK
+from transform.common.diagnostics import MARK
 from transform.verify.models import Pair, model_pair
 
 PRETRAINED = ("resnet18.a1_in1k", "resnet50.a1_in1k")

@@ -3,7 +3,7 @@
 from programs import FIXTURES
 
 from transform import convert_source
-from transform.source.diagnostics import ADVICE
+from transform.common.diagnostics import ADVICE
 
 ROOT = FIXTURES.parent
 

@@ -21,7 +21,7 @@ from test_parts import PROGRAM
 from transform import convert_source, convert_tree
 from transform.editor.edits import line_edits
 from transform.editor.repair import repaired
-from transform.source.parsing import split_lines
+from transform.syntax.parsing import split_lines
 
 asynchronous = pytest.mark.asyncio(loop_scope="module")
 SERVER = pytest_lsp.ClientServerConfig([sys.executable, "-c", "import mindport_launcher as m; m.main()", "lsp"])

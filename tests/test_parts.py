@@ -11,10 +11,10 @@ from programs import FIXTURES, converted, loaded
 
 from transform import convert_source, load_book
 from transform.source.convert import Converter
-from transform.source.parsing import parse
 from transform.source.parts import UNFINISHED, Request
-from transform.source.positions import Locator
-from transform.source.tree import Index
+from transform.syntax.parsing import parse
+from transform.syntax.positions import Locator
+from transform.syntax.tree import Index
 
 PROGRAM = """\
 import torch

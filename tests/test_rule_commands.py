@@ -10,13 +10,14 @@ import pytest
 from click.testing import CliRunner
 
 from transform.cli import main
-from transform.rulebook.book import SHIPPED, shipped_rule_files
+from transform.common.paths import RULES
+from transform.rulebook.book import shipped_rule_files
 
 HEADER = """
 namespace at { class Tensor; }
 namespace myops { at::Tensor scale(const at::Tensor& x, double by = 2.5, double shift = 0); }
 """
-RULES = """
+OWN_RULES = """
 format = 1
 
 [[rule]]
@@ -37,7 +38,7 @@ def mindport(*arguments, status=0):
 def library(tmp_path):
     (tmp_path / "myops.h").write_text(HEADER)
     (tmp_path / "myops.json").write_text(mindport("signatures", tmp_path / "myops.h"))
-    (tmp_path / "myops.toml").write_text(RULES)
+    (tmp_path / "myops.toml").write_text(OWN_RULES)
     return ["--rules", tmp_path / "myops.toml", "--signatures", tmp_path / "myops.json"]
 
 
@@ -74,15 +75,15 @@ def test_show_takes_other_spellings_and_suggests_names():
 
 
 @pytest.mark.parametrize(
-    ("command", "path"), [("schema", SHIPPED / "schema.json"), ("reference", SHIPPED.parent / "docs" / "reference.md")]
+    ("command", "path"), [("schema", RULES / "schema.json"), ("reference", RULES.parent / "docs" / "reference.md")]
 )
 def test_generated_file_is_current(command, path):
     is_current = mindport("rules", command) == path.read_text(encoding="utf-8")
-    assert is_current, f"run: mindport rules {command} > {path.relative_to(SHIPPED.parent)}"
+    assert is_current, f"run: mindport rules {command} > {path.relative_to(RULES.parent)}"
 
 
 def test_schema_accepts_the_shipped_rules_and_not_a_misspelled_field():
-    validator = jsonschema.Draft202012Validator(json.loads((SHIPPED / "schema.json").read_text()))
+    validator = jsonschema.Draft202012Validator(json.loads((RULES / "schema.json").read_text()))
     for path in shipped_rule_files():
         validator.validate(tomllib.loads(path.read_text(encoding="utf-8")))
-    assert not validator.is_valid(tomllib.loads(RULES.replace("note", "notes")))
+    assert not validator.is_valid(tomllib.loads(OWN_RULES.replace("note", "notes")))

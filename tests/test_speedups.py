@@ -1,22 +1,19 @@
 """The short cuts give what the long way gives."""
 
 import ast
-import subprocess
 
 import libcst as cst
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from programs import FIXTURES
-from test_batch import contents
-from test_hooks import ENVIRONMENT
 
-from transform import convert_tree, load_book
-from transform.rulebook.book import SHIPPED, index_rules, shipped_rule_files
-from transform.source.parsing import parse
-from transform.source.positions import Locator
-from transform.source.printing import render
+from transform import load_book
+from transform.common.paths import RULES
+from transform.rulebook.book import index_rules, shipped_rule_files
 from transform.source.support import helper_named, shipped_helpers
-from transform.source.tree import Index
+from transform.syntax.parsing import parse
+from transform.syntax.positions import Locator
+from transform.syntax.printing import render
+from transform.syntax.tree import Index
 
 PIECES = [
     "a = 1\n",
@@ -54,17 +51,9 @@ def test_shipped_rules_pass_the_checks_that_loading_them_skips():
 
 
 def test_each_helper_is_found_without_parsing_the_others():
-    whole = {
-        ast.dump(node) for path in (SHIPPED / "support").glob("*.py") for node in ast.parse(path.read_bytes()).body
-    }
+    whole = {ast.dump(node) for path in (RULES / "support").glob("*.py") for node in ast.parse(path.read_bytes()).body}
     helpers = shipped_helpers()
     assert all(helper_named(name, load_book()) is helper for name, helper in helpers.items())
     assert {ast.dump(helper.node) for helper in helpers.values()} == {
         dump for dump in whole if not dump.startswith(("Import", "Expr"))
     }
-
-
-def test_tuned_command_gives_the_bytes_of_the_function(tmp_path):
-    convert_tree(FIXTURES, tmp_path / "plain", jobs=1)
-    subprocess.run(["mindport", "convert", FIXTURES, "-o", tmp_path / "tuned", "-j", "1"], env=ENVIRONMENT)
-    assert contents(tmp_path / "tuned") == contents(tmp_path / "plain")

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from transform import MindportError, convert_tree, load_book
-from transform.rulebook.book import SHIPPED
+from transform.common.paths import RULES
 from transform.source.support import Helper, shipped_helpers, support_text, update_support
 
 BOOK = load_book()
@@ -30,7 +30,7 @@ def defined(text):
 
 
 def test_names_are_unique_and_hide_no_builtin():
-    names = collections.Counter(n for path in (SHIPPED / "support").glob("*.py") for n in defined(path.read_text()))
+    names = collections.Counter(n for path in (RULES / "support").glob("*.py") for n in defined(path.read_text()))
     assert [name for name, count in names.items() if count > 1 or hasattr(builtins, name)] == []
 
 

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transform.errors import MindportError
+    from transform.common.diagnostics import Diagnostic
+    from transform.common.errors import MindportError
     from transform.graph.emit.models import Emission, emit_model
     from transform.graph.inspection.boards import Board
     from transform.graph.inspection.loaded import LoadedModel, load_model
+    from transform.project.batch import Report, convert_tree
     from transform.reports.page import write_page
     from transform.rulebook.book import RuleBook, load_book
-    from transform.source.batch import Report, convert_tree
     from transform.source.convert import Conversion, convert_source
-    from transform.source.diagnostics import Diagnostic
-    from transform.source.parsing import SourceError
     from transform.source.settings import Settings, load_settings
+    from transform.syntax.parsing import SourceError
     from transform.verify.models import verify_models
     from transform.verify.verdict import Verdict
     from transform.weights import convert_weights
@@ -23,17 +23,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "Board": "graph.inspection.boards",
     "Conversion": "source.convert",
-    "Diagnostic": "source.diagnostics",
+    "Diagnostic": "common.diagnostics",
     "Emission": "graph.emit.models",
     "LoadedModel": "graph.inspection.loaded",
-    "MindportError": "errors",
-    "Report": "source.batch",
+    "MindportError": "common.errors",
+    "Report": "project.batch",
     "RuleBook": "rulebook.book",
     "Settings": "source.settings",
-    "SourceError": "source.parsing",
+    "SourceError": "syntax.parsing",
     "Verdict": "verify.verdict",
     "convert_source": "source.convert",
-    "convert_tree": "source.batch",
+    "convert_tree": "project.batch",
     "convert_weights": "weights",
     "emit_model": "graph.emit.models",
     "load_book": "rulebook.book",

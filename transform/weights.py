@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 # The rules are inside the package in a wheel, and beside it in a checkout.
 _HELPERS = "transform.rules.support" if (Path(__file__).parent / "rules").is_dir() else "rules.support"

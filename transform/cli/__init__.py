@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 _NOT_COMMANDS = ("options", "output", "runs")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 if TYPE_CHECKING:
     from transform.graph.emit.models import Emission

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -30,14 +31,13 @@ def book_options(command: F) -> F:
 
 def start(rules: tuple[Path, ...], signatures: tuple[Path, ...]) -> "RuleBook":
     """Load the converter and its rules. A command calls this before it imports any of that."""
-    from transform.source.tuning import settle, tune_process
-
-    tune_process()
-    import transform.source.batch  # noqa: F401
+    gc.disable()  # what is loaded here stays for good, so the collector need never look at it
+    import transform.project.batch  # noqa: F401
     from transform.rulebook.book import load_book
 
     book = load_book(rules, signatures)
-    settle()
+    gc.freeze()
+    gc.enable()
     return book
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from transform.source.batch import Progress, Report
+from transform.project.batch import Progress, Report
 
 _MOST_LISTED = 15
 

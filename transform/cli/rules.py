@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from transform.cli.options import book_options
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 if TYPE_CHECKING:
     from transform.rulebook.book import RuleBook

@@ -8,13 +8,13 @@ import click
 
 from transform.cli.options import chosen_settings
 from transform.cli.output import print_diagnostics, print_summary, progress_bar
+from transform.project.batch import Report, convert_tree
+from transform.project.exclusion import Exclusion
+from transform.project.files import absolute
 from transform.rulebook.book import RuleBook
-from transform.source.batch import Report, convert_tree
 from transform.source.convert import convert_source
-from transform.source.exclusion import Exclusion
-from transform.source.files import absolute
-from transform.source.parsing import SourceError
 from transform.source.settings import SettingsFinder
+from transform.syntax.parsing import SourceError
 
 
 @dataclass

@@ -24,7 +24,7 @@ def support(
     """Write or update ms_support.py for code that is converted already."""
     book = start(rules, signatures)
     from transform.cli.output import print_diagnostics
-    from transform.source.batch import write_support
+    from transform.project.batch import write_support
 
     report = write_support(paths, book, jobs, chosen_settings(config, isolated))
     print_diagnostics(report, err=True)

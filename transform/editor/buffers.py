@@ -6,14 +6,14 @@ from pathlib import Path
 
 import libcst as cst
 
+from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.editor.repair import repaired
 from transform.source.convert import Conversion, Converter
-from transform.source.diagnostics import ADVICE, Diagnostic
 from transform.source.draft import Draft
-from transform.source.parsing import SourceError, split_lines, with_deep_stack
 from transform.source.parts import Request
-from transform.source.positions import Place
-from transform.source.tree import descendants
+from transform.syntax.parsing import SourceError, split_lines, with_deep_stack
+from transform.syntax.positions import Place
+from transform.syntax.tree import descendants
 
 
 @dataclass(frozen=True)

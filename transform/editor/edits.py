@@ -10,9 +10,9 @@ from pygls.workspace import PositionCodec, Workspace
 
 from transform.rulebook.book import RuleBook
 from transform.source.convert import Conversion
-from transform.source.parsing import decode, split_lines
 from transform.source.settings import SUPPORT_FILE
 from transform.source.support import update_support
+from transform.syntax.parsing import decode, split_lines
 
 Change = types.TextDocumentEdit | types.CreateFile
 

@@ -1,8 +1,8 @@
 """An API's mapping and its differences, as Markdown."""
 
+from transform.common.diagnostics import ADVICE
 from transform.rulebook.book import RuleBook
 from transform.rulebook.reference import entry, remarks, signature_text
-from transform.source.diagnostics import ADVICE
 
 _MOST_OVERLOADS = 4
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from transform.source.parsing import native_tree, split_lines
+from transform.syntax.parsing import native_tree, split_lines
 
 _MOST_ERRORS = 5
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from transform.common.diagnostics import Diagnostic, file_error
+from transform.common.errors import MindportError
 from transform.editor.buffers import Buffer, Offer
 from transform.editor.edits import column_of, document_edit, line_edits, path_of, position, support_changes
 from transform.editor.hover import describe
-from transform.errors import MindportError
+from transform.project.exclusion import Exclusion
 from transform.rulebook.book import RuleBook
 from transform.source.convert import NOTEBOOK, Converter, collector_paused
-from transform.source.diagnostics import Diagnostic, file_error
-from transform.source.exclusion import Exclusion
 from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
 
 _KIND = types.CodeActionKind.RefactorRewrite

@@ -8,7 +8,7 @@ import onnx
 import onnx_ir as ir
 from google.protobuf import json_format  # type: ignore[import-untyped]
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.containers import GRAPH_FILE
 from transform.graph.nnef.packing import write_folder, write_tar
 from transform.graph.reading import blaming_the_model

@@ -10,7 +10,7 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 

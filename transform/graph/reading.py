@@ -15,7 +15,7 @@ import onnx_ir as ir
 from google.protobuf import json_format  # type: ignore[import-untyped]
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph import large_onnx
 from transform.graph.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
 from transform.graph.onnx_files import read_onnx

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 _PATH_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-isysroot", "-include", "-imacros", "--sysroot=", "-I")
 _MACRO_OPTIONS = ("-D", "-U")

@@ -9,9 +9,9 @@ from typing import Literal
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.common.paths import RULES
 from transform.headers.walker import CppParameter, CppType
-from transform.rulebook.book import SHIPPED
 from transform.rulebook.expressions import parse_expression
 from transform.rulebook.signatures import Kind
 
@@ -115,7 +115,7 @@ def _without_suffix(token: str) -> str:
 
 def load_type_map(extra: Iterable[Path] = ()) -> TypeMap:
     """The shipped types, and then those of `extra`, which add to them and override them."""
-    files = [_read(path) for path in (SHIPPED / "headers" / "types.toml", *extra)]
+    files = [_read(path) for path in (RULES / "headers" / "types.toml", *extra)]
     return TypeMap(
         format=1,
         kinds={name: kinds for file in files for name, kinds in file.kinds.items()},

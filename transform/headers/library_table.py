@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.headers.cpp_types import UNKNOWN_DEFAULT, TypeMap
 from transform.headers.walker import CppType, Declaration, read_header
 from transform.rulebook.signatures import Api, Kind, Overload, Parameter, Table

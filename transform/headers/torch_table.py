@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 
+from transform.common.paths import RULES
 from transform.headers.aten import RECEIVER, Operators
 from transform.headers.python_defs import source_overloads
 from transform.headers.tables import merged, table_text
 from transform.headers.torch_names import FUNCTIONAL, Names, exports
-from transform.rulebook.book import SHIPPED
 from transform.rulebook.signatures import Api, Kind, Overload, Parameter, Table
 
-PATH = SHIPPED / "signatures" / "torch.json"
+PATH = RULES / "signatures" / "torch.json"
 
 #: Results that PyTorch's sources do not annotate, by the function's or method's name.
 _RESULTS: dict[Kind, str] = {

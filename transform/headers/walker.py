@@ -13,7 +13,7 @@ from typing import Any
 from clang import cindex
 from clang.cindex import AccessSpecifier, AvailabilityKind, CursorKind, TypeKind
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 _SHOWN_ERRORS = 10
 

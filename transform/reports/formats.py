@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from transform.source.batch import Report
-from transform.source.diagnostics import ADVICE, Diagnostic
+from transform.common.diagnostics import ADVICE, Diagnostic
+from transform.project.batch import Report
 
 JSON_FORMAT = 1
 _LEVELS = {"error": "error", "gap": "error", "warning": "warning", "note": "note"}

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from mako.template import Template
 
-from transform.errors import MindportError
-from transform.source.batch import Report
+from transform.common.diagnostics import Diagnostic
+from transform.common.errors import MindportError
+from transform.common.writing import write_atomically
+from transform.project.batch import Report
+from transform.project.files import absolute
 from transform.source.convert import NOTEBOOK
-from transform.source.diagnostics import Diagnostic
-from transform.source.files import absolute, write_atomically
 from transform.source.notebooks import Notebook
-from transform.source.parsing import decode, split_lines
+from transform.syntax.parsing import decode, split_lines
 
 #: Unchanged lines that are shown around a change; longer stretches are folded.
 _CONTEXT = 3

@@ -7,16 +7,13 @@ from pathlib import Path
 import msgspec
 import rtoml
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.common.paths import RULES
 from transform.rulebook.conditions import parameters_in
 from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in
 from transform.rulebook.rules import Rule, RuleFile, load_rules
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
 from transform.rulebook.vocabulary import load_vocabulary
-
-_PACKAGE = Path(__file__).parent.parent
-#: Inside the package in a wheel, and beside it in a checkout.
-SHIPPED = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"
 
 TENSOR = "torch.Tensor"
 MODULE = "torch.nn.Module"
@@ -41,7 +38,7 @@ class RuleBook:
         self.added_signatures: Sequence[Path] = ()
         #: The packages that are being converted away from.
         self.libraries = frozenset(map(library_of, rules)) | {"torch"}
-        self.vocabulary = load_vocabulary(SHIPPED / "vocabulary.toml")
+        self.vocabulary = load_vocabulary(RULES / "vocabulary.toml")
 
     @cached_property
     def namespaces(self) -> frozenset[str]:
@@ -153,7 +150,7 @@ def index_rules(paths: Iterable[Path], load: Callable[[Path], list[Rule]] = load
 
 
 def shipped_rule_files() -> list[Path]:
-    return sorted(SHIPPED.glob("torch*/*.toml"))
+    return sorted(RULES.glob("torch*/*.toml"))
 
 
 def _load_shipped(path: Path) -> list[Rule]:
@@ -164,7 +161,7 @@ def _load_shipped(path: Path) -> list[Rule]:
 @cache
 def shipped_book() -> RuleBook:
     rules = index_rules(shipped_rule_files(), _load_shipped)
-    return RuleBook(rules, map(load_table, sorted(SHIPPED.glob("signatures/*.json"))))
+    return RuleBook(rules, map(load_table, sorted(RULES.glob("signatures/*.json"))))
 
 
 def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> RuleBook:
@@ -174,7 +171,7 @@ def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> Ru
     merged = dict(shipped_book().rules)
     for path in rules:
         merged |= index_rules([path])
-    book = RuleBook(merged, map(load_table, [*sorted(SHIPPED.glob("signatures/*.json")), *signatures]))
+    book = RuleBook(merged, map(load_table, [*sorted(RULES.glob("signatures/*.json")), *signatures]))
     book.added_rules, book.added_signatures = tuple(rules), tuple(signatures)
     for path in rules:
         check_names(path, load_rules(path), book)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Protocol
 
+from transform.common.undecided import UNDECIDED
 from transform.rulebook.expressions import parse_expression
 
 PROVED = [
@@ -45,9 +46,6 @@ PARAMETER_TESTS = frozenset(
 CALL_TESTS = frozenset(
     {"in_forward", "near_infinity", "private_input", "unpacked", "iterated", "discarded", "inspected"}
 )
-
-#: The value of whatever is not a literal.
-UNDECIDED: Any = object()
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,

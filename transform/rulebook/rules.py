@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.rulebook.conditions import parse_condition
 from transform.rulebook.expressions import parse_expression
 from transform.rulebook.signatures import parse_signature

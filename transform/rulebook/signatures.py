@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 Kind = Literal[
     "tensor", "tensors", "int", "ints", "float", "floats", "number", "bool", "bools", "str", "dtype", "device",

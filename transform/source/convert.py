@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.source.analysis.lookup import module_names
 from transform.source.analysis.project import Project
-from transform.source.diagnostics import ADVICE, Diagnostic
 from transform.source.draft import Draft, Surroundings
 from transform.source.layout import holds_scripts, import_roots, project_root
-from transform.source.parsing import SourceError, decode, parse, split_lines, with_deep_stack
 from transform.source.parts import Request
 from transform.source.settings import Settings, SettingsFinder
 from transform.source.support import support_text
+from transform.syntax.parsing import SourceError, decode, parse, split_lines, with_deep_stack
 
 NOTEBOOK = ".ipynb"
 _WHOLE = Request()

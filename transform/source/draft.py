@@ -6,20 +6,20 @@ from pathlib import Path
 
 import libcst as cst
 
+from transform.common.diagnostics import MARK, Diagnostic
 from transform.source import parts
 from transform.source.analysis.analyse import analyse
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.project import Project
-from transform.source.diagnostics import MARK, Diagnostic
 from transform.source.layout import Placement, place_support
-from transform.source.parsing import Parsed
-from transform.source.positions import Locator
-from transform.source.printing import render
 from transform.source.rewrites.apply import apply_rewrites
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.imports import rewrite_imports
 from transform.source.settings import Settings
-from transform.source.tree import Index, Node
+from transform.syntax.parsing import Parsed
+from transform.syntax.positions import Locator
+from transform.syntax.printing import render
+from transform.syntax.tree import Index, Node
 
 
 @dataclass(frozen=True)

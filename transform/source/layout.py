@@ -10,10 +10,10 @@ from pathlib import Path
 import libcst as cst
 
 from transform.source.analysis.imports import source_of
-from transform.source.parsing import MOST_BYTES, top_statements
 from transform.source.settings import Settings
-from transform.source.syntax import literal_of, path_of
-from transform.source.tree import Index
+from transform.syntax.nodes import literal_of, path_of
+from transform.syntax.parsing import MOST_BYTES, top_statements
+from transform.syntax.tree import Index
 
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _EITHER_WAY = "if __package__:\n    from . import {}\nelse:\n    import {}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from transform.source.parsing import MOST_NOTEBOOK_BYTES, SourceError, native_tree, split_lines
+from transform.syntax.parsing import MOST_NOTEBOOK_BYTES, SourceError, native_tree, split_lines
 
 #: Statements that stand for the end of a cell, and for a magic. No rewrite moves or changes them.
 BOUNDARY = "global __mindport_cell__"

@@ -10,9 +10,9 @@ from transform.rulebook.book import RuleBook
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.imports import bound_name, source_of
 from transform.source.analysis.steps import differentiations
-from transform.source.positions import Locator
-from transform.source.syntax import comments_in, path_of
-from transform.source.tree import Index, Node, blocks, children, descendants
+from transform.syntax.nodes import comments_in, path_of
+from transform.syntax.positions import Locator
+from transform.syntax.tree import Index, Node, blocks, children, descendants
 
 #: Says that all but the file's cells may still be PyTorch code. A file that names both is otherwise read cautiously.
 UNFINISHED = "# mindport: partly converted"

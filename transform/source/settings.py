@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.diagnostics import ADVICE
+from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook, load_book
-from transform.source.diagnostics import ADVICE
 
 SUPPORT_FILE = "ms_support.py"
 

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from transform.errors import MindportError
-from transform.rulebook.book import MODULE, SHIPPED, TENSOR, RuleBook
-from transform.source.parsing import native_tree, split_lines
+from transform.common.errors import MindportError
+from transform.common.paths import RULES
+from transform.rulebook.book import MODULE, TENSOR, RuleBook
+from transform.syntax.parsing import native_tree, split_lines
 
 FORMAT = 1
 _HEADER = f'''\
@@ -144,7 +145,7 @@ def shipped_helpers() -> dict[str, Helper]:
 
 def _blocks() -> Iterator[tuple[str, str]]:
     """The shipped files, cut at each two blank lines. Each block comes with its file's first, which has the imports."""
-    for path in sorted((SHIPPED / "support").glob("*.py")):
+    for path in sorted((RULES / "support").glob("*.py")):
         blocks = path.read_text(encoding="utf-8").split("\n\n\n")
         yield from ((blocks[0], block) for block in blocks)
 

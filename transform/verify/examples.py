@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 import transform
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook
 from transform.rulebook.rules import Rule
 from transform.source.support import support_text

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.verify.probe import arrays
 
 MOST_ELEMENTS = 2**28

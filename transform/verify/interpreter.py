@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.verify.probe.user_code import is_users
 
 _START_SECONDS = 300

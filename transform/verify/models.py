@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.verify.inputs import store_inputs
 from transform.verify.interpreter import Interpreter, ModelFailure
 from transform.verify.probe import arrays

@@ -13,7 +13,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 _STARTUP_SECONDS = 300
 _GRACE_SECONDS = 10

@@ -10,7 +10,7 @@ from typing import Any
 
 import mindspore
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.headers.walker import read_header
 from transform.rulebook.book import RuleBook
 from transform.rulebook.signatures import Overload, Parameter, parse_signature

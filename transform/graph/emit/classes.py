@@ -18,7 +18,7 @@ from transform.graph.emit.statements import Method
 from transform.graph.emit.templates import parsed, substituted
 from transform.graph.emit.terms import Apply, Block, Member, Read, Setting, Step, Term, members_in, reads_of, walk
 from transform.graph.simplify.flow import Value
-from transform.source.syntax import TIGHT_EQUAL, Expression, call, code_of
+from transform.syntax.nodes import TIGHT_EQUAL, Expression, call, code_of
 
 _MOST_POSITIONAL = 3
 _BLANK = [cst.EmptyLine(indent=False)]

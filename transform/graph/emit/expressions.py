@@ -7,11 +7,11 @@ from typing import Any
 
 import libcst as cst
 
+from transform.common.undecided import UNDECIDED
 from transform.graph.emit.templates import Template
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Term
-from transform.rulebook.conditions import UNDECIDED
-from transform.source.syntax import Expression, as_argument, call, literal_of, parenthesized, path_of
-from transform.source.tree import with_children
+from transform.syntax.nodes import Expression, as_argument, call, literal_of, parenthesized, path_of
+from transform.syntax.tree import with_children
 
 #: Gives the code of what only the class knows: variables, members, arguments and calls of blocks.
 Resolver = Callable[[Term], Expression | None]

@@ -10,8 +10,8 @@ import libcst as cst
 from transform.graph.emit.layout import wrapped
 from transform.graph.emit.rules import FOLDER, Target
 from transform.graph.emit.templates import spelled
-from transform.source.syntax import TIGHT_EQUAL
-from transform.source.tree import descendants, with_children
+from transform.syntax.nodes import TIGHT_EQUAL
+from transform.syntax.tree import descendants, with_children
 
 
 @cache

@@ -4,8 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from transform.source.syntax import code_of, parenthesized
-from transform.source.tree import children, with_children
+from transform.syntax.nodes import code_of, parenthesized
+from transform.syntax.tree import children, with_children
 
 WIDTH = 120
 _INDENT = 4

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.emit import names
 from transform.graph.emit.caffe_files import prototxt, write_caffemodel
 from transform.graph.emit.checking import Difference, compare, seeded_inputs

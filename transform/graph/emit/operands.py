@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.emit import names
 from transform.graph.emit.facts import known, plain
 from transform.graph.emit.rules import Target, size_spelling

@@ -5,16 +5,15 @@ from __future__ import annotations
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.common.paths import RULES
 from transform.graph.emit.templates import Primitive, Template, compile_template, names_in, parsed, spelled, substituted
 
-_PACKAGE = Path(__file__).parents[2]
-FOLDER = (_PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent) / "rules" / "onnx"
+FOLDER = RULES / "onnx"
 
 
 class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

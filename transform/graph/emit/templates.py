@@ -11,8 +11,8 @@ from typing import Any
 
 import libcst as cst
 
-from transform.source.syntax import Expression, as_argument, code_of, path_of
-from transform.source.tree import with_children
+from transform.syntax.nodes import Expression, as_argument, code_of, path_of
+from transform.syntax.tree import with_children
 
 #: Calls of these are worked out while the code is written.
 MARKERS = frozenset({"code", "dtype", "ints", "number", "scalar"})

@@ -10,7 +10,7 @@ import onnx
 import onnx_ir as ir
 import sympy
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference import dimensions, values
 from transform.graph.inference.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
 

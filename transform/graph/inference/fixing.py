@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.facts import is_nameless
 
 #: A size by the name of a dimension, or a whole shape by the name of an input. The name "" means the only input.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection.figures import Metrics
 
 #: As in data sheets, a kilobyte is 1,024 bytes.

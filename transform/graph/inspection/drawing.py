@@ -8,7 +8,7 @@ from pathlib import Path
 import graphviz
 from mako.template import Template
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection import tables
 from transform.graph.inspection.figures import Analysis, Layer, TensorInfo, total
 from transform.graph.inspection.folding import Block, Box, fold, stacked

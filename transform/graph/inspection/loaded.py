@@ -8,7 +8,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.common.writing import write_atomically
 from transform.graph.export import export_model
 from transform.graph.inference.fixing import Sizes, fix_sizes
 from transform.graph.inspection import tables
@@ -19,7 +20,6 @@ from transform.graph.inspection.latency import measure_latency
 from transform.graph.inspection.st_reports import read_st_report
 from transform.graph.nnef.containers import Loader
 from transform.graph.reading import Source, is_json, model_name, read_model
-from transform.source.files import write_atomically
 
 
 class LoadedModel:

@@ -8,13 +8,13 @@ from mako import exceptions
 from mako.lookup import TemplateLookup
 from mako.template import Template
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection.figures import Analysis, TensorInfo
 from transform.graph.nnef.lowering.finishing import Names
 
 TEMPLATES = Path(__file__).with_name("templates")
 #: By the name that --template takes.
-SHIPPED = {"c-header": TEMPLATES / "c_header.h.mako"}
+RULES = {"c-header": TEMPLATES / "c_header.h.mako"}
 
 #: C has no portable type for the floats of 16 bits, so they are given as their bits.
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t", "float16": "uint16_t", "bfloat16": "uint16_t"}
@@ -72,11 +72,11 @@ def template_variables(name: str, analysis: Analysis) -> dict[str, Any]:
 
 def render_template(template: Path | str, variables: dict[str, Any]) -> str:
     """`template` is a file, or the name of a shipped one. A template is a program: it runs with the caller's rights."""
-    path = SHIPPED[str(template)] if str(template) in SHIPPED and not Path(template).is_file() else Path(template)
+    path = RULES[str(template)] if str(template) in RULES and not Path(template).is_file() else Path(template)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise MindportError(f"{path}: {error.strerror}; the shipped templates are: {', '.join(SHIPPED)}") from None
+        raise MindportError(f"{path}: {error.strerror}; the shipped templates are: {', '.join(RULES)}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise MindportError(f"{path}:{line}: the text is not UTF-8") from None

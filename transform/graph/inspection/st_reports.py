@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection.figures import Analysis, Layer, Metrics, TensorInfo, total
 
 _C_TYPES = {"float": "float32", "double": "float64", "s8": "int8", "u8": "uint8", "s16": "int16", "s32": "int32"}

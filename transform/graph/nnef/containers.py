@@ -13,7 +13,7 @@ from typing import IO, Any, TypeAlias, cast
 import numpy as np
 import safetensors.numpy
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.tensors import Stored, read_tensor
 
 GRAPH_FILE = "graph.nnef"

@@ -6,7 +6,7 @@ from typing import Any
 
 import lark
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef import syntax
 from transform.graph.nnef.syntax import Assignment, Call, Document, Expression, Fragment, Name
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.common.paths import RULES
 from transform.graph.nnef.lowering import layout, products, windows  # noqa: F401 (they register their primitives)
 from transform.graph.nnef.lowering.builder import PRIMITIVES
 from transform.graph.nnef.lowering.model import SPECIALS
 from transform.graph.nnef.parser import parse_fragments
 from transform.graph.nnef.syntax import Fragment
 
-_PACKAGE = Path(__file__).parents[2]
-#: Inside the package in a wheel, and beside it in a checkout.
-RULES = (_PACKAGE if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent) / "rules" / "nnef"
+FOLDER = RULES / "nnef"
 
 
 def _read(path: Path) -> dict[str, Fragment]:
@@ -29,7 +28,7 @@ def _read(path: Path) -> dict[str, Fragment]:
 
 @cache
 def _shipped() -> dict[str, Fragment]:
-    return {name: fragment for path in sorted(RULES.glob("*.nnef")) for name, fragment in _read(path).items()}
+    return {name: fragment for path in sorted(FOLDER.glob("*.nnef")) for name, fragment in _read(path).items()}
 
 
 def load_registry(files: Sequence[Path | str] = ()) -> dict[str, Fragment]:

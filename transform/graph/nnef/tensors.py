@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 
 MAX_RANK = 8
 _MAGIC = b"\x4e\xef"

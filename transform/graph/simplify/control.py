@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.simplify.flow import Body, Op, Size, Value, constant
 from transform.graph.simplify.inference import common_type
 

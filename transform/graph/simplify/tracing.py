@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.simplify import control
 from transform.graph.simplify.flow import ENDLESS, NEWEST, SMALL, Body, Op, Value, constant
 from transform.graph.simplify.folding import fold

@@ -14,8 +14,8 @@ from transform.source.analysis.findings import Dialect, Findings
 from transform.source.analysis.imports import source_of
 from transform.source.analysis.project import Project
 from transform.source.analysis.statements import run
-from transform.source.syntax import path_of
-from transform.source.tree import Index, Node
+from transform.syntax.nodes import path_of
+from transform.syntax.tree import Index, Node
 
 
 def analyse(

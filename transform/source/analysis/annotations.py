@@ -29,7 +29,7 @@ from transform.source.analysis.values import (
     join,
     join_all,
 )
-from transform.source.syntax import elements_of
+from transform.syntax.nodes import elements_of
 
 _KINDS = {
     "builtins.int": INT, "builtins.float": INT | FLOAT, "builtins.bool": BOOL, "builtins.str": STR,

@@ -45,7 +45,7 @@ from transform.source.analysis.values import (
     join,
     join_all,
 )
-from transform.source.syntax import elements_of, literal_of
+from transform.syntax.nodes import elements_of, literal_of
 
 
 @dataclass(slots=True)

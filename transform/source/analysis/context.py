@@ -16,8 +16,8 @@ from transform.source.analysis.findings import Findings
 from transform.source.analysis.project import Project
 from transform.source.analysis.scopes import Function, Names, Scope, merge
 from transform.source.analysis.values import ANYTHING, NONE, OPEN, OTHER, TENSOR, TENSORS, UNKNOWN, Value, join
-from transform.source.syntax import path_of
-from transform.source.tree import Index, Node
+from transform.syntax.nodes import path_of
+from transform.syntax.tree import Index, Node
 
 
 @dataclass

@@ -25,8 +25,8 @@ from transform.source.analysis.values import (
     Value,
     join,
 )
-from transform.source.syntax import literal_of, path_of
-from transform.source.tree import children, descendants
+from transform.syntax.nodes import literal_of, path_of
+from transform.syntax.tree import children, descendants
 
 #: Decorators that leave a function's result alone.
 _TRANSPARENT = ("builtins.", "torch.", "abc.")

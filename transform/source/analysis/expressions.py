@@ -42,8 +42,8 @@ from transform.source.analysis.values import (
     join,
     tuple_of,
 )
-from transform.source.syntax import literal_of
-from transform.source.tree import Node, children, descendants
+from transform.syntax.nodes import literal_of
+from transform.syntax.tree import Node, children, descendants
 
 _CONSTANTS = {"True": Value(BOOL), "False": Value(BOOL), "None": Value(NONE)}
 _LITERALS = {cst.Integer: Value(INT), cst.Float: Value(FLOAT), cst.SimpleString: Value(STR), cst.Ellipsis: Value(OTHER)}

@@ -11,7 +11,7 @@ from transform.source.analysis.aliasing import Write
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.scopes import Scope
 from transform.source.analysis.values import ANYTHING, Value
-from transform.source.tree import Node
+from transform.syntax.tree import Node
 
 #: "neither" imports no framework; it turns into "torch" if it holds something that only PyTorch code does.
 Dialect = Literal["torch", "mixed", "mindspore", "neither"]

@@ -10,7 +10,7 @@ from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.scopes import Function
 from transform.source.analysis.values import ANYTHING, MODULE, OPEN, PARAMETER, TENSORS, UNKNOWN, Value
-from transform.source.tree import Index, Node, children, descendants
+from transform.syntax.tree import Index, Node, children, descendants
 
 _CUTS = ("torch.Tensor.detach", "torch.Tensor.item", "torch.Tensor.numpy", "torch.Tensor.tolist", "torch.Tensor.data")
 

@@ -4,7 +4,7 @@ import libcst as cst
 
 from transform.source.analysis.context import Context
 from transform.source.analysis.values import Value
-from transform.source.syntax import path_of
+from transform.syntax.nodes import path_of
 
 
 def source_of(node: cst.ImportFrom) -> str:

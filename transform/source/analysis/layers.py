@@ -6,8 +6,8 @@ from transform.rulebook.book import RuleBook
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.values import LIST, MODULE, STR, UNKNOWN
-from transform.source.syntax import path_of
-from transform.source.tree import Index, Node, descendants
+from transform.syntax.nodes import path_of
+from transform.syntax.tree import Index, Node, descendants
 
 _SEQUENTIAL = "torch.nn.Sequential"
 _ADDERS = ("append", "extend", "add_module")

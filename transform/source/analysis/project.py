@@ -10,7 +10,7 @@ from transform.rulebook.book import RuleBook, library_of
 from transform.source.analysis.classes import ClassInfo, settle_layer
 from transform.source.analysis.lookup import definition_by_jedi, module_file, module_names
 from transform.source.analysis.values import ANYTHING, OTHER, Value
-from transform.source.parsing import top_statements
+from transform.syntax.parsing import top_statements
 
 #: Starts the symbol of one of the project's modules; its path follows.
 MODULE_FILE = "@"

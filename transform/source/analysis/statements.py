@@ -14,7 +14,7 @@ from transform.source.analysis.narrowing import narrowed
 from transform.source.analysis.scopes import Names
 from transform.source.analysis.targets import assign, forget
 from transform.source.analysis.values import ANYTHING, NONE, OPEN, TENSORS, Value, element_of, join
-from transform.source.tree import Node, children, descendants
+from transform.syntax.tree import Node, children, descendants
 
 #: Loops nested deeper than this are walked once, with all that they assign taken as unknown.
 _MOST_REPEATED_LOOPS = 4

@@ -7,8 +7,8 @@ import libcst as cst
 from transform.source.analysis.findings import Findings
 from transform.source.analysis.history import History, names_bound, names_read
 from transform.source.analysis.values import MODULE, OPEN, PARAMETER, TENSORS
-from transform.source.syntax import path_of
-from transform.source.tree import Index, Node, descendants
+from transform.syntax.nodes import path_of
+from transform.syntax.tree import Index, Node, descendants
 
 BACKWARD = "torch.Tensor.backward"
 #: The APIs that need the tape to have been recording.

@@ -19,7 +19,7 @@ from transform.source.rewrites import (
 )
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.training import Training
-from transform.source.tree import Node, Replacement
+from transform.syntax.tree import Node, Replacement
 
 Rewrite = Callable[[Editor, Any, Any], Replacement]
 

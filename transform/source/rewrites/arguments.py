@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from transform.source.syntax import Expression
+from transform.syntax.nodes import Expression
 
 _DEFAULT = cst.MaybeSentinel.DEFAULT
 _NO_SPACE = cst.SimpleWhitespace("")

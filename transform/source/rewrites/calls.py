@@ -15,7 +15,7 @@ from transform.source.rewrites.references import reference
 from transform.source.rewrites.sharing import prepare_target
 from transform.source.rewrites.sites import Argument, Site
 from transform.source.rewrites.writes import value_instead_of_write, warn_of_view
-from transform.source.syntax import Expression, as_argument, call, first_parameter, in_place_of, literal_of
+from transform.syntax.nodes import Expression, as_argument, call, first_parameter, in_place_of, literal_of
 
 
 def rewrite_call(editor: Editor, original: cst.Call, node: cst.Call) -> Expression:

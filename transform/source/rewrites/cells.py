@@ -7,8 +7,8 @@ from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.values import NONE, PARAMETER
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.members import keys_to_keep
-from transform.source.syntax import Expression, call, first_parameter, path_of
-from transform.source.tree import Node, Replacement, descendants
+from transform.syntax.nodes import Expression, call, first_parameter, path_of
+from transform.syntax.tree import Node, Replacement, descendants
 
 Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
 

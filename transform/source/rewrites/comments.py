@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from transform.source.diagnostics import MARK
+from transform.common.diagnostics import MARK
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import comment_lines, comments_in
-from transform.source.tree import Node, Replacement
+from transform.syntax.nodes import comment_lines, comments_in
+from transform.syntax.tree import Node, Replacement
 
 Block = TypeVar("Block", cst.Module, cst.IndentedBlock)
 

@@ -8,14 +8,14 @@ from typing import cast
 
 import libcst as cst
 
+from transform.common.diagnostics import ADVICE, MARK
 from transform.rulebook.book import RuleBook
 from transform.rulebook.expressions import NAMESPACES
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.findings import Findings
-from transform.source.diagnostics import ADVICE, MARK
 from transform.source.settings import Settings
-from transform.source.syntax import Expression, dotted
-from transform.source.tree import Index, Node, with_children
+from transform.syntax.nodes import Expression, dotted
+from transform.syntax.tree import Index, Node, with_children
 
 MODULES = {"ms": "mindspore", "ms_support": "ms_support"} | {
     name: f"mindspore.{name}" for name in ("mint", "nn", "ops")

@@ -6,8 +6,8 @@ import libcst as cst
 
 from transform.source.analysis import values as kind
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, as_argument, call, literal_of
-from transform.source.tree import Replacement
+from transform.syntax.nodes import Expression, as_argument, call, literal_of
+from transform.syntax.tree import Replacement
 
 _FLOAT_FORMATS = tuple("eEfFgG%")
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.conditions import UNDECIDED, holds, parameters_in
+from transform.common.undecided import UNDECIDED
+from transform.rulebook.conditions import holds, parameters_in
 from transform.rulebook.expressions import MARKERS, NAMESPACES
 from transform.rulebook.rules import Form, Rule
 from transform.source.analysis import values as kind
@@ -13,7 +14,7 @@ from transform.source.analysis.values import Value
 from transform.source.rewrites.arguments import lay_out
 from transform.source.rewrites.editor import parse_template
 from transform.source.rewrites.sites import Bound, Site
-from transform.source.syntax import (
+from transform.syntax.nodes import (
     Expression,
     as_argument,
     call,
@@ -22,7 +23,7 @@ from transform.source.syntax import (
     literal_of,
     standing_alone,
 )
-from transform.source.tree import Node, descendants, with_children
+from transform.syntax.tree import Node, descendants, with_children
 
 _CONVERSIONS = {"bool": kind.BOOL, "float": kind.FLOAT, "int": kind.INT, "tuple": kind.TUPLES, "list": kind.LIST}
 

@@ -4,8 +4,8 @@ import libcst as cst
 
 from transform.source.analysis.findings import Use
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call
-from transform.source.tree import Node
+from transform.syntax.nodes import Expression, call
+from transform.syntax.tree import Node
 
 
 def gap(editor: Editor, node: Node, use: Use, why: str | None = None) -> Expression:

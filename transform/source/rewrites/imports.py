@@ -11,8 +11,8 @@ from transform.source.analysis.imports import bound_name, source_of
 from transform.source.rewrites.comments import close_up
 from transform.source.rewrites.editor import MODULES, Editor
 from transform.source.rewrites.references import reference
-from transform.source.syntax import comment_lines, comments_in, literal_of, path_of
-from transform.source.tree import Index, Node, Replacement, blocks, descendants
+from transform.syntax.nodes import comment_lines, comments_in, literal_of, path_of
+from transform.syntax.tree import Index, Node, Replacement, blocks, descendants
 
 Import = cst.Import | cst.ImportFrom
 Line = cst.SimpleStatementLine | cst.SimpleStatementSuite

@@ -6,8 +6,8 @@ from transform.rulebook.book import MODULE as MODULE_API
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN, Value
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call, literal_of
-from transform.source.tree import Node, Replacement
+from transform.syntax.nodes import Expression, call, literal_of
+from transform.syntax.tree import Node, Replacement
 
 _REFLECTION = ("builtins.getattr", "builtins.setattr", "builtins.hasattr", "builtins.delattr")
 

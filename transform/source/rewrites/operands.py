@@ -5,8 +5,8 @@ import libcst as cst
 from transform.source.analysis import values as kind
 from transform.source.analysis.library import ELEMENTWISE
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call, in_place_of
-from transform.source.tree import Replacement
+from transform.syntax.nodes import Expression, call, in_place_of
+from transform.syntax.tree import Replacement
 
 _DATA = kind.TENSORS | kind.FLOWING
 

@@ -10,8 +10,8 @@ from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.gaps import gap, note_converted
 from transform.source.rewrites.sites import Argument, Site
-from transform.source.syntax import Expression, call, in_place_of, literal_of
-from transform.source.tree import Node, Replacement, descendants
+from transform.syntax.nodes import Expression, call, in_place_of, literal_of
+from transform.syntax.tree import Node, Replacement, descendants
 
 _NEAREST = {"torch.nn": "nn", "torch.nn.functional": "ops"}
 

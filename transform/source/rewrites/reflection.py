@@ -8,8 +8,8 @@ from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.imports import bound_name
 from transform.source.analysis.values import MODULE, OPEN, TENSORS, UNKNOWN
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call, in_place_of, is_repeatable, literal_of
-from transform.source.tree import Node, Replacement, descendants
+from transform.syntax.nodes import Expression, call, in_place_of, is_repeatable, literal_of
+from transform.syntax.tree import Node, Replacement, descendants
 
 
 def _walks_modules(editor: Editor, node: Node) -> bool:

@@ -6,8 +6,8 @@ from transform.source.analysis import values as kind
 from transform.source.analysis.attributes import is_weight
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.sites import Site
-from transform.source.syntax import Expression, as_argument, call, in_place_of, indexed_root
-from transform.source.tree import Node
+from transform.syntax.nodes import Expression, as_argument, call, in_place_of, indexed_root
+from transform.syntax.tree import Node
 
 
 def prepare_target(site: Site) -> None:

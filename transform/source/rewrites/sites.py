@@ -6,16 +6,16 @@ from typing import Any
 
 import libcst as cst
 
+from transform.common.undecided import UNDECIDED
 from transform.rulebook.binding import Binding, bind
-from transform.rulebook.conditions import UNDECIDED
 from transform.rulebook.signatures import Overload, Parameter
 from transform.source.analysis import values as kind
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.layers import has_private_input
 from transform.source.analysis.values import Value, container, element_of, fits
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, elements_of, literal_of
-from transform.source.tree import Node, descendants
+from transform.syntax.nodes import Expression, elements_of, literal_of
+from transform.syntax.tree import Node, descendants
 
 _PROVED = {
     "int": kind.INT, "float": kind.FLOAT, "number": kind.NUMBERS, "bool": kind.BOOL, "str": kind.STR,

@@ -10,8 +10,8 @@ from transform.source.analysis.history import History, names_bound, names_read
 from transform.source.analysis.steps import Step, differentiations, liftable_steps, outermost_loop
 from transform.source.analysis.values import MODULE
 from transform.source.rewrites.editor import Editor
-from transform.source.syntax import Expression, call
-from transform.source.tree import Node, Replacement, descendants
+from transform.syntax.nodes import Expression, call
+from transform.syntax.tree import Node, Replacement, descendants
 
 _BLANK = cst.EmptyLine(indent=False)
 

@@ -10,8 +10,8 @@ from transform.source.analysis.attributes import is_weight
 from transform.source.rewrites.editor import Editor
 from transform.source.rewrites.forms import plain_form, stays
 from transform.source.rewrites.sites import Argument, Site
-from transform.source.syntax import Expression, call, elements_of, indexed_root, is_repeatable, path_of
-from transform.source.tree import Node, Replacement, descendants
+from transform.syntax.nodes import Expression, call, elements_of, indexed_root, is_repeatable, path_of
+from transform.syntax.tree import Node, Replacement, descendants
 
 _HELPERS = {
     cst.AddAssign: "iadd", cst.SubtractAssign: "isub", cst.MultiplyAssign: "imul", cst.DivideAssign: "itruediv",

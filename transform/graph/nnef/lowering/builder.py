@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.affine import Affine
 from transform.graph.inference.facts import Facts
 from transform.graph.inference.nodes import Dim

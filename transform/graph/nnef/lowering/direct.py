@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.facts import find_schema
 from transform.graph.nnef.lowering.builder import FLOAT, INT64, OPSET, Builder, dtype_of
 

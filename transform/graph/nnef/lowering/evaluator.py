@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef import syntax
 from transform.graph.nnef.lowering.builder import BOOL, FLOAT, INT64, PRIMITIVES, Builder
 from transform.graph.nnef.lowering.direct import ONNX_PREFIX, call_onnx, is_onnx_operator

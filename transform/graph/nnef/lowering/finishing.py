@@ -4,7 +4,7 @@ from collections import Counter
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.lowering.builder import Builder
 
 

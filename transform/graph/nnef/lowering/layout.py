@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.lowering.builder import BOOL, FLOAT, INT64, Builder, dtype_of, primitive
 
 GENERIC_TYPES = {"scalar": FLOAT, "integer": INT64, "logical": BOOL}

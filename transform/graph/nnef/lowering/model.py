@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.affine import Affine
 from transform.graph.nnef import syntax
 from transform.graph.nnef.containers import GRAPH_FILE, QUANT_FILE, Bundle

@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.lowering.builder import FLOAT, Builder, dtype_of, primitive
 from transform.graph.nnef.lowering.quantisation import datum_type, from_integers, is_constant, real_bias, to_integers
 

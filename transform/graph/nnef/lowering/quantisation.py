@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.affine import Affine
 from transform.graph.nnef.lowering.builder import FLOAT, Builder, dtype_of, primitive
 

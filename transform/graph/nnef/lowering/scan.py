@@ -4,7 +4,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.nnef.lowering.builder import INT64
 from transform.graph.nnef.lowering.evaluator import Evaluator, Scope
 

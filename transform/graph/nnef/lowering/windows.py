@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.dimensions import same_padding
 from transform.graph.nnef.lowering.builder import FLOAT, INT64, Builder, primitive
 from transform.graph.nnef.lowering.layout import pad

@@ -8,7 +8,7 @@ import onnx
 
 from transform.graph.inference.facts import find_schema
 from transform.graph.nnef.parser import parse_expression
-from transform.graph.nnef.registry import RULES as RULES_FOLDER
+from transform.graph.nnef.registry import FOLDER as RULES_FOLDER
 from transform.graph.nnef.syntax import Binary, Call, Expression, Name
 from transform.graph.nnef.writing.context import RULES, Step, rule
 from transform.graph.nnef.writing.sheet import Unsupported

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inference.affine import Affine
 from transform.graph.inference.dimensions import MALFORMED
 from transform.graph.inference.facts import Facts

@@ -1,20 +1,18 @@
 """Finding the files of a batch, and writing them safely."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from transform.errors import MindportError
-from transform.source.exclusion import Exclusion
+from transform.common.errors import MindportError
+from transform.common.writing import OUR_PREFIX
+from transform.project.exclusion import Exclusion
+from transform.project.mentions import may_mention
 from transform.source.layout import project_root
-from transform.source.mentions import may_mention
 from transform.source.settings import SUPPORT_FILE
 
-_OUR_PREFIX = ".mindport-"
-JOURNAL_FILE = f"{_OUR_PREFIX}journal"
+JOURNAL_FILE = f"{OUR_PREFIX}journal"
 _NEVER_ENTERED = frozenset(
     {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".ipynb_checkpoints"}
 )
@@ -81,19 +79,12 @@ def walk(top: Path, is_entered: Callable[[Path], bool], unreadable: Callable[[OS
         links = [name for name in subfolders if os.path.islink(here / name)]
         real = (here / name for name in subfolders if name not in links)
         subfolders[:] = sorted(path.name for path in real if _holds_code(path) and is_entered(path))
-        yield from (here / name for name in sorted(names + links) if not name.startswith(_OUR_PREFIX))
+        yield from (here / name for name in sorted(names + links) if not name.startswith(OUR_PREFIX))
 
 
 def _holds_code(folder: Path) -> bool:
     is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta")
     return not (folder.name in _NEVER_ENTERED or is_environment)
-
-
-def remove_scratch_files(folder: Path) -> None:
-    """A run that is killed in the middle of a write leaves one."""
-    with suppress(OSError):
-        for path in folder.glob(f"{_OUR_PREFIX}{'[0-9a-f]' * 32}.tmp"):
-            path.unlink()
 
 
 def require_inside(path: Path, folder: Path) -> Path:
@@ -102,19 +93,3 @@ def require_inside(path: Path, folder: Path) -> Path:
     if not real.is_relative_to(os.path.realpath(folder)):
         raise MindportError(f"a link leads to {real}, outside {folder}")
     return real
-
-
-def write_atomically(path: Path, content: bytes | Path, like: Path | None = None) -> None:
-    """Give the file the bytes, or those of another file, and the permissions of `like`; all at once or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{_OUR_PREFIX}{os.urandom(16).hex()}.tmp")
-    try:
-        if isinstance(content, Path):
-            shutil.copyfile(content, scratch)
-        else:
-            scratch.write_bytes(content)
-        if like and like.exists():
-            shutil.copymode(like, scratch)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)

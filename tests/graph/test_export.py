@@ -28,7 +28,7 @@ from tests.nnef_samples import (
     with_submodels,
 )
 from transform.cli import main
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph import large_onnx
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.running import run_module

@@ -9,18 +9,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from transform.errors import MindportError
+from transform.common.diagnostics import ADVICE, Diagnostic, file_error
+from transform.common.errors import MindportError
+from transform.common.writing import remove_scratch_files, write_atomically
+from transform.project.exclusion import Exclusion
+from transform.project.files import Entry, absolute, find_entries, require_inside
+from transform.project.journal import Journal, digest, digest_of, locked
+from transform.project.mentions import Mention, mentions_in
+from transform.project.workers import Outcome, convert_entries
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.source.convert import Converter
-from transform.source.diagnostics import ADVICE, Diagnostic, file_error
-from transform.source.exclusion import Exclusion
-from transform.source.files import Entry, absolute, find_entries, remove_scratch_files, require_inside, write_atomically
-from transform.source.journal import Journal, digest, digest_of, locked
-from transform.source.mentions import Mention, mentions_in
-from transform.source.parsing import decode
 from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.source.support import prepare_helpers, update_support
-from transform.source.workers import Outcome, convert_entries
+from transform.syntax.parsing import decode
 
 PathLike = Path | str
 Progress = Callable[[int, int], None]
@@ -164,7 +165,7 @@ class _Batch:
     def _convert_dependents(self, root: Path, exclusion: Exclusion) -> list[Entry]:
         added: list[Entry] = []
         while changes := self._changes(root):
-            from transform.source.dependents import find_dependents
+            from transform.project.dependents import find_dependents
 
             taken = {absolute(entry.path) for entry in self.outcomes}
             found = find_dependents(root, changes, taken, self.converter, exclusion)

@@ -13,15 +13,15 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
+from transform.project.exclusion import Exclusion
+from transform.project.files import Entry, walk
 from transform.source.analysis.classes import ClassInfo
 from transform.source.analysis.project import MODULE_FILE, Project
 from transform.source.analysis.values import Value
 from transform.source.convert import NOTEBOOK, Converter, collector_paused
-from transform.source.exclusion import Exclusion
-from transform.source.files import Entry, walk
 from transform.source.layout import is_marked_project
-from transform.source.parsing import MOST_BYTES, top_statements
+from transform.syntax.parsing import MOST_BYTES, top_statements
 
 _SEPARATORS = str.maketrans(".,;()#", "      ")
 

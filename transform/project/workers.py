@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from transform.common.diagnostics import Diagnostic, file_error
+from transform.project.files import Entry, absolute
+from transform.project.journal import digest
 from transform.source.convert import NOTEBOOK, Converter
-from transform.source.diagnostics import Diagnostic, file_error
-from transform.source.files import Entry, absolute
-from transform.source.journal import digest
-from transform.source.parsing import MOST_BYTES, MOST_NOTEBOOK_BYTES, SourceError
+from transform.syntax.parsing import MOST_BYTES, MOST_NOTEBOOK_BYTES, SourceError
 
 #: Below this, starting workers takes longer than the work.
 _LEAST_SHARED_BYTES = 40_000

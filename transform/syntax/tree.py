@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from transform.source.syntax import fitted, parenthesized
+from transform.syntax.nodes import fitted, parenthesized
 
 Node = cst.CSTNode
 N = TypeVar("N", bound=Node)

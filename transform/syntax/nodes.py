@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.conditions import UNDECIDED
+from transform.common.undecided import UNDECIDED
 
 Expression = cst.BaseExpression
 

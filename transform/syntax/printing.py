@@ -7,9 +7,9 @@ from typing import Any
 
 import libcst as cst
 
-from transform.source.parsing import Parsed, SourceError, native_tree, split_lines
-from transform.source.positions import Locator
-from transform.source.tree import Node, blocks, with_children
+from transform.syntax.parsing import Parsed, SourceError, native_tree, split_lines
+from transform.syntax.positions import Locator
+from transform.syntax.tree import Node, blocks, with_children
 
 
 def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:

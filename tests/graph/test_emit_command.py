@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from tests.emitting import assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
 from transform.cli import main
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.emit import models, running
 from transform.graph.emit.checking import compare
 from transform.graph.emit.models import emit_model

@@ -21,11 +21,11 @@ from benchmarks.inspect_macc import our_products, products_of_onnx_tool
 from tests.light_models import FOLDER, NAMES, save_light_model
 from tests.nnef_samples import as_folder, noise, onnx_model, quantised_convolution, with_submodels
 from transform.cli import main
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection.boards import Board, read_board
 from transform.graph.inspection.loaded import LoadedModel, load_model
 
-ST_REPORT = Path(__file__).parent.parent / "fixtures" / "inspect" / "keywords_c_graph.json"
+ST_REPORT = Path(__file__).parents[2] / "fixtures" / "inspect" / "keywords_c_graph.json"
 HOSTILE = '=*/ "\\N??/ <script>alert(1)</script> &x; ${1/0}\x1b[2J\n#error'
 
 

@@ -15,8 +15,9 @@ from typing import Literal
 
 import msgspec
 
-from transform.errors import MindportError
-from transform.source.files import JOURNAL_FILE, absolute, write_atomically
+from transform.common.errors import MindportError
+from transform.common.writing import write_atomically
+from transform.project.files import JOURNAL_FILE, absolute
 
 
 class _Change(msgspec.Struct):

@@ -16,9 +16,8 @@ from typing import TypeVar
 
 import libcst as cst
 
-from transform.errors import MindportError
-from transform.source.diagnostics import Diagnostic, file_error
-from transform.source.tuning import unvalidated
+from transform.common.diagnostics import Diagnostic, file_error
+from transform.common.errors import MindportError
 
 T = TypeVar("T")
 
@@ -106,8 +105,7 @@ def parse(text: str) -> Parsed:
         rejection = error
         _check_token_depth(text)
     try:
-        with unvalidated() if native else contextlib.nullcontext():
-            return Parsed(text, cst.parse_module(text), native)
+        return Parsed(text, cst.parse_module(text), native)
     except (cst.ParserSyntaxError, cst.CSTValidationError, UnicodeError) as error:
         if isinstance(rejection, SyntaxError):
             raise SourceError("MP001", rejection.msg, rejection.lineno or 1, rejection.offset or 1) from error

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from transform.source.parsing import Parsed, split_lines
-from transform.source.syntax import path_of
-from transform.source.tree import Index, Node, blocks, children, with_children
+from transform.syntax.nodes import path_of
+from transform.syntax.parsing import Parsed, split_lines
+from transform.syntax.tree import Index, Node, blocks, children, with_children
 
 _LINES = (cst.SimpleStatementLine, cst.SimpleStatementSuite)
 _NOT_STATEMENTS = frozenset(

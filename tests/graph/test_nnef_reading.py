@@ -27,7 +27,7 @@ from tests.nnef_samples import (
     under,
     with_submodels,
 )
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.graph.inspection.loaded import load_model
 from transform.graph.nnef import containers
 from transform.graph.nnef.registry import load_registry

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from transform.errors import MindportError
+from transform.common.errors import MindportError
 from transform.source.layout import project_root
 from transform.source.settings import SettingsFinder
 

@@ -1,0 +1,1 @@
+"""What every part shares. Nothing here imports another package of ours."""

@@ -1,0 +1,7 @@
+"""Where the shipped data is."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+#: Inside the package in a wheel, and beside it in a checkout.
+RULES = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"
