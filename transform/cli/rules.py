@@ -11,6 +11,7 @@ import click
 
 from transform.cli.options import book_options
 from transform.common.errors import MindportError
+from transform.common.paths import RULES
 
 if TYPE_CHECKING:
     from transform.rulebook.book import RuleBook
@@ -168,9 +169,13 @@ def reference(rules: Paths, signatures: Paths) -> None:
 
     book, _ = _chosen((), rules, signatures)
     topics = {
-        f"{file.parent.name}/{file.name}": [
+        _title(file): [
             rule for rule in load_rules(file) if any(book.rules.get(name) == rule for name in rule.names)
         ]
         for file in (*shipped_rule_files(), *rules)
     }
     click.echo(reference_text(topics), nl=False)
+
+
+def _title(file: Path) -> str:
+    return file.relative_to(RULES).as_posix() if file.is_relative_to(RULES) else f"{file.parent.name}/{file.name}"

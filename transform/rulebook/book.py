@@ -150,7 +150,7 @@ def index_rules(paths: Iterable[Path], load: Callable[[Path], list[Rule]] = load
 
 
 def shipped_rule_files() -> list[Path]:
-    return sorted(RULES.glob("torch*/*.toml"))
+    return sorted(RULES.glob("torch*/**/*.toml"))
 
 
 def _load_shipped(path: Path) -> list[Rule]:
