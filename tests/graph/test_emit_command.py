@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.emitting import assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
+from tests.helpers.emitting import assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
 from transform.cli import main
 from transform.common.errors import MindportError
 from transform.graph.emit import models, running
@@ -49,7 +49,7 @@ def test_the_module_loads_from_anywhere_with_only_its_framework(mlp, tmp_path):
 
 
 def test_every_run_gives_the_same_bytes(tmp_path):
-    from tests.light_models import FOLDER
+    from benchmarks.graph.light_models import FOLDER
 
     for seed in "12":
         command = [

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 from torch import nn
 
-from tests.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal
-from tests.light_models import FOLDER, light_input, run_onnxruntime, save_light_model
+from benchmarks.graph.light_models import FOLDER, light_input, run_onnxruntime, save_light_model
+from tests.helpers.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal
 from transform.graph.emit.models import emit_model
 
 

@@ -14,19 +14,20 @@ from hypothesis import strategies as st
 from onnx import helper
 from onnx.backend.test.case import node as node_cases
 
-from benchmarks.onnx_conformance import run_case, usual_cases
-from tests.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
+from benchmarks.graph.onnx_conformance import run_case, usual_cases
+from tests.helpers.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
 from transform.graph.emit.facts import FACTS
 from transform.graph.emit.helpers import helper_sources, needed_helpers
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.rules import rules, target_named
 from transform.graph.emit.templates import MARKERS, names_in
-from transform.graph.repeats import Item, find_repeats
+from transform.graph.passes.repeats import Item, find_repeats
 from transform.graph.simplify.flow import NEWEST
 from transform.graph.simplify.tracing import default_attributes
 
-NOTATION = {*MARKERS, "at", "layer", "layer_type", "opt", "outputs", "xp"}
+NOTATION = {*MARKERS, "at", "layer", "layer_type", "unless_default", "outputs", "xp"}
 ALL = (*FRAMEWORKS, "keras")
+KNOWN_FAILURES = {"mindspore": {"test_gridsample_bicubic_align_corners_0_additional_1": "gap"}, "torch": {}}
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
@@ -38,8 +39,8 @@ def test_a_slice_of_the_conformance_cases(tmp_path):
     cases = chance.sample(usual_cases(node_cases._NodeTestCases), 90)
     for target in FRAMEWORKS:
         verdicts = {case.name: run_case(case, target, tmp_path, constants=at % 2) for at, case in enumerate(cases)}
-        assert not {name: remark for name, (verdict, remark) in verdicts.items() if verdict == "wrong"}
-        assert sum(verdict == "pass" for verdict, _ in verdicts.values()) >= 82
+        failures = {name: verdict for name, (verdict, _) in verdicts.items() if verdict != "pass"}
+        assert failures == KNOWN_FAILURES[target], {name: verdicts[name] for name in failures}
         assert_passes_ruff(tmp_path)
 
 

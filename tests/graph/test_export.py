@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tests.light_models import light_input, light_model
-from tests.nnef_oracles import assert_same, run_onnx, run_tract, seeded_inputs
-from tests.nnef_samples import (
+from benchmarks.graph.light_models import light_input, light_model
+from benchmarks.graph.oracles import assert_same, run_onnx, run_tract, seeded_inputs
+from tests.helpers.nnef_samples import (
     as_folder,
     as_tar,
     dat,
@@ -29,13 +29,13 @@ from tests.nnef_samples import (
 )
 from transform.cli import main
 from transform.common.errors import MindportError
-from transform.graph import large_onnx
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.running import run_module
-from transform.graph.export import ENDINGS, export_model
 from transform.graph.inspection.loaded import LoadedModel, load_model
-from transform.graph.nnef.tensors import read_tensor, tensor_pieces
-from transform.graph.reading import read_model
+from transform.graph.io import large_onnx
+from transform.graph.io.export import ENDINGS, export_model
+from transform.graph.io.nnef.tensors import read_tensor, tensor_pieces
+from transform.graph.io.reading import read_model
 
 CONTAINERS = [".nnef", ".nnef.tar", ".nnef.tgz"]
 

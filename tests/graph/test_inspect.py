@@ -17,9 +17,9 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.inspect_macc import our_products, products_of_onnx_tool
-from tests.light_models import FOLDER, NAMES, save_light_model
-from tests.nnef_samples import as_folder, noise, onnx_model, quantised_convolution, with_submodels
+from benchmarks.graph.inspect_macc import our_products, products_of_onnx_tool
+from benchmarks.graph.light_models import FOLDER, NAMES, save_light_model
+from tests.helpers.nnef_samples import as_folder, noise, onnx_model, quantised_convolution, with_submodels
 from transform.cli import main
 from transform.common.errors import MindportError
 from transform.graph.inspection.boards import Board, read_board

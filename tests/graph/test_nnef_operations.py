@@ -7,10 +7,10 @@ import onnx_ir as ir
 import pytest
 import tract
 
-from tests.nnef_oracles import assert_same, run_onnx, run_tract
-from tests.nnef_samples import COMPOSITIONAL, TRACT, as_folder, document, noise, onnx_model, quant_line
-from transform.graph.nnef.registry import load_registry
-from transform.graph.reading import read_model
+from benchmarks.graph.oracles import assert_same, run_onnx, run_tract
+from tests.helpers.nnef_samples import COMPOSITIONAL, TRACT, as_folder, document, noise, onnx_model, quant_line
+from transform.graph.io.nnef.registry import load_registry
+from transform.graph.io.reading import read_model
 
 X = noise(1, 4, 6, 7)
 WEIGHTS = {

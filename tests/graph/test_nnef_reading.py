@@ -12,8 +12,8 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.nnef_oracles import assert_same, run_onnx, run_tract
-from tests.nnef_samples import (
+from benchmarks.graph.oracles import assert_same, run_onnx, run_tract
+from tests.helpers.nnef_samples import (
     COMPOSITIONAL,
     TRACT,
     as_folder,
@@ -29,9 +29,9 @@ from tests.nnef_samples import (
 )
 from transform.common.errors import MindportError
 from transform.graph.inspection.loaded import load_model
-from transform.graph.nnef import containers
-from transform.graph.nnef.registry import load_registry
-from transform.graph.reading import model_name, read_model
+from transform.graph.io.nnef import containers
+from transform.graph.io.nnef.registry import load_registry
+from transform.graph.io.reading import model_name, read_model
 
 X = noise(1, 4)
 MACOS = {"._graph.nnef": b"\0\5\26\7", "._w.dat": b"\0\5", "__MACOSX/graph.nnef": b"\0", ".git/graph.nnef": b"\0"}

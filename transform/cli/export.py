@@ -33,9 +33,9 @@ def export(
 
     OUT's ending chooses: .onnx, .nnef (a folder), .nnef.tar, .nnef.tgz or .json. MODEL may be - for standard input.
     """
-    from transform.graph.export import check_target, export_model
-    from transform.graph.inference.fixing import fix_sizes, parse_sizes
-    from transform.graph.reading import read_model
+    from transform.graph.analysis.fixing import fix_sizes, parse_sizes
+    from transform.graph.io.export import check_target, export_model
+    from transform.graph.io.reading import read_model
 
     check_target(out, force)
     sizes = parse_sizes(shapes)

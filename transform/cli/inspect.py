@@ -10,7 +10,7 @@ import click
 from transform.common.errors import MindportError
 
 if TYPE_CHECKING:
-    from transform.graph.inference.fixing import Sizes
+    from transform.graph.analysis.fixing import Sizes
     from transform.graph.inspection.loaded import LoadedModel
 
 _EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -44,7 +44,7 @@ def inspect(
 
     A MODEL is ONNX, NNEF, the _c_graph.json of ST's compiler, or - for standard input.
     """
-    from transform.graph.inference.fixing import parse_sizes
+    from transform.graph.analysis.fixing import parse_sizes
     from transform.graph.inspection import tables
     from transform.graph.inspection.boards import read_board
     from transform.graph.inspection.loaded import load_model, write_output
@@ -124,7 +124,7 @@ def _check_usage(
 
 def _fix(model: "LoadedModel", sizes: "Sizes", is_alone: bool) -> set[str]:
     """Fix the sizes that the model has, and name them. Among several models, each takes only its own."""
-    from transform.graph.inference.fixing import fix_sizes, size_names
+    from transform.graph.analysis.fixing import fix_sizes, size_names
 
     if not sizes or model.is_report:
         return set()

@@ -17,11 +17,11 @@ from transform.graph.emit.terms import (
     shape_of,
     terms_in,
 )
-from transform.graph.repeats import Item, Repeat, find_repeats
+from transform.graph.passes.repeats import Item, Repeat, find_repeats
 from transform.graph.simplify.flow import Value
 
-_MOST_ROUNDS = 8
-_MOST_PARAMETERS = 12
+_MAX_ROUNDS = 8
+_MAX_PARAMETERS = 12
 _FAR = 20
 #: Callers always give these.
 _WIDTHS = ("channels", "features", "num_output")
@@ -34,7 +34,7 @@ def fold_repeats(steps: list[Step], taken: Container[str]) -> list[Step]:
     items = {step: _item(step) for step in steps}
     if all(step.kind == "assign" for step in steps[:-1]):
         steps = _hoisted(steps, items)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         sequence = [items[step] for step in steps]
         calls = [at for at, step in enumerate(steps) if block_of(step)]
         last_read = {value: at for at, item in enumerate(sequence) for value in item.inputs}
@@ -108,7 +108,7 @@ def _calls(steps: list[Step], repeat: Repeat, last_read: dict[Any, int], taken: 
     )
     block = Block(copies, _inputs(copies[0]), [])
     arguments = _parameters(block, taken)
-    if len(arguments) > _MOST_PARAMETERS:
+    if len(arguments) > _MAX_PARAMETERS:
         return []
     for offset, slot in places:
         outputs = copies[0][offset].outputs

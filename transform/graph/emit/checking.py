@@ -13,7 +13,7 @@ from transform.graph.simplify.tracing import real_inputs
 
 _BATCH, _LENGTH, _IMAGE_SIDE = 2, 16, 64
 _TOLERANCE, _HALF_TOLERANCE, _NOISE = 1e-3, 2e-2, 1e-6
-_MOST_ELEMENTS = 1 << 30
+_MAX_ELEMENTS = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def seeded_inputs(model: ir.Model, sizes: Mapping[str, int], seed: int) -> dict[
             usual = _BATCH if axis == 0 else _IMAGE_SIDE if len(value.shape) > 3 and axis > 1 else _LENGTH
             is_fixed, name = isinstance(size, int) and size >= 0, getattr(size, "value", None)
             shape.append(size if is_fixed else chosen.setdefault(name, usual) if name else usual)
-        if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
+        if np.prod(shape, dtype=float) > _MAX_ELEMENTS:
             raise MindportError(f"the input {value.name!r} is too large to make up")
         if value.type.dtype.is_floating_point():
             data = random.standard_normal(shape)

@@ -20,7 +20,7 @@ from transform.graph.emit.terms import Apply, Block, Member, Read, Setting, Step
 from transform.graph.simplify.flow import Value
 from transform.syntax.nodes import TIGHT_EQUAL, Expression, call, code_of
 
-_MOST_POSITIONAL = 3
+_MAX_POSITIONAL = 3
 _BLANK = [cst.EmptyLine(indent=False)]
 
 
@@ -204,7 +204,7 @@ class _Class:
         }
         required = len(member.block.parameters) - len(member.block.defaults)
         name = cst.Name(self.classes.of(member.block).name)
-        return invocation(name, list(arguments.values()), list(arguments), required * (required <= _MOST_POSITIONAL))
+        return invocation(name, list(arguments.values()), list(arguments), required * (required <= _MAX_POSITIONAL))
 
     def _stack_creation(self, stack: Member) -> Expression:
         assert stack.block

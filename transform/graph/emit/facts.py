@@ -11,7 +11,7 @@ from transform.graph.simplify.flow import ENDLESS, Dimension, Size, Value, const
 from transform.graph.simplify.folding import on_sizes, python_slice
 from transform.graph.simplify.inference import dtype_name
 
-_MOST_TRACED = 60
+_MAX_TRACED = 60
 Pads = tuple[tuple[Dimension, ...], tuple[Dimension, ...]]
 FACTS: dict[str, Any] = {"inf": math.inf, "prod": math.prod, "np": np, "dtype_name": dtype_name, "constant": constant}
 
@@ -229,7 +229,7 @@ def is_whole_multiple(x: Value, scales: Sequence[float] | None, size: Sequence[A
 def is_masked(x: Value) -> bool:
     """Whether a mask that may hold minus infinity was applied to x just before."""
     waiting = [(x, False)]
-    for _ in range(_MOST_TRACED):
+    for _ in range(_MAX_TRACED):
         if not waiting:
             break
         value, is_term = waiting.pop()

@@ -18,7 +18,7 @@ from transform.graph.emit.checking import Difference, compare, seeded_inputs
 from transform.graph.emit.module import Program, write_module
 from transform.graph.emit.rules import target_named
 from transform.graph.emit.weight_files import write_safetensors
-from transform.graph.reading import model_name, read_model
+from transform.graph.io.reading import model_name, read_model
 from transform.graph.simplify.tracing import real_inputs
 from transform.verify.process import Crash, Worker
 

@@ -15,7 +15,7 @@ Words = tuple[str, ...]
 
 PYTHON_NAMES = frozenset({*keyword.kwlist, *dir(builtins), "self", "l"} - {"input"})
 _LONGEST = 48
-_MOST_TRACED = 100
+_MAX_TRACED = 100
 _WEIGHT_WORDS = frozenset({"weight", "weights", "kernel", "w", "s", "scale", "gamma", "b", "bias", "beta"})
 #: What exporters call things that had no name.
 _ANONYMOUS = frozenset({"onnx", "val", "const", "constant", "node", "n", "r", "initializer", "tensor", "ortshared"})
@@ -65,7 +65,7 @@ def op_scope(op: Op) -> Words:
 def origin_words(value: Value) -> Words:
     """The name of the one input that the value is computed from without weights, as a mask is."""
     waiting, inputs = [value], set[Value]()
-    for _ in range(_MOST_TRACED):
+    for _ in range(_MAX_TRACED):
         if not waiting:
             return weight_words(inputs.pop().name) if len(inputs) == 1 else ()
         value = waiting.pop()

@@ -17,7 +17,7 @@ from transform.graph.simplify.inference import dtype_name
 
 #: A constant up to this size has its numbers written in the code.
 _SPELLED_OUT = 8
-_MOST_LOOKED_BACK = 8
+_MAX_LOOKED_BACK = 8
 _VAGUE = frozenset({"value", "left", "right", "parts", "operand"})
 
 
@@ -137,7 +137,7 @@ class Operands:
     def _nearest(self, size: Size) -> tuple[Value, int] | None:
         """A tensor on the way to this operator that has the dimension, by preference one with a variable anyway."""
         found, op = None, self.op
-        for _ in range(_MOST_LOOKED_BACK):
+        for _ in range(_MAX_LOOKED_BACK):
             value = next((v for v in op.inputs if v and not v.is_known and size in (v.shape or ())), None)
             if value is None or value.shape is None:
                 break

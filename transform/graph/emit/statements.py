@@ -20,7 +20,7 @@ from transform.syntax.nodes import Expression, code_of, comment_lines
 
 #: For the value that flows from one line to the next.
 _RUNNING = ("x", "y", "z")
-_MOST_NESTED = 3
+_MAX_NESTED = 3
 _WIDEST = 84
 _SHORTEST_PARAGRAPH, _LONG_PARAGRAPH = 3, 8
 
@@ -67,13 +67,13 @@ class Method:
         for step in steps:
             line = lines[step] = _Line(step, [], self._width(step.term), step.is_heavy, steps=[step])
             is_free = step.kind != "assign" or type(step.term) is Read
-            line.depth = 0 if is_free else _MOST_NESTED if block_of(step) else 1
+            line.depth = 0 if is_free else _MAX_NESTED if block_of(step) else 1
             for value in reads[step]:
                 inner = None if step.bodies or step.remark else offered.get(value)
                 if (
                     inner
                     and not (inner.is_heavy and line.is_heavy)
-                    and inner.depth + line.depth <= _MOST_NESTED
+                    and inner.depth + line.depth <= _MAX_NESTED
                     and (inner.width + line.width <= _WIDEST or type(step.term) is Read)
                 ):
                     self._inlined[value] = lines.pop(inner.step).step

@@ -33,7 +33,7 @@ class Primitive:
 class Hole:
     name: str
     source: CodeType
-    #: For `opt(value, default)`.
+    #: For `unless_default(value, default)`.
     default: CodeType | None = None
     #: For `layer(creation, name=weight, ...)`; the source then gives the weights.
     creation: Template | None = None
@@ -118,7 +118,7 @@ def compile_template(tree: Expression, variables: Container[str]) -> Template:
             return static(node, keyword)
         if type(node) is cst.Set:
             return static(node.elements[0].value, keyword)
-        if called == "opt":
+        if called == "unless_default":
             return static(node.args[0].value, keyword, code_of(node.args[1].value) if node.args[1:] else "None")
         if called == "layer_type":
             return static(cst.Call(cst.Name("layer_type"), node.args), keyword, "None")

@@ -8,17 +8,17 @@ from itertools import accumulate
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
-from transform.graph.inference.affine import affine_of
-from transform.graph.inference.facts import Facts
-from transform.graph.inference.fixing import data_inputs
-from transform.graph.inference.nodes import UNNAMED, NodeView
-from transform.graph.inference.quantised_operators import spell_out_quantised_operators
+from transform.graph.analysis.affine import affine_of
+from transform.graph.analysis.facts import Facts
+from transform.graph.analysis.fixing import data_inputs
+from transform.graph.analysis.nodes import UNNAMED, NodeView
 from transform.graph.inspection import costs
 from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics, TensorInfo, total
 from transform.graph.inspection.memory import plan_memory, plan_size
-from transform.graph.nnef.lowering.builder import PACKED_BYTES
-from transform.graph.nnef.lowering.finishing import Names
-from transform.graph.reading import blaming_the_model
+from transform.graph.io.nnef.lowering.builder import PACKED_BYTES
+from transform.graph.io.nnef.lowering.finishing import Names
+from transform.graph.io.reading import invalid_model_errors
+from transform.graph.passes.quantised_operators import spell_out_quantised_operators
 
 #: These give the bytes of their input under another shape.
 _VIEWS = frozenset({"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
@@ -209,7 +209,7 @@ def _fused_quantisation(nodes: list[ir.Node]) -> tuple[dict[ir.Value, ir.Value],
     return stands_for, fused
 
 
-@blaming_the_model()
+@invalid_model_errors()
 def analyse(original: ir.Model) -> Analysis:
     model = original.clone()
     if model.functions:

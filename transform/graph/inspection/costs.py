@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from transform.graph.inference.dimensions import MALFORMED
-from transform.graph.inference.nodes import Dim, NodeView, Unknown, simplified
+from transform.graph.analysis.dimensions import MALFORMED
+from transform.graph.analysis.nodes import Dim, NodeView, Unknown, simplified
 
 #: Operations for each item of the output, and the operators that take so many.
 _PER_OUTPUT = {

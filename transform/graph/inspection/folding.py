@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from transform.graph.inspection.figures import Analysis, Layer
-from transform.graph.repeats import Item, find_repeats
+from transform.graph.passes.repeats import Item, find_repeats
 
 #: Folding a network that is small already would only hide it.
 _SMALL = 24

@@ -10,10 +10,10 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
-from transform.graph.export import export_model
 from transform.graph.inspection.figures import TensorInfo
+from transform.graph.io.export import export_model
 
-_LEAST_RUNS, _MOST_RUNS, _SECONDS = 3, 200, 0.5
+_MIN_RUNS, _MAX_RUNS, _SECONDS = 3, 200, 0.5
 
 
 def measure_latency(model: ir.Model, inputs: Sequence[TensorInfo]) -> float:
@@ -33,7 +33,7 @@ def measure_latency(model: ir.Model, inputs: Sequence[TensorInfo]) -> float:
             feeds = {each.name: np.asarray(random.random(each.shape)).astype(each.dtype) for each in inputs}
             session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), options, ["CPUExecutionProvider"])
             session.run(None, feeds)
-            while len(times) < _LEAST_RUNS or (len(times) < _MOST_RUNS and sum(times) < _SECONDS):
+            while len(times) < _MIN_RUNS or (len(times) < _MAX_RUNS and sum(times) < _SECONDS):
                 start = time.perf_counter()
                 session.run(None, feeds)
                 times.append(time.perf_counter() - start)

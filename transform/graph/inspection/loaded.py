@@ -10,16 +10,16 @@ import onnx_ir as ir
 
 from transform.common.errors import MindportError
 from transform.common.writing import write_atomically
-from transform.graph.export import export_model
-from transform.graph.inference.fixing import Sizes, fix_sizes
+from transform.graph.analysis.fixing import Sizes, fix_sizes
 from transform.graph.inspection import tables
 from transform.graph.inspection.analysis import analyse
 from transform.graph.inspection.boards import Board, Fit, fit_of, read_board
 from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics, TensorInfo
 from transform.graph.inspection.latency import measure_latency
 from transform.graph.inspection.st_reports import read_st_report
-from transform.graph.nnef.containers import Loader
-from transform.graph.reading import Source, is_json, model_name, read_model
+from transform.graph.io.export import export_model
+from transform.graph.io.nnef.containers import Loader
+from transform.graph.io.reading import Source, is_json, model_name, read_model
 
 
 class LoadedModel:

@@ -10,7 +10,7 @@ from mako.template import Template
 
 from transform.common.errors import MindportError
 from transform.graph.inspection.figures import Analysis, TensorInfo
-from transform.graph.nnef.lowering.finishing import Names
+from transform.graph.io.nnef.lowering.finishing import Names
 
 TEMPLATES = Path(__file__).with_name("templates")
 #: By the name that --template takes.

@@ -11,9 +11,9 @@ from transform.graph.simplify.flow import SMALL, Array, Op, Size, Value
 from transform.graph.simplify.inference import dtype_name
 
 #: The elements that ConstantOfShape may stand for, where it fills a weight.
-MOST_FILLED = 1 << 28
-_MOST_SIZES = 64
-_MOST_DEFERRED = 32
+MAX_FILLED = 1 << 28
+_MAX_SIZES = 64
+_MAX_DEFERRED = 32
 _LONGEST_SIZE = 8
 
 
@@ -35,7 +35,7 @@ def fold(op: Op) -> None:
     try:
         if all(value.is_const for value in given):
             _fold_constants(op, output, given)
-        elif output.count <= _MOST_SIZES and output.dtype in ("int64", "int32", "bool"):
+        elif output.count <= _MAX_SIZES and output.dtype in ("int64", "int32", "bool"):
             _fold_sizes(op, output, given)
     except (ValueError, TypeError, IndexError, ArithmeticError):
         return  # It stays an operator, and fails only if it is reached.
@@ -45,12 +45,12 @@ def _fold_constants(op: Op, output: Value, given: list[Value]) -> None:
     if op.attributes.get("noop_with_empty_axes") or op.attributes.get("reduction", "none") != "none":
         return
     rule, count = _MOVES.get(op.kind) or _ARITHMETIC.get(op.kind), output.count or 0
-    room = MOST_FILLED if op.kind == "ConstantOfShape" and output.is_float else sum(v.count or 0 for v in given)
+    room = MAX_FILLED if op.kind == "ConstantOfShape" and output.is_float else sum(v.count or 0 for v in given)
     is_plain = output.is_float or (output.dtype or "").startswith(("int", "uint", "bool"))
     cost = 1 + sum(value.cost for value in given)
     if (
         rule is None
-        or cost > _MOST_DEFERRED
+        or cost > _MAX_DEFERRED
         or count > max(room, SMALL)
         or not is_plain
         or "float8" in (output.dtype or "")
@@ -75,7 +75,7 @@ def _fold_constants(op: Op, output: Value, given: list[Value]) -> None:
 
 
 def _fold_sizes(op: Op, output: Value, given: list[Value]) -> None:
-    if any(value.is_float or (value.count or 0) > _MOST_SIZES for value in given):
+    if any(value.is_float or (value.count or 0) > _MAX_SIZES for value in given):
         return
     arrays = [value.array if value else None for value in op.inputs]
     if op.kind == "Cast":

@@ -11,7 +11,7 @@ from onnx import shape_inference
 
 from transform.graph.simplify.flow import Dimension, Op, Size, Value
 
-_MOST_SHOWN = 64
+_MAX_SHOWN = 64
 _SHAPE_OPERAND = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0}
 CONTROL = ("If", "Loop", "Scan", "SequenceMap")
 #: The last ones come from attributes of a wrong type or value.
@@ -100,7 +100,7 @@ def infer(op: Op) -> None:
     data = {
         name: onnx.numpy_helper.from_array(value.array)
         for name, value in given.items()
-        if value.is_const and (value.rank or 0) < 2 and (value.count or 0) <= _MOST_SHOWN and _may_steer(op, value)
+        if value.is_const and (value.rank or 0) < 2 and (value.count or 0) <= _MAX_SHOWN and _may_steer(op, value)
     }
     imports = [onnx.helper.make_opsetid("", max(op.version, schema.since_version))]
     found = shape_inference.infer_node_outputs(schema, node_proto(op), types, data, opset_imports=imports)
@@ -118,7 +118,7 @@ def _refine(op: Op) -> None:
     """ONNX gives up on a shape that is only partly constant."""
     output, data = op.outputs[0], op.input(0)
     if op.kind in _SHAPE_OPERAND and (operand := op.input(_SHAPE_OPERAND[op.kind])) and not operand.is_const:
-        if data is None or operand.count is None or operand.count > _MOST_SHOWN:
+        if data is None or operand.count is None or operand.count > _MAX_SHOWN:
             return
         sizes = [None] * operand.count if operand.sizes is None else operand.sizes.reshape(-1).tolist()
         shape = [size if _is_dimension(size) else None for size in sizes]

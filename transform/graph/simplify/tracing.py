@@ -12,10 +12,10 @@ import onnx
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
+from transform.graph.passes.fusing import fuse
 from transform.graph.simplify import control
 from transform.graph.simplify.flow import ENDLESS, NEWEST, SMALL, Body, Op, Value, constant
 from transform.graph.simplify.folding import fold
-from transform.graph.simplify.fusing import fuse
 from transform.graph.simplify.inference import (
     CONTROL,
     InferenceErrors,

@@ -1,0 +1,158 @@
+"""Read a model of any format into the ONNX form. The format is told from the content, never from the name."""
+
+import codecs
+import graphlib
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, TypeAlias, cast
+
+import onnx
+import onnx_ir as ir
+from google.protobuf import json_format  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+from transform.common.errors import MindportError
+from transform.graph.io import large_onnx
+from transform.graph.io.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
+from transform.graph.io.onnx_files import read_onnx
+
+Source: TypeAlias = Path | str | IO[bytes]
+
+_ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx", ".json")
+_STREAM = "<stream>"
+MAX_INLINED_NODES = 500_000
+
+
+def model_name(path: Path | str) -> str:
+    """A model's file or folder name, without the endings of its format."""
+    path = Path(path).absolute()
+    path = path.parent if path.name == GRAPH_FILE else path
+    name = path.resolve().name if path.name == ".." else path.name
+    ending = next(filter(name.lower().endswith, _ENDINGS), "" if path.is_dir() else path.suffix)
+    return name[: len(name) - len(ending)] or name
+
+
+def read_model(
+    source: Source, *, registries: Sequence[Path | str] = (), loaders: Mapping[str, Loader] | None = None
+) -> ir.Model:
+    """The model in an ONNX file, an NNEF folder or archive, or a binary stream of one.
+
+    `registries` are files of further NNEF operations. `loaders` read further kinds of NNEF resource, by file ending.
+    """
+    reader = Reader(loaders or {})
+    try:
+        found = _from_path(Path(source), reader) if isinstance(source, Path | str) else _from_stream(source, reader)
+    except OSError as error:
+        raise MindportError(f"{error.filename or source}: {error.strerror or error}") from error
+    if isinstance(found, ir.Model):
+        _decode_names(found)
+        return _within_limit(found, source)
+    # Imported late: reading ONNX needs neither a parser nor algebra.
+    from transform.graph.io.nnef.lowering.model import lower
+    from transform.graph.io.nnef.registry import load_registry
+
+    return _within_limit(lower(found, load_registry(registries)), source)
+
+
+def _within_limit(model: ir.Model, source: Source) -> ir.Model:
+    """A few small functions that each call the next many times would take for ever to inline."""
+    calls = {key: [node.op_identifier() for node in each.graph.all_nodes()] for key, each in model.functions.items()}
+    sizes: dict[ir.OperatorIdentifier, int] = {}
+    for key in graphlib.TopologicalSorter(calls).static_order():
+        sizes[key] = 1 + sum(sizes[called] for called in calls.get(key, ()))
+    if sizes and sum(sizes.get(node.op_identifier(), 1) for node in model.graph.all_nodes()) > MAX_INLINED_NODES:
+        name = source if isinstance(source, Path | str) else _STREAM
+        raise MindportError(f"{name}: its submodels expand to more than the limit of {MAX_INLINED_NODES} operations")
+    return model
+
+
+def _decode_names(model: ir.Model) -> None:
+    """Protobuf gives bytes for a name that is not UTF-8, and runtimes accept those."""
+    for top in (model.graph, *(function.graph for function in model.functions.values())):
+        for graph in (top, *top.subgraphs()):
+            outputs = (value for node in graph for value in node.outputs)
+            named: list[Any] = [graph, *graph, *graph.inputs, *graph.initializers.values(), *outputs]
+            for each in named:
+                if isinstance(each.name, bytes):
+                    each.name = each.name.decode(errors="backslashreplace")
+
+
+@contextmanager
+def invalid_model_errors() -> Iterator[None]:
+    """onnx-ir checks little when it reads, so a damaged model may only fail when it is worked on."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError, ir.passes.InvariantError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise MindportError(f"the model seems not to be valid ONNX: {str(cause)[:200]!r}") from error
+
+
+def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
+    if path.is_dir():
+        return reader.folder(path)
+    with path.open("rb") as stream:
+        if not stream.seekable():
+            return _from_stream(stream, reader, str(path))
+        start = stream.read(512)
+        if is_archive(start):
+            stream.seek(0)
+            return reader.archive(stream, str(path))
+    if path.name == GRAPH_FILE:
+        return reader.folder(path.parent)
+    if is_json(start):
+        return _from_json(path.read_bytes(), str(path))
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"version ", b"# ")):
+        raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
+    if path.stat().st_size >= large_onnx.LARGE_FILE:
+        # Whatever is unusual about the file, the ordinary way reads it or names the fault.
+        with suppress(MindportError, DecodeError, LookupError, TypeError, ValueError):
+            return _from_large_onnx(path)
+    return read_onnx(path)
+
+
+def _from_large_onnx(path: Path) -> ir.Model:
+    rest, weights = large_onnx.split_weights(path)
+    model = _from_onnx_stream(io.BytesIO(rest), str(path))
+    for weight in weights:
+        value = model.graph.initializers[weight.name or ""]
+        value.const_value, value.shape = weight, ir.Shape(weight.shape.numpy())
+    return model
+
+
+def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bundle | ir.Model:
+    start = b""
+    while len(start) < 512 and (piece := stream.read(512 - len(start))):
+        start += piece
+    whole = cast(IO[bytes], Rejoined(start, stream))
+    if is_archive(start):
+        return reader.archive(whole, name)
+    return _from_json(whole.read(), name) if is_json(start) else _from_onnx_stream(whole, name)
+
+
+def is_json(start: bytes) -> bool:
+    return start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+
+
+def _from_json(content: bytes, name: str) -> ir.Model:
+    try:
+        proto = json_format.Parse(content.decode("utf-8-sig"), onnx.ModelProto())
+    except (json_format.ParseError, ValueError, RecursionError) as error:
+        raise MindportError(f"{name}: it is not an ONNX model in JSON: {str(error).splitlines()[0][:200]}") from None
+    return _from_onnx_stream(io.BytesIO(proto.SerializeToString()), name)
+
+
+def _from_onnx_stream(stream: IO[bytes], name: str) -> ir.Model:
+    with tempfile.TemporaryDirectory(prefix="mindport-") as folder:
+        copy = Path(folder, "model.onnx")
+        with copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        try:
+            return read_onnx(copy)
+        except MindportError as error:
+            raise MindportError(str(error).replace(str(copy), name)) from None
