@@ -18,8 +18,8 @@ import numpy as np
 import torch
 
 from transform.rulebook.book import RuleBook, shipped_book
-from transform.verify.examples import Prover, convert_program, module_source
-from transform.verify.trials import Array, Outcome, Trial
+from transform.verify.rules.examples import Prover, convert_program, module_source
+from transform.verify.rules.trials import Array, Outcome, Trial
 
 STATUSES = {
     "matches": "match",

@@ -15,7 +15,7 @@ import click
 
 from transform import MindportError, Verdict, convert_tree
 from transform.common.diagnostics import MARK
-from transform.verify.models import Pair, model_pair
+from transform.verify.models.comparing import Pair, model_pair
 
 PRETRAINED = ("resnet18.a1_in1k", "resnet50.a1_in1k")
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from transform.cli import main
 from transform.rulebook.book import shipped_book
 from transform.rulebook.rules import Rule
-from transform.verify.drift import drift
+from transform.verify.rules.drift import drift
 
 
 def test_shipped_rules_have_not_drifted():

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from transform.cli import main
 from transform.rulebook.book import RuleBook, shipped_book, shipped_rule_files
 from transform.rulebook.rules import Rule, load_rules
-from transform.verify.examples import AS_WRITTEN, Prover, missing_libraries
-from transform.verify.trials import Trial
+from transform.verify.rules.examples import AS_WRITTEN, Prover, missing_libraries
+from transform.verify.rules.trials import Trial
 
 #: `mindport rules test` runs them all.
 SHARE_OF_RESPELLINGS = 0.1
@@ -141,6 +141,6 @@ def test_what_is_compared(prover, original, converted, difference):
 def test_a_crash_or_a_hang_costs_one_example(prover, monkeypatch):
     assert prover.run(trial("x", "os.abort()")).status == "crashes"
     with monkeypatch.context() as patch:
-        patch.setattr(prover.worker, "timeout", 1)
-        assert "did not end" in prover.run(trial("x", "time.sleep(600)")).detail
+        patch.setattr(prover.judge.mindspore, "timeout", 1)
+        assert "did not finish" in prover.run(trial("x", "time.sleep(600)")).detail
     assert prover.run(trial("x", "x")).status == "matches"

@@ -17,8 +17,8 @@ from hypothesis.extra.numpy import arrays
 
 import transform
 from transform.cli import main
-from transform.verify.models import model_pair
-from transform.verify.probe.arrays import agrees, gap
+from transform.verify.models.comparing import model_pair
+from transform.verify.models.probe.arrays import agrees, gap
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ORIGINAL, PORT = FIXTURES / "verify" / "original.py", FIXTURES / "verify" / "port.py"
@@ -113,7 +113,7 @@ def test_a_crash_names_the_users_line():
 def test_a_hang_names_the_users_line_and_leaves_no_process():
     token = f"hang {uuid.uuid4()}"
     with model_pair(ORIGINAL, PORT) as started, pytest.raises(transform.MindportError) as failure:
-        started.port.timeout = 3
+        started.port.worker.timeout = 3
         started.compare(f"Trouble({token!r})", ["2"])
     assert "did not finish in 3 s" in str(failure.value) and "subprocess.run(" in str(failure.value)
     sleepers = [one for one in psutil.process_iter(["cmdline"]) if token in (one.info["cmdline"] or ())]

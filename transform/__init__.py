@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from transform.source.settings import Settings, load_settings
     from transform.syntax.parsing import SourceError
     from transform.verify.models import verify_models
-    from transform.verify.verdict import Verdict
+    from transform.verify.models.verdict import Verdict
     from transform.weights import convert_weights
 
 # Loaded on first use, so that a command pays only for what it needs.
@@ -31,7 +31,7 @@ _HOMES = {
     "RuleBook": "rulebook.book",
     "Settings": "source.settings",
     "SourceError": "syntax.parsing",
-    "Verdict": "verify.verdict",
+    "Verdict": "verify.models.verdict",
     "convert_source": "source.convert",
     "convert_tree": "project.batch",
     "convert_weights": "weights",

@@ -1,13 +1,15 @@
 """Rewrite a checkpoint, one tensor at a time, with the reader and writer that converted code uses."""
 
 import importlib
-import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from transform.common.errors import MindportError
+from transform.common.safetensors_files import DTYPES, LazyTensor, write_safetensors
+from transform.common.writing import replacing
 
 # The rules are inside the package in a wheel, and beside it in a checkout.
 _HELPERS = "transform.rules.support" if (Path(__file__).parent / "rules").is_dir() else "rules.support"
@@ -24,13 +26,22 @@ def convert_weights(source: Path, output: Path, keys: Sequence[str] = (), force:
             raise MindportError(f"{output} exists; pass --force to replace it")
         with source.open("rb") as file:
             contents = _entry(_reading._CheckpointReader().read(file), keys, source)
-            output.parent.mkdir(parents=True, exist_ok=True)
-            with _writing._replacing(output) as target:
+            with _opened(output) as target:
                 if output.suffix == ".safetensors":
                     return _write_safetensors(_state_dict(contents, source), target)
                 writer = _writing._CheckpointWriter()
                 writer.write_archive(contents, target)
                 return len(writer.storages)
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[IO[bytes]]:
+    if output.exists() and not output.is_file():  # a device or a pipe must not be replaced
+        with output.open("wb") as file:
+            yield file
+    else:
+        with replacing(Path(os.path.realpath(output)), like=output) as scratch, scratch.open("wb") as file:
+            yield file
 
 
 def state_dict_arrays(source: Path) -> Iterator[tuple[str, Any]]:
@@ -90,20 +101,8 @@ def _state_dict(contents: Any, source: Path) -> dict[str, Any]:
 
 
 def _write_safetensors(tensors: dict[str, Any], file: IO[bytes]) -> int:
-    """The library would want every tensor in memory at once."""
-    header, position = {}, 0
-    # Widest elements first, so that each tensor is aligned.
-    names = sorted(tensors, key=lambda name: -_reading._raw_dtype(tensors[name].dtype).itemsize)
-    for name in names:
-        tensor = tensors[name]
-        code = _reading._STORED_DTYPES[tensor.dtype][1]
-        if not code:
+    for name, tensor in tensors.items():
+        if tensor.dtype not in DTYPES:
             raise MindportError(f"safetensors cannot hold {name}, which is {tensor.dtype}; write a .pt file")
-        header[name] = {"dtype": code, "shape": tensor.shape, "data_offsets": [position, position + tensor.nbytes]}
-        position += tensor.nbytes
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    file.write(len(text).to_bytes(8, "little") + text)
-    for name in names:
-        _writing._write_elements(tensors[name], file)
+    write_safetensors(file, {name: LazyTensor(one.dtype, one.shape, one.read) for name, one in tensors.items()})
     return len(tensors)

@@ -13,7 +13,7 @@ from transform.common.paths import RULES
 from transform.rulebook.book import shipped_rule_files
 from transform.rulebook.rules import load_rules
 from transform.source.rewrites import forms
-from transform.verify.examples import converted_body, parse_example, program
+from transform.verify.rules.examples import converted_body, parse_example, program
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOTS = ROOT / "tests" / "snapshots"

@@ -62,7 +62,7 @@ def show(api: str, rules: Paths, signatures: Paths) -> None:
     import textwrap
 
     from transform.rulebook.reference import entry, signature_text
-    from transform.verify.examples import converted_example
+    from transform.verify.rules.examples import converted_example
 
     book, _ = _chosen((), rules, signatures)
     first, dot, rest = api.partition(".")
@@ -97,7 +97,7 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
     from rich.console import Console
     from rich.progress import track
 
-    from transform.verify.examples import AS_WRITTEN, Prover, missing_libraries
+    from transform.verify.rules.examples import AS_WRITTEN, Prover, missing_libraries
 
     book, chosen = _chosen(files, rules, signatures)
     work = [
@@ -138,7 +138,7 @@ def check(files: Paths, rules: Paths, signatures: Paths) -> None:
     """Hold the rules in FILES, or all, against the tables and the installed PyTorch and MindSpore."""
     book, chosen = _chosen(files, rules, signatures)
     try:
-        from transform.verify.drift import drift
+        from transform.verify.rules.drift import drift
     except ImportError as error:
         raise MindportError(f"this needs PyTorch and MindSpore (install mindport[frameworks]): {error}") from error
 
@@ -169,9 +169,7 @@ def reference(rules: Paths, signatures: Paths) -> None:
 
     book, _ = _chosen((), rules, signatures)
     topics = {
-        _title(file): [
-            rule for rule in load_rules(file) if any(book.rules.get(name) == rule for name in rule.names)
-        ]
+        _title(file): [rule for rule in load_rules(file) if any(book.rules.get(name) == rule for name in rule.names)]
         for file in (*shipped_rule_files(), *rules)
     }
     click.echo(reference_text(topics), nl=False)

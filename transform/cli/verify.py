@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from transform.verify.verdict import Check, Verdict
+    from transform.verify.models.verdict import Check, Verdict
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)

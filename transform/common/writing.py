@@ -2,27 +2,65 @@
 
 import os
 import shutil
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 #: How the name of each file begins that mindport keeps for itself in a user's folder.
 OUR_PREFIX = ".mindport-"
 
 
-def write_atomically(path: Path, content: bytes | Path, like: Path | None = None) -> None:
-    """Give the file the bytes, or those of another file, and the permissions of `like`; all at once or not at all."""
+@contextmanager
+def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
+    """Gives a place to write a file. It then takes that of `path`, with the permissions of `like`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{OUR_PREFIX}{os.urandom(16).hex()}.tmp")
     try:
-        if isinstance(content, Path):
-            shutil.copyfile(content, scratch)
-        else:
-            scratch.write_bytes(content)
+        yield scratch
         if like and like.exists():
             shutil.copymode(like, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | Path, like: Path | None = None) -> None:
+    """Give the file the bytes, or those of another file, and the permissions of `like`; all at once or not at all."""
+    with replacing(path, like) as scratch:
+        if isinstance(content, Path):
+            shutil.copyfile(content, scratch)
+        else:
+            scratch.write_bytes(content)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """Gives a scratch folder, for output of several files that `move_into` then puts in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=OUR_PREFIX, dir=folder) as scratch:
+        yield Path(scratch)
+
+
+def move_into(folder: Path, staged: Sequence[Path]) -> None:
+    """Move files or folders in, over those of the same names. The first goes last, as it may refer to the others."""
+    for new in reversed(staged):
+        place = folder / new.name
+        if os.path.lexists(place) and (new.is_dir() or place.is_dir()):
+            _swap(new, place)
+        else:
+            new.replace(place)
+
+
+def _swap(new: Path, place: Path) -> None:
+    """A folder can neither replace nor be replaced in one step."""
+    with staging(place.parent) as scratch:
+        old = place.rename(scratch / "old")
+        try:
+            new.rename(place)
+        except BaseException:
+            old.rename(place)
+            raise
 
 
 def remove_scratch_files(folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""Runs both frameworks side by side: on users' models, and on the examples of rules."""

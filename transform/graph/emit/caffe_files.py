@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from transform.common.safetensors_files import write_array
 from transform.graph.emit.module import Program
-from transform.graph.emit.weight_files import write_array
 from transform.graph.simplify.flow import Value
 
 # The numbers of the fields in caffe.proto: NetParameter, LayerParameter, BlobProto and BlobShape.

@@ -1,7 +1,7 @@
 """Seeded inputs for a model, and how far the emitted class is from onnxruntime on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import onnx_ir as ir
 from transform.common.errors import MindportError
 from transform.graph.simplify.flow import Array
 from transform.graph.simplify.tracing import real_inputs
+from transform.harness import comparison
 
 _BATCH, _LENGTH, _IMAGE_SIDE = 2, 16, 64
-_TOLERANCE, _HALF_TOLERANCE, _NOISE = 1e-3, 2e-2, 1e-6
+_HALF_TOLERANCE = 2e-2
 _MAX_ELEMENTS = 1 << 30
 
 
@@ -64,14 +65,17 @@ def compare(name: str, expected: Any, actual: Any, narrows: bool = False) -> Dif
         if len(expected) != len(actual):
             return Difference(name, False, None, f"{len(actual)} tensors instead of {len(expected)}")
         return max(parts, key=lambda part: (not part.same, part.relative_error or 0), default=Difference(name, True, 0))
-    if expected.shape != actual.shape:
-        return Difference(name, False, None, f"shape {actual.shape} instead of {expected.shape}")
-    if expected.dtype != actual.dtype and not (narrows and expected.dtype.kind == actual.dtype.kind):
-        return Difference(name, False, None, f"{actual.dtype} instead of {expected.dtype}")
-    finite = np.isfinite(expected)
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True) or not np.isfinite(actual[finite]).all():
-        return Difference(name, False, None, "NaN or infinity in other places")
-    wanted = expected[finite].astype(float)
-    error, scale = np.abs(wanted - actual[finite]).max(initial=0), np.abs(wanted).max(initial=0)
-    allowed = (_HALF_TOLERANCE if expected.itemsize == 2 else _TOLERANCE) * scale + _NOISE
-    return Difference(name, bool(error <= allowed * (expected.dtype.kind == "f")), float(error / (scale or 1)))
+    policy = comparison.NETWORK
+    if narrows:
+        policy = replace(policy, dtypes_fit=comparison.same_kind)
+    if expected.itemsize == 2:
+        policy = replace(policy, tolerance=_HALF_TOLERANCE)
+    found = comparison.compare(expected, actual, policy)
+    if not found.mismatch:
+        return Difference(name, found.same, found.relative)
+    details = {
+        "shape": f"shape {actual.shape} instead of {expected.shape}",
+        "dtype": f"{actual.dtype} instead of {expected.dtype}",
+        "non-finite": "NaN or infinity in other places",
+    }
+    return Difference(name, False, None, details[found.mismatch])

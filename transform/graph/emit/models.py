@@ -2,7 +2,6 @@
 
 import filecmp
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
+from transform.common.writing import move_into, staging
 from transform.graph.emit import names
 from transform.graph.emit.caffe_files import prototxt, write_caffemodel
 from transform.graph.emit.checking import Difference, compare, seeded_inputs
@@ -20,7 +20,7 @@ from transform.graph.emit.rules import target_named
 from transform.graph.emit.weight_files import write_safetensors
 from transform.graph.io.reading import model_name, read_model
 from transform.graph.simplify.tracing import real_inputs
-from transform.verify.process import Crash, Worker
+from transform.harness.worker import Worker, WorkerError
 
 _SAVED_AS = {"mindspore": (".ckpt", ".mindir"), "torch": (".pt2",), "keras": (".keras",), "caffe": ()}
 _RANDOM = frozenset({"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli"})
@@ -68,13 +68,12 @@ def emit_model(
     loaded = read_model(path)
     try:
         program = write_module(loaded, name, chosen)
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".mindport-", dir=folder) as scratch:
-            files = _write(program, target, Path(scratch, f"{name}.py"))
+        with staging(folder) as scratch:
+            files = _write(program, target, scratch / f"{name}.py")
             emission = Emission(_place(files, folder, force), program.class_name, dict(program.gaps))
             if (verify or save) and not program.gaps:
                 with Worker("transform.graph.emit.running", _TIMEOUT_SECONDS) as worker:
-                    run = _Run(worker, loaded, target, emission, Path(scratch).absolute(), sizes or {}, seed)
+                    run = _Run(worker, loaded, target, emission, scratch.absolute(), sizes or {}, seed)
                     if verify:
                         run.verify(path)
                     if save:
@@ -107,8 +106,7 @@ def _place(files: list[Path], folder: Path, force: bool) -> list[Path]:
     for file, place in zip(files, places, strict=True):
         if place.is_dir() or (place.exists() and not force and not filecmp.cmp(file, place, shallow=False)):
             raise MindportError(f"{place} is there already, with other content: pass --force, or choose another folder")
-    for file, place in reversed(list(zip(files, places, strict=True))):
-        file.replace(place)
+    move_into(folder, files)
     return places
 
 
@@ -125,10 +123,8 @@ class _Run:
     def _call(self, who: str, function: str, *arguments: object) -> Any:
         try:
             return self.worker.call(function, *arguments)
-        except (Crash, RuntimeError) as error:
-            lines = [line for line in str(error).splitlines() if line[:1].isalpha() and "Traceback" not in line]
-            cause = next((line for line in reversed(lines) if "Error" in line), lines[-1] if lines else "it failed")
-            raise MindportError(f"{who}: {cause[:300]}") from error
+        except WorkerError as error:
+            raise MindportError(f"{who}: {error}") from error
 
     def verify(self, path: Path) -> None:
         try:

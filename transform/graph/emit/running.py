@@ -8,9 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from transform.graph.simplify.flow import Array
+from transform.harness.frameworks import adapter_for
+from transform.harness.frameworks.base import Tensors
 
 
 def import_file(path: Path) -> ModuleType:
@@ -24,28 +24,20 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def as_tensor(target: str, array: Array) -> Any:
-    if target == "caffe":
-        return array
-    framework = importlib.import_module(target)
-    if target == "keras":
-        return framework.ops.convert_to_tensor(array)
-    return framework.tensor(array) if target == "torch" else framework.Tensor(array)
+def _adapter(target: str) -> Tensors:
+    adapter: Tensors = adapter_for("numpy" if target == "caffe" else target)
+    return adapter
 
 
-def as_array(target: str, tensor: Any) -> Any:
+def _as_array(target: str, tensor: Any) -> Any:
     if isinstance(tensor, list | tuple):
-        return [as_array(target, part) for part in tensor]
-    if target == "keras":
-        return sys.modules["keras"].ops.convert_to_numpy(tensor)
-    return (
-        tensor.numpy(force=True) if target == "torch" else np.array(tensor if target == "caffe" else tensor.asnumpy())
-    )
+        return [_as_array(target, part) for part in tensor]
+    return _adapter(target).array(tensor)
 
 
 def call_network(target: str, network: Any, inputs: Sequence[Array]) -> list[Any]:
-    results = network(*(as_tensor(target, array) for array in inputs))
-    return [as_array(target, result) for result in (results if isinstance(results, tuple) else [results])]
+    results = network(*map(_adapter(target).tensor, inputs))
+    return [_as_array(target, result) for result in (results if isinstance(results, tuple) else [results])]
 
 
 def run_module(path: Path, target: str, inputs: Sequence[Array]) -> list[Any]:
@@ -66,7 +58,7 @@ def save_module(
 ) -> None:
     """`open_axes` has, for each input, the axes whose size the model leaves open."""
     network, framework = import_file(path).load(), importlib.import_module(target)
-    tensors = tuple(as_tensor(target, array) for array in inputs)
+    tensors = tuple(map(_adapter(target).tensor, inputs))
     if target == "keras":
         network.save(saved)
     elif target == "torch":

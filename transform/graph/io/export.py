@@ -1,7 +1,6 @@
 """Write a model as ONNX, NNEF or JSON. The output appears whole or not at all."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -9,6 +8,7 @@ import onnx_ir as ir
 from google.protobuf import json_format  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
+from transform.common.writing import move_into, staging
 from transform.graph.io.nnef.containers import GRAPH_FILE
 from transform.graph.io.nnef.packing import write_folder, write_tar
 from transform.graph.io.reading import invalid_model_errors
@@ -26,16 +26,13 @@ def export_model(
     path = Path(path)
     check_target(path, force)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".mindport-", dir=path.parent) as scratch:
-            new = Path(scratch, "new", path.name)
-            new.parent.mkdir()
+        with staging(path.parent) as scratch:
+            new = scratch / path.name
             _write(model, new, standard, compress_submodels)
-            made = sorted(new.parent.iterdir(), key=lambda each: each == new)
+            made = [new, *(each for each in scratch.iterdir() if each != new)]
             for each in made:
                 _check_free(path.with_name(each.name), force)
-            for each in made:
-                _move(each, path.with_name(each.name), Path(scratch, "old"))
+            move_into(path.parent, made)
     except OSError as error:
         raise MindportError(f"{path}: {error.strerror or error}") from error
 
@@ -52,19 +49,6 @@ def _check_free(path: Path, force: bool) -> None:
         raise MindportError(f"{path} exists; give --force to replace it")
     if path.is_dir() and not path.is_symlink() and any(path.iterdir()) and not (path / GRAPH_FILE).is_file():
         raise MindportError(f"{path} is a folder that holds something other than an NNEF model, so it is not replaced")
-
-
-def _move(new: Path, path: Path, aside: Path) -> None:
-    # A folder can neither replace nor be replaced in one step.
-    if os.path.lexists(path) and (new.is_dir() or path.is_dir()):
-        path.rename(aside)
-        try:
-            new.rename(path)
-        except BaseException:
-            aside.rename(path)
-            raise
-    else:
-        new.replace(path)
 
 
 @invalid_model_errors()

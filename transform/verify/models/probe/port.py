@@ -2,52 +2,23 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 import mindspore as ms
 import numpy as np
 
-from . import arrays
-from .arrays import Array, Gap
-from .side import Call, Side
+from transform.harness.comparison import median_size
+from transform.harness.frameworks.for_mindspore import ADAPTER, NATIVE_NAMES
+from transform.verify.models.probe import arrays
+from transform.verify.models.probe.arrays import Array, Gap
+from transform.verify.models.probe.side import Call, Side
 
-#: What MindSpore's own layers call their weights and children, and what PyTorch's do.
-NATIVE_NAMES = {
-    "gamma": "weight",
-    "beta": "bias",
-    "moving_mean": "running_mean",
-    "moving_variance": "running_var",
-    "embedding_table": "weight",
-    "w": "weight",
-    "dense1": "linear1",
-    "dense2": "linear2",
-    "bn2d": "",
-}
 #: Stands in for a gradient that cancels to nothing, as a bias's does before a norm: this share of the largest.
 _GRADIENT_FLOOR = 1e-2
 
-# Otherwise an operator's error surfaces at a later line.
-ms.runtime.launch_blocking()
-if os.environ.get("OMP_NUM_THREADS") == "1":  # which MindSpore does not heed by itself
-    ms.runtime.dispatch_threads_num(1)
-    ms.device_context.cpu.op_tuning.threads_num(1)
 
-
-class Model(Side):
-    tensor_class, layer_class, method = ms.Tensor, ms.nn.Cell, "construct"
-
-    def tensor(self, array: Array) -> Any:
-        return ms.Tensor(array)
-
-    def array(self, tensor: Any) -> Array:
-        plain = tensor.astype(ms.float32) if tensor.dtype == ms.bfloat16 else tensor
-        return np.asarray(plain.asnumpy()).reshape(tensor.shape)
-
-    def seed(self, seed: int) -> None:
-        ms.set_seed(seed)
-
+class Port(Side):
     def layers(self) -> dict[str, Any]:
         first: dict[int, tuple[str, Any]] = {}
         for path, cell in self._walk(self.model, ""):
@@ -70,12 +41,10 @@ class Model(Side):
             return as_written
         return f"{path}.{NATIVE_NAMES.get(name, name)}".strip(".")
 
-    def set_training(self, training: bool) -> None:
-        self.model.set_train(training)
-
     def load(self, weights: dict[str, dict[str, Any]], paths: list[str]) -> dict[str, Any]:
         """Take the original's weights. Gives those that have no partner."""
-        self.wanted, self.partners = {*weights, *paths}, dict[str, tuple[Any, str]]()
+        self.wanted = {*weights, *paths}
+        self.partners: dict[str, tuple[Any, str]] = {}
         own = {
             self._key(cell, path, name): (cell, name)
             for path, cell in self._walk(self.model, "")
@@ -91,7 +60,7 @@ class Model(Side):
                 continue
             value = self.tensor(array.reshape(tensor.shape)).astype(tensor.dtype)
             if tensor.size:
-                tensor.set_data(value) if isinstance(tensor, ms.Parameter) else tensor.copy_(value)
+                self.framework.overwrite(tensor, value)
             self.partners[key] = own[key]
         taken = {id(_held(*holder)) for holder in self.partners.values()}
         extra = {key: _held(*holder) for key, holder in own.items() if key not in weights}
@@ -133,34 +102,31 @@ class Model(Side):
 
     def trace(self, record: dict[str, Any], tolerance: float) -> dict[str, Any]:
         self.record = {call["key"]: call for call in record["calls"]}
-        self.tolerance, self.given = tolerance, dict[str, set[int]]()
-        arguments, positions, result = self.arguments(), self.float_positions(), {}
+        self.tolerance = tolerance
+        self.given: dict[str, set[int]] = {}
+        arguments, positions = self.arguments(), self.float_positions()
+        result = {}
 
-        def loss(_: Any, total: Any, *leaves: Any) -> Any:
+        def losses(*leaves: Any) -> list[Any]:
             for place, leaf in zip(positions, leaves):
                 arguments[place] = leaf * 1  # a leaf may not be written to
             with self.watching():
                 outputs = self.run(arguments)
             result["outputs"] = self._gap(record["outputs"], outputs)
-            for place, output in enumerate(outputs):
-                if output.is_floating_point() and output.size:
-                    total = total + (output * self.tensor(self.loss_factors(place, self.array(output)))).sum()
-            return total
+            return [self.loss(place, one) for place, one in enumerate(outputs) if one.is_floating_point() and one.size]
 
         held = {key: _held(*holder) for key, holder in self.partners.items()}
         trained = {id(tensor): tensor for tensor in held.values() if _is_trained(tensor)}
-        # ms.grad only gives tuples for two or more, so spare inputs and a spare weight lead.
-        spare, wanted = ms.Tensor(0.0), [ms.Parameter(ms.Tensor([0.0]), name="spare"), *trained.values()]
-        differentiate = ms.grad(loss, tuple(range(len(positions) + 2)), wanted)
-        by_input, by_weight = differentiate(spare, spare + 0, *(arguments[place] for place in positions))
-        found = dict(zip(trained, by_weight[1:]))
+        inputs = [arguments[place] for place in positions]
+        by_all = self.framework.gradients(losses, inputs, list(trained.values()))
+        found = dict(zip(trained, by_all[len(inputs) :]))
         gradients = {key: found[id(t)] if id(t) in found else ms.ops.zeros_like(t) for key, t in held.items()}
-        sizes = (arrays.typical_size(arrays.get(self.store, at)) for at in record["gradients"].values())
+        sizes = (median_size(arrays.get(self.store, at)) for at in record["gradients"].values())
         floor = _GRADIENT_FLOOR * max(sizes, default=0.0)
         return {
             **result,
             "calls": self.calls,
-            "input_gradients": self._gaps(record["input_gradients"], dict(zip(map(str, positions), by_input[2:]))),
+            "input_gradients": self._gaps(record["input_gradients"], dict(zip(map(str, positions), by_all))),
             "gradients": self._gaps(record["gradients"], gradients, floor),
             "statistics": self._gaps(record["statistics"], {k: _held(*holder) for k, holder in self.partners.items()}),
         }
@@ -180,3 +146,7 @@ def _held(cell: Any, name: str) -> Any:
 
 def _is_trained(tensor: Any) -> bool:
     return isinstance(tensor, ms.Parameter) and bool(tensor.requires_grad)
+
+
+#: What the worker calls.
+call = Port(ADAPTER).call

@@ -7,29 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import arrays
-from .arrays import Array
-from .side import Call, Refusal, Side
+from transform.harness.frameworks.for_torch import ADAPTER
+from transform.verify.models.probe import arrays
+from transform.verify.models.probe.arrays import Array
+from transform.verify.models.probe.side import Call, Refusal, Side
 
 
-class Model(Side):
-    tensor_class, layer_class, method = torch.Tensor, torch.nn.Module, "forward"
-
-    def tensor(self, array: Array) -> Any:
-        return torch.from_numpy(array)
-
+class Original(Side):
     def array(self, tensor: Any) -> Array:
-        tensor = tensor.detach().to_dense()
-        return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
-
-    def seed(self, seed: int) -> None:
-        torch.manual_seed(seed)
+        return super().array(tensor.detach().to_dense())
 
     def layers(self) -> dict[str, Any]:
         return dict(self.model.named_modules())
-
-    def set_training(self, training: bool) -> None:
-        self.model.train(training)
 
     def can_watch(self, layer: Any) -> bool:
         return not isinstance(layer, torch.jit.ScriptModule)
@@ -44,7 +33,7 @@ class Model(Side):
         return [arrays.put(self.store, self.array(tensor)) for tensor in tensors]
 
     def _state(self) -> dict[str, Any]:
-        return {key: t for key, t in self.model.state_dict(keep_vars=True).items() if isinstance(t, torch.Tensor)}
+        return {key: t for key, t in self.framework.state(self.model).items() if isinstance(t, torch.Tensor)}
 
     def load_checkpoint(self, stored: dict[str, int]) -> None:
         state = self._state()
@@ -82,7 +71,7 @@ class Model(Side):
             for seed in (1, 2):
                 self.reseed(self.first_seed + seed)
                 untouched = torch.get_rng_state()
-                results.append([self.array(output).copy() for output in self.run(self.arguments())])
+                results.append([self.array(output) for output in self.run(self.arguments())])
                 has_drawn = not torch.equal(untouched, torch.get_rng_state())
                 for buffer, before in buffers:
                     buffer.copy_(before)
@@ -99,30 +88,33 @@ class Model(Side):
         return self._save(outputs)
 
     def trace(self) -> dict[str, Any]:
-        arguments = self.arguments()
-        leaves = {str(place): arguments[place].requires_grad_() for place in self.float_positions()}
-        with self.watching():
-            outputs = self.run([one.clone() if str(place) in leaves else one for place, one in enumerate(arguments)])
-        terms = [
-            (output * self.tensor(self.loss_factors(place, self.array(output)))).sum()
-            for place, output in enumerate(outputs)
-            if output.requires_grad and output.is_floating_point()
-        ]
-        self.model.zero_grad()
-        if terms:
-            sum(terms[1:], terms[0]).backward()
+        arguments, positions = self.arguments(), self.float_positions()
+        outputs: list[Any] = []
+        parameters: dict[str, Any] = {}
+        weights: list[Any] = []
 
-        def gradients(tensors: dict[str, Any]) -> dict[str, int]:
-            found = [torch.zeros_like(t) if t.grad is None else t.grad for t in tensors.values()]
-            return dict(zip(tensors, self._save(found)))
+        def losses(*leaves: Any) -> list[Any]:
+            for place, leaf in zip(positions, leaves):
+                arguments[place] = leaf.clone()  # a leaf may not be written to
+            with self.watching():
+                outputs.extend(self.run(arguments))
+            self.model.zero_grad()
+            for key, tensor in self._state().items():
+                if isinstance(tensor, torch.nn.Parameter) and tensor.is_floating_point():
+                    parameters[key] = tensor
+            weights.extend(parameters.values())
+            return [self.loss(place, output) for place, output in enumerate(outputs) if output.is_floating_point()]
 
-        state = self._state()
-        parameters = {key: t for key, t in state.items() if isinstance(t, torch.nn.Parameter) and t.is_floating_point()}
-        buffers = {key: t for key, t in state.items() if not isinstance(t, torch.nn.Parameter)}
+        gradients = self._save(self.framework.gradients(losses, [arguments[place] for place in positions], weights))
+        buffers = {key: t for key, t in self._state().items() if not isinstance(t, torch.nn.Parameter)}
         return {
             "calls": self.calls,
             "outputs": self._save(outputs),
-            "input_gradients": gradients(leaves),
-            "gradients": gradients(parameters),
+            "input_gradients": dict(zip(map(str, positions), gradients)),
+            "gradients": dict(zip(parameters, gradients[len(positions) :])),
             "statistics": dict(zip(buffers, self._save(list(buffers.values())))),
         }
+
+
+#: What the worker calls.
+call = Original(ADAPTER).call

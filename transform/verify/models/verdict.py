@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from transform.verify.interpreter import Place
-from transform.verify.probe.arrays import Gap, agrees, worst
+from transform.verify.models.probe.arrays import Gap, agrees, worst
+from transform.verify.models.processes import Place
 
 Call = dict[str, Any]
 #: For each path, a layer's `kind`, `place` and dropout `rate`.
@@ -141,5 +141,5 @@ def _nearest_place(path: str, layers: Layers) -> Place | None:
     return place or (_nearest_place(path.rpartition(".")[0], layers) if path else None)
 
 
-def _place(pair: list[Any] | None) -> Place | None:
+def _place(pair: tuple[str, int] | None) -> Place | None:
     return Place(*pair) if pair else None

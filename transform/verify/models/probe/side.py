@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays
-from .arrays import Array
-from .user_code import Lines, import_file
+from transform.harness.frameworks.base import Framework
+from transform.verify.models.probe import arrays
+from transform.verify.models.probe.arrays import Array
+from transform.verify.models.probe.user_code import UserLines, import_file
 
 Call = dict[str, Any]
 
@@ -25,31 +26,33 @@ class Refusal(Exception):
 
 
 class Side(ABC):
-    tensor_class: Any
-    layer_class: Any
-    #: The method that holds a layer's code.
-    method: str
-
-    def __init__(self, path: Path, top: Path, lines: Lines) -> None:
-        self.lines = lines
-        self.module = import_file(path, top)
+    def __init__(self, framework: Framework) -> None:
+        framework.configure()
+        self.framework = framework
         self.calls: list[Call] = []
 
-    @abstractmethod
-    def tensor(self, array: Array) -> Any: ...
+    def call(self, method: str, *arguments: object) -> Any:
+        return getattr(self, method)(*arguments)
 
-    @abstractmethod
-    def array(self, tensor: Any) -> Array: ...
+    def find_libraries(self, path: str) -> list[str]:
+        self.lines = UserLines(Path(path))
+        return self.lines.libraries
 
-    @abstractmethod
-    def seed(self, seed: int) -> None: ...
+    def import_file(self, path: str, top: str) -> None:
+        self.module = import_file(Path(path), Path(top))
+
+    def calls_so_far(self) -> list[Call]:
+        return self.calls
+
+    def tensor(self, array: Array) -> Any:
+        return self.framework.tensor(array)
+
+    def array(self, tensor: Any) -> Array:
+        return self.framework.plain_array(tensor)
 
     @abstractmethod
     def layers(self) -> dict[str, Any]:
         """Every layer under its path in the original."""
-
-    @abstractmethod
-    def set_training(self, training: bool) -> None: ...
 
     @abstractmethod
     def enter(self, call: Call, inputs: list[Any]) -> None: ...
@@ -61,25 +64,27 @@ class Side(ABC):
     def build(self, expression: str, seed: int, store: str, inputs: list[dict[str, Any]]) -> None:
         self.store, self.inputs, self.first_seed = store, inputs, seed
         self.reseed(seed)
-        with self.lines.noting_builders(self.layer_class):
+        layer_class = self.framework.layer_class
+        with self.lines.noting_builders(layer_class):
             self.model = eval(compile(expression, "<--build>", "eval"), dict(vars(self.module)))
-        if not isinstance(self.model, self.layer_class):
-            raise Refusal(f"{expression} gives a {type(self.model).__name__}, not a {self.layer_class.__name__}")
+        if not isinstance(self.model, layer_class):
+            raise Refusal(f"{expression} gives a {type(self.model).__name__}, not a {layer_class.__name__}")
 
     def reseed(self, seed: int) -> None:
         random.seed(seed)
         np.random.seed(seed)
-        self.seed(seed)
+        self.framework.seed(seed)
 
     def describe_layers(self) -> dict[str, dict[str, Any]]:
+        method = self.framework.forward_method
         return {
-            path: {"kind": type(layer).__name__, "place": self.lines.of_layer(layer, self.method), "rate": _rate(layer)}
+            path: {"kind": type(layer).__name__, "place": self.lines.of_layer(layer, method), "rate": _rate(layer)}
             for path, layer in self.layers().items()
         }
 
     def switch(self, training: list[str] | None, resting: list[str]) -> None:
         """Put the given layers in train mode, or with None all but the `resting` ones."""
-        self.set_training(training is None)
+        self.framework.set_training(self.model, training is None)
         for path, layer in self.layers().items():
             if path in resting or (training and path in training):
                 layer.training = path not in resting
@@ -101,7 +106,7 @@ class Side(ABC):
 
     def tensors(self, value: Any, numbers: bool = False) -> list[Any]:
         """The tensors inside a result, in an order that does not depend on the framework."""
-        if isinstance(value, self.tensor_class):
+        if isinstance(value, self.framework.tensor_class):
             return [value]
         if numbers and isinstance(value, (int, float, np.ndarray, np.number)):
             return [self.tensor(np.asarray(value, np.float32))]
@@ -115,7 +120,9 @@ class Side(ABC):
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Fills `calls` in the order in which they start. A call that returns gets its rank among those as `ended`."""
-        self.calls, running, counts = [], list[Call](), dict[str, int]()
+        self.calls = []
+        running: list[Call] = []
+        counts: dict[str, int] = {}
 
         def before(path: str) -> Callable[..., None]:
             def hook(layer: Any, args: Any, kwargs: Any) -> None:
@@ -143,9 +150,11 @@ class Side(ABC):
     def can_watch(self, layer: Any) -> bool:
         return True
 
-    def loss_factors(self, place: int, output: Array) -> Array:
-        """A plain sum would have no gradient through a softmax or a norm."""
-        return np.asarray(np.random.RandomState(self.first_seed + place + 1).normal(size=output.shape), output.dtype)
+    def loss(self, place: int, output: Any) -> Any:
+        """Of the output at that place. A plain sum would have no gradient through a softmax or a norm."""
+        values = self.array(output)
+        factors = np.random.RandomState(self.first_seed + place + 1).normal(size=values.shape)
+        return (output * self.tensor(np.asarray(factors, values.dtype))).sum()
 
 
 def _rate(layer: Any) -> float | None:
@@ -153,4 +162,6 @@ def _rate(layer: Any) -> float | None:
     if "Dropout" not in type(layer).__name__:
         return None
     rate, kept = getattr(layer, "p", None), getattr(layer, "keep_prob", None)
-    return float(rate) if isinstance(rate, (int, float)) else 1.0 - kept if isinstance(kept, float) else None
+    if isinstance(rate, (int, float)):
+        return float(rate)
+    return 1.0 - float(kept) if isinstance(kept, float) else None

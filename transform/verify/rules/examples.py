@@ -16,9 +16,9 @@ from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook
 from transform.rulebook.rules import Rule
 from transform.source.support import support_text
-from transform.verify.process import Crash, Worker
-from transform.verify.respelling import HIDDEN, respellings
-from transform.verify.trials import ENTRY_POINT, FIXTURES, Outcome, Trial
+from transform.verify.rules.judging import Judge
+from transform.verify.rules.respelling import HIDDEN, respellings
+from transform.verify.rules.trials import ENTRY_POINT, FIXTURES, Outcome, Trial
 
 AS_WRITTEN = "as written"
 UNANNOTATED = "with unannotated inputs"
@@ -90,7 +90,9 @@ def program(example: ast.Module, annotated: bool = True) -> tuple[str, list[str]
     assert isinstance(last, ast.Expr)
     imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
     body = [*(node for node in statements if node not in imports), ast.Return(last.value)]
-    head = "".join(f"{ast.unparse(node)}\n" for node in imports) + _TYPED_DATA * (annotated and "data" in names)
+    head = "".join(f"{ast.unparse(node)}\n" for node in imports)
+    if annotated and "data" in names:
+        head += _TYPED_DATA
     return module_source("\n".join(map(ast.unparse, body)), inputs, head), list(inputs)
 
 
@@ -130,9 +132,9 @@ def missing_libraries(rule: Rule) -> set[str]:
 
 
 class Prover:
-    def __init__(self, book: RuleBook, timeout: float = 60) -> None:
+    def __init__(self, book: RuleBook, timeout: float = 60, mindspore_python: str | Path | None = None) -> None:
         self.book = book
-        self.worker = Worker("transform.verify.running", timeout)
+        self.judge = Judge(timeout, mindspore_python)
 
     def prove(
         self, rule: Rule, examples: Iterable[str], respell: Callable[[], bool] = lambda: True
@@ -183,14 +185,10 @@ class Prover:
         return result(outcome, outcome.status != "matches")
 
     def run(self, trial: Trial) -> Outcome:
-        try:
-            outcome: Outcome = self.worker.call("run_trial", trial)
-        except Crash as crash:
-            return Outcome("crashes", str(crash))
-        return outcome
+        return self.judge.run(trial)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.worker.close()
+        self.judge.close()

@@ -16,7 +16,7 @@ from transform.rulebook.conditions import parameters_in
 from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in, parse_expression
 from transform.rulebook.rules import Rule
 from transform.rulebook.signatures import Overload, Parameter
-from transform.verify.targets import Targets, header_overloads, overloads_of
+from transform.verify.rules.targets import Targets, header_overloads, overloads_of
 
 #: The converter deals with it before any rule sees the call.
 _OUT = "out"

@@ -18,13 +18,18 @@ from types import FrameType, ModuleType
 from typing import Any
 
 #: A file and a line.
-Place = tuple[str, int]
+Line = tuple[str, int]
 
 _BUILT_AT = "_mindport_built_at"
+_OUR_PACKAGE = Path(__file__).parents[3]
 
 
 def import_file(path: Path, top: Path) -> ModuleType:
     """Import it as its project would: from its package's root, or else from a folder between that and `top`."""
+    # The user may have a module of our package's name.
+    for name in [name for name in sys.modules if name.partition(".")[0] == "transform"]:
+        del sys.modules[name]
+    sys.argv[:] = [str(path)]
     imports = [node for node in ast.walk(ast.parse(path.read_bytes(), str(path))) if isinstance(node, ast.ImportFrom)]
     depth = min(max((node.level for node in imports), default=0), len(path.parents) - 1)
     while depth < len(path.parents) - 1 and (path.parents[depth] / "__init__.py").is_file():
@@ -50,7 +55,7 @@ def library_folders(path: Path) -> list[str]:
     home = next((folder for folder in folders if path.is_relative_to(folder)), None)
     others = [entry for entry in home.iterdir() if not path.is_relative_to(entry)] if home else []
     standard = [entry for entry in Path(sysconfig.get_path("stdlib")).iterdir() if entry not in folders]
-    return [str(entry) for entry in (*(set(folders) - {home}), *others, *standard, Path(__file__).parent)]
+    return [str(entry) for entry in (*(set(folders) - {home}), *others, *standard, _OUR_PACKAGE)]
 
 
 def is_users(file: str, libraries: list[str]) -> bool:
@@ -59,12 +64,12 @@ def is_users(file: str, libraries: list[str]) -> bool:
     return not any(file == folder or file.startswith(folder + os.sep) for folder in libraries)
 
 
-class Lines:
+class UserLines:
     def __init__(self, path: Path) -> None:
         self.libraries = library_folders(path)
         self.is_users = cache(partial(is_users, libraries=self.libraries))
 
-    def here(self, outside: object = None) -> Place | None:
+    def here(self, outside: object = None) -> Line | None:
         """The innermost running line of the user's, not counting the methods of `outside`."""
         frame: FrameType | None = sys._getframe()
         while frame:
@@ -74,13 +79,13 @@ class Lines:
             frame = frame.f_back
         return None
 
-    def of_layer(self, layer: Any, method: str) -> Place | None:
+    def of_layer(self, layer: Any, method: str) -> Line | None:
         """Where the layer's code starts if the user wrote that, and otherwise where it was built."""
         function = getattr(type(layer), method, None)
         code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
         if code and self.is_users(code.co_filename):
             return code.co_filename, code.co_firstlineno
-        built_at: Place | None = vars(layer).get(_BUILT_AT)
+        built_at: Line | None = vars(layer).get(_BUILT_AT)
         return built_at
 
     @contextmanager

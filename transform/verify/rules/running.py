@@ -1,23 +1,40 @@
-"""Runs a trial on both frameworks. Only the worker imports this module."""
+"""Runs one side of a trial. Only a worker imports this module."""
 
 import linecache
+import os
 import sys
 import traceback
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from itertools import chain
 from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
-import torch
 
-from transform.verify.differences import GRADIENTS, VALUES, Drawn, Named, Opaque, Record, differences
-from transform.verify.frameworks import Framework, MindSpore, Terms, Torch
-from transform.verify.trials import ENTRY_POINT, Array, Outcome, Trial
+from transform.harness.frameworks import adapter_for
+from transform.harness.frameworks.base import Framework
+from transform.verify.rules.trials import (
+    ENTRY_POINT,
+    FRAMEWORK_VARIABLE,
+    Array,
+    Drawn,
+    Job,
+    Named,
+    Observation,
+    Opaque,
+    Record,
+)
 
-TORCH, MINDSPORE = Torch(), MindSpore()
+#: Pairs of a float tensor of the result and the NumPy array that weighs it in the loss.
+Terms = list[tuple[Any, Any]]
+
+FRAMEWORK: Framework = adapter_for(os.environ[FRAMEWORK_VARIABLE])
+FRAMEWORK.configure()
+
+
+def observe(job: Job) -> Observation:
+    return _Run(FRAMEWORK, job).observe()
 
 
 def _normal(name: str, shape: tuple[int, ...]) -> Any:
@@ -53,59 +70,69 @@ def _load(name: str, source: str, **names: object) -> ModuleType:
 class _Run:
     """One call of `example` on one framework."""
 
-    def __init__(self, framework: Framework, trial: Trial, lazy: Set[int] = frozenset()) -> None:
+    def __init__(self, framework: Framework, job: Job) -> None:
         self.framework = framework
-        self.trial = trial
-        self.inputs = {name: array or _fixtures()[name] for name, array in trial.inputs.items()}
-        #: The layers that get their weights at their first call. PyTorch's run finds out which they are.
-        self.lazy = set(lazy)
+        self.job = job
+        self.inputs = {name: array or _fixtures()[name] for name, array in job.inputs.items()}
+        self.lazy = set(job.lazy)
         self.layers: list[Any] = []
         self.data: list[Array] = []
         self.weights: dict[str, Any] = {}
-        #: The float tensors of the result, and the arrays that weigh them in the loss.
         self.terms: Terms = []
         self.seen: dict[str, Any] = {}
 
-    def plain(self) -> "_Run":
+    def observe(self) -> Observation:
         self.framework.reset()
-        self._call({})
-        return self
+        self.framework.seed(0)
+        np.random.seed(0)
+        try:
+            if self.job.gradients:
+                self._call_with_gradients()
+            else:
+                self._call({})
+        except BaseException as error:
+            return Observation(error=_describe(error))
+        return Observation(self.seen, tuple(self.data), frozenset(self.lazy), bool(self.terms))
 
-    def with_gradients(self, data: list[Array]) -> "_Run":
+    def _call_with_gradients(self) -> None:
         floats = {name: array for name, array in self.inputs.items() if "float" in array.dtype}
-        arrays = {name: array for name, array in floats.items() if name not in self.trial.constants}
-        arrays |= {f"data #{number}": array for number, array in enumerate(data, 1)}
+        arrays = {name: array for name, array in floats.items() if name not in self.job.constants}
+        arrays |= {f"data #{number}": array for number, array in enumerate(self.job.data, 1)}
         weights: list[Any] = []
 
-        def call(*leaves: Any) -> Terms:
+        def losses(*leaves: Any) -> list[Any]:
             self._call(dict(zip(arrays, map(self.framework.copy, leaves), strict=True)))
             weights.extend(self.weights.values())
-            return self.terms
+            return [self.framework.weighted_sum(output, factors) for output, factors in self.terms]
 
-        self.framework.reset()
-        found = self.framework.gradients(call, [self.framework.tensor(array) for array in arrays.values()], weights)
-        self.seen["gradient"] = dict(zip((*arrays, *self.weights), found, strict=True))
-        return self
+        found = self.framework.gradients(losses, [self._tensor(array) for array in arrays.values()], weights)
+        self.seen["gradient"] = dict(zip((*arrays, *self.weights), map(self._array, found), strict=True))
+
+    def _tensor(self, array: Array) -> Any:
+        return self.framework.cast(self.framework.tensor(array.values), array.dtype)
+
+    def _array(self, tensor: Any) -> Array:
+        return Array(str(self.framework.dtype_name(tensor.dtype)), self.framework.plain_array(tensor))
 
     def _call(self, given: Mapping[str, Any]) -> None:
-        tensors = {name: self.framework.tensor(array) for name, array in self.inputs.items()} | dict(given)
+        tensors = {name: self._tensor(array) for name, array in self.inputs.items()} | dict(given)
 
         def data(*shape: int) -> Any:
             name = f"data #{len(self.data) + 1}"
             self.data.append(Array("float32", _normal(name, shape)))
             if name not in tensors:
-                tensors[name] = self.framework.tensor(self.data[-1])
+                tensors[name] = self._tensor(self.data[-1])
             return tensors[name]
 
-        if self.framework is MINDSPORE:
-            _load("ms_support", self.trial.support)
-        source = self.trial.converted if self.framework is MINDSPORE else self.trial.original
-        module = _load("example", source, data=data, seeded=data, run=self._run, drawn=Drawn, hide=lambda value: value)
+        if self.job.support is not None:
+            _load("ms_support", self.job.support)
+        helpers = {"data": data, "seeded": data, "run": self._run, "drawn": Drawn, "hide": _hide}
+        module = _load("example", self.job.source, **helpers)
         result = getattr(module, ENTRY_POINT)(*(tensors[name] for name in self.inputs))
         self.seen = {"result": self._freeze(result, self.terms)}
         # Random initialisers are judged by drawn(), so an input that is passed to it is not compared again.
         self.seen["input"] = {
-            name: self.framework.array(tensor) for name, tensor in tensors.items() if not _is_drawn(tensor, result)
+            name: self._array(tensor) for name, tensor in tensors.items() if not _is_drawn(tensor, result)
         }
         self.seen["state_dict of layer"] = [self._freeze(self.framework.state(layer), []) for layer in self.layers]
 
@@ -113,7 +140,7 @@ class _Run:
         if not any(layer is known for known in self.layers):
             number = len(self.layers)
             self.layers.append(layer)
-            if self.framework is TORCH and any(map(torch.nn.parameter.is_lazy, TORCH.state(layer).values())):
+            if any(map(self.framework.is_lazy, self.framework.state(layer).values())):
                 self.lazy.add(number)
             if number in self.lazy:
                 layer(*args, **kwargs)
@@ -122,7 +149,7 @@ class _Run:
 
     def _seed(self, layer: Any, number: int) -> None:
         for key, tensor in sorted(self.framework.state(layer).items()):
-            old = self.framework.array(tensor)
+            old = self._array(tensor)
             is_weight = isinstance(tensor, self.framework.parameter_class)
             # A buffer that the example passed in, such as a loss's class weights, keeps its values.
             given = (*self.inputs.values(), *self.data)
@@ -130,14 +157,15 @@ class _Run:
             if "float" in old.dtype and old.values.size and not is_given:
                 values = _normal(f"{number} {key}", old.values.shape) / 2
                 values = abs(values) + 0.5 if key.endswith("var") else values
-                self.framework.overwrite(tensor, Array(old.dtype, np.asarray(values, old.values.dtype)))
+                new = Array(old.dtype, np.asarray(values, old.values.dtype))
+                self.framework.overwrite(tensor, self._tensor(new))
                 if is_weight and all(tensor is not known for known in self.weights.values()):
                     self.weights[f"{key} of layer {number}"] = tensor
 
     def _freeze(self, value: Any, terms: Terms) -> Any:
         """A copy of a result without the framework's classes. Its float tensors are added to `terms`."""
         if isinstance(value, self.framework.tensor_class):
-            array = self.framework.array(value)
+            array = self._array(value)
             if array.values.dtype.kind in "fc" and array.values.size:
                 factor = _normal(f"output {len(terms)}", array.values.shape)
                 if array.values.dtype.kind == "c":
@@ -147,8 +175,10 @@ class _Run:
         if isinstance(value, self.framework.layer_class):
             shapes = {key: tuple(tensor.shape) for key, tensor in self.framework.state(value).items()}
             return {"training": value.training, "shapes of the state_dict": shapes}
-        if named := self.framework.named(value):
-            return named
+        if dtype := self.framework.dtype_name(value):
+            return Named("dtype", dtype)
+        if self.framework.is_device(value):
+            return Named("device", str(value))
         match value:
             case Drawn(tensor):
                 return Drawn(self._freeze(tensor, []))
@@ -175,48 +205,14 @@ class _Run:
         return Opaque(type(value).__name__)
 
 
+def _hide(value: Any) -> Any:
+    return value
+
+
 def _is_drawn(tensor: Any, result: Any) -> bool:
     if isinstance(result, Drawn):
         return result.tensor is tensor
     return isinstance(result, list | tuple) and any(_is_drawn(tensor, item) for item in result)
-
-
-def run_trial(trial: Trial) -> Outcome:
-    try:
-        want = _Run(TORCH, trial).plain()
-    except BaseException as error:
-        return Outcome("rejected", _describe(error))
-    outcome = _compare(want, _Run(MINDSPORE, trial, want.lazy).plain, "")
-    if outcome.status != "matches" or not (trial.gradients and trial.values and want.terms):
-        return outcome
-    try:
-        backward = _Run(TORCH, trial).with_gradients(want.data)
-    except Exception:
-        # PyTorch has no gradient here either.
-        return outcome
-    if not backward.seen["gradient"] or any(differences(want.seen["result"], backward.seen["result"], "")):
-        return outcome
-    return _compare(backward, lambda: _Run(MINDSPORE, trial, want.lazy).with_gradients(want.data), "under ms.grad, ")
-
-
-def _compare(want: _Run, run: Callable[[], _Run], context: str) -> Outcome:
-    try:
-        got = run()
-    except BaseException as error:
-        return Outcome("raises", context + _describe(error))
-    for name, ours in want.seen.get("gradient", {}).items():
-        # Where PyTorch's gradient is not finite, there is none to match.
-        theirs = got.seen["gradient"].get(name)
-        if theirs and theirs.values.shape == ours.values.shape:
-            np.copyto(theirs.values, ours.values, casting="unsafe", where=~np.isfinite(ours.values))
-    found = (
-        differences(
-            seen, got.seen[place], place, GRADIENTS if place == "gradient" else VALUES if want.trial.values else None
-        )
-        for place, seen in want.seen.items()
-    )
-    first = next(chain.from_iterable(found), None)
-    return Outcome("differs", context + first) if first else Outcome("matches")
 
 
 def _describe(error: BaseException) -> str:

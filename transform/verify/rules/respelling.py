@@ -8,7 +8,7 @@ from functools import partial
 
 from transform.rulebook.binding import Binding, bind
 from transform.rulebook.book import TENSOR, RuleBook
-from transform.verify.trials import FIXTURES
+from transform.verify.rules.trials import FIXTURES
 
 _IMPORTED = {"torch": "torch", "nn": "torch.nn", "F": "torch.nn.functional", "np": "numpy"}
 _LITERAL_KINDS: dict[type, set[str]] = {

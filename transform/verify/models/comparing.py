@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from transform.common.errors import MindportError
-from transform.verify.inputs import store_inputs
-from transform.verify.interpreter import Interpreter, ModelFailure
-from transform.verify.probe import arrays
-from transform.verify.verdict import END_TO_END, Blame, Check, Layers, Unpaired, Verdict, check, culprit, summary
+from transform.harness.comparison import LAYER
+from transform.verify.models.inputs import store_inputs
+from transform.verify.models.probe import arrays
+from transform.verify.models.processes import ModelFailure, ModelProcess
+from transform.verify.models.verdict import END_TO_END, Blame, Check, Layers, Unpaired, Verdict, check, culprit, summary
 from transform.weights import state_dict_arrays
 
-TOLERANCE = 1e-4
+TOLERANCE = LAYER.tolerance
 TIMEOUT = 120.0
 
 
@@ -43,20 +44,20 @@ def verify_models(
         _prepared(build, build_converted, inputs, checkpoint, seed) as job,
         model_pair(Path(original), Path(converted), timeout, torch_python, mindspore_python) as pair,
     ):
-        return _Comparison(pair, job, tolerance).run()
+        return _ModelComparison(pair, job, tolerance).run()
 
 
 @dataclass
 class Pair:
     """Both files, imported. Any number of their models can be compared."""
 
-    original: Interpreter
-    port: Interpreter
+    original: ModelProcess
+    port: ModelProcess
 
     def compare(self, build: str, inputs: Sequence[str], tolerance: float = TOLERANCE, quick: bool = False) -> Verdict:
         """With `quick`, only the outputs in eval mode."""
         with _prepared(build, None, inputs, None, 0) as job:
-            return _Comparison(self, job, tolerance).run(quick)
+            return _ModelComparison(self, job, tolerance).run(quick)
 
 
 @contextmanager
@@ -72,11 +73,11 @@ def model_pair(
     files = [Path(os.path.abspath(path)) for path in (original, converted)]
     top = Path(os.path.commonpath([path.parent for path in files]))
     with (
-        Interpreter("original", torch_python, files[0], top, timeout) as first,
-        Interpreter("port", mindspore_python, files[1], top, timeout) as second,
+        ModelProcess("original", torch_python, timeout) as first,
+        ModelProcess("port", mindspore_python, timeout) as second,
     ):
-        first.import_file()
-        second.import_file()
+        first.import_file(files[0], top)
+        second.import_file(files[1], top)
         yield Pair(first, second)
 
 
@@ -102,12 +103,14 @@ def _prepared(
             raise MindportError(f"{expression!r} is not an expression, such as Net(10): {error.msg}") from error
     with tempfile.TemporaryDirectory(prefix="mindport-") as folder:
         store = os.path.join(folder, "arrays")
-        weights = checkpoint and {key: arrays.put(store, array) for key, array in state_dict_arrays(Path(checkpoint))}
-        yield _Job(builds, seed, store, store_inputs(inputs, seed, store), weights or None)
+        weights = None
+        if checkpoint:
+            weights = {key: arrays.put(store, array) for key, array in state_dict_arrays(Path(checkpoint))}
+        yield _Job(builds, seed, store, store_inputs(inputs, seed, store), weights)
 
 
 @dataclass
-class _Comparison:
+class _ModelComparison:
     pair: Pair
     job: _Job
     tolerance: float
@@ -132,7 +135,8 @@ class _Comparison:
         if self._trace("eval") and self._start_training(weights):
             self._trace("train")
         self._compare_rates()
-        if not verdict.culprit and (lone := next((weight for weight in verdict.unpaired if weight.matters), None)):
+        lone = next((weight for weight in verdict.unpaired if weight.matters), None)
+        if lone and not verdict.culprit:
             how = Check("weights", "", False, None, None, f"{lone.name}: {lone.reason}")
             verdict.culprit = culprit(lone.name.rpartition(".")[0], how, *self.layers)
         return verdict
@@ -141,7 +145,10 @@ class _Comparison:
         job, original, port = self.job, self.pair.original, self.pair.port
         for side, expression in zip((original, port), job.builds, strict=True):
             side.call("build", expression, job.seed, job.store, job.inputs)
-        original.call("load_checkpoint", job.checkpoint) if job.checkpoint else original.call("vary_constants")
+        if job.checkpoint:
+            original.call("load_checkpoint", job.checkpoint)
+        else:
+            original.call("vary_constants")
         weights: dict[str, dict[str, Any]] = original.call("weights")
         lone = port.call("load", weights, list(original.call("describe_layers")))
         self.verdict.unpaired = [

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from transform.common.errors import MindportError
-from transform.verify.probe import arrays
+from transform.verify.models.probe import arrays
 
-MOST_ELEMENTS = 2**28
+MAX_ELEMENTS = 2**28
 _ALIASES = {"float": "float32", "double": "float64", "half": "float16", "int": "int64", "long": "int64"}
 _DTYPES = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "bool")
 _USUAL_BOUND = 10
@@ -51,8 +51,8 @@ def _drawn(text: str, random: np.random.Generator) -> Any:
     if not all(map(str.isdecimal, parts)) or dtype not in _DTYPES or (bound and not bound.isdecimal()):
         raise ValueError(_FORMS)
     shape = tuple(map(int, parts))
-    if math.prod(shape) > MOST_ELEMENTS:
-        raise ValueError(f"it has over {MOST_ELEMENTS:,} elements")
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise ValueError(f"it has over {MAX_ELEMENTS:,} elements")
     if dtype.startswith("float"):
         return (random.uniform(0, int(bound), shape) if bound else random.standard_normal(shape)).astype(dtype)
     return random.integers(2 if dtype == "bool" else int(bound or _USUAL_BOUND), size=shape, dtype=dtype)

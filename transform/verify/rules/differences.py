@@ -2,43 +2,20 @@
 
 import cmath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from transform.verify.trials import Array
+from transform.harness.comparison import OPERATION, compare
+from transform.verify.rules.trials import Array, Drawn, Named, Opaque, Record
 
 #: Relative tolerances. MindSpore's tanh is an approximation, which shows in the gradients of recurrent layers.
-VALUES, GRADIENTS = 1e-4, 1e-3
+VALUES = OPERATION.tolerance
+GRADIENTS = 1e-3
 _COARSE = {"float16": 4e-3, "bfloat16": 3e-2}
 #: How many standard errors the statistics of two random draws may be apart.
 _STANDARD_ERRORS = 6
-
-
-@dataclass(frozen=True)
-class Drawn:
-    tensor: Any
-
-
-@dataclass(frozen=True)
-class Named:
-    """A value that is compared by its sort and name, such as a dtype."""
-
-    sort: str
-    name: str
-
-
-@dataclass(frozen=True)
-class Record:
-    """A tuple with field names."""
-
-    fields: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Opaque:
-    type_name: str
 
 
 def differences(want: Any, got: Any, place: str, tolerance: float | None = VALUES) -> Iterator[str]:
@@ -87,17 +64,13 @@ def _array_differences(want: Array, got: Array, place: str, tolerance: float | N
         return
     if not tolerance or not want.values.size:
         return
-    if want.values.dtype.kind in "fc":
-        tolerance = _COARSE.get(want.dtype.removeprefix("NumPy "), tolerance)
-        # Rounding errors grow with the largest value, but a mask of -1e9 must not excuse everything.
-        scale = np.clip(np.abs(want.values[np.isfinite(want.values)]).max(initial=0), 1, 100)
-        agree = np.isclose(got.values, want.values, rtol=tolerance, atol=tolerance * scale / 10, equal_nan=True)
-    else:
-        agree = want.values == got.values
-    if not agree.all():
-        index = tuple(int(i) for i in np.argwhere(~np.asarray(agree))[0])
+    tolerance = _COARSE.get(want.dtype.removeprefix("NumPy "), tolerance)
+    found = compare(want.values, got.values, replace(OPERATION, tolerance=tolerance))
+    if found.mismatch == "dtype":
+        yield f"{place}: PyTorch's values are {want.values.dtype}, MindSpore's {got.values.dtype}"
+    elif (index := found.first) is not None:
         yield (
-            f"{place}: {agree.size - agree.sum()} of {agree.size} values differ; "
+            f"{place}: {found.wrong} of {want.values.size} values differ; "
             f"at {list(index)} PyTorch gives {want.values[index]!s}, MindSpore {got.values[index]!s}"
         )
 

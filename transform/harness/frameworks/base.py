@@ -1,0 +1,82 @@
+"""What every adapter offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Array = Any
+
+
+class Tensors(ABC):
+    """Moves values between NumPy and a framework."""
+
+    @abstractmethod
+    def tensor(self, array: Array) -> Any: ...
+
+    @abstractmethod
+    def array(self, tensor: Any) -> Array: ...
+
+
+class Framework(Tensors):
+    """A framework whose layers and gradients are compared. Its tensors and arrays never share memory."""
+
+    tensor_class: Any
+    layer_class: Any
+    parameter_class: Any
+    #: The method that holds a layer's code.
+    forward_method: str
+
+    @abstractmethod
+    def configure(self) -> None:
+        """Set the process up for comparisons. Call it once, before the first tensor is made."""
+
+    @abstractmethod
+    def seed(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Undo what earlier code may have set for the whole process."""
+
+    def plain_array(self, tensor: Any) -> Array:
+        """In a dtype of NumPy's own, which has no bfloat16."""
+        if self.dtype_name(tensor.dtype) == "bfloat16":
+            tensor = self.cast(tensor, "float32")
+        return self.array(tensor)
+
+    @abstractmethod
+    def cast(self, tensor: Any, dtype: str) -> Any: ...
+
+    @abstractmethod
+    def dtype_name(self, value: object) -> str | None:
+        """Such as "float32", or None for what is no dtype."""
+
+    @abstractmethod
+    def is_device(self, value: object) -> bool: ...
+
+    @abstractmethod
+    def set_training(self, layer: Any, training: bool) -> None: ...
+
+    @abstractmethod
+    def state(self, layer: Any) -> dict[str, Any]:
+        """The layer's own parameters and buffers, under PyTorch's keys."""
+
+    def is_lazy(self, tensor: Any) -> bool:
+        """Whether this weight gets its shape at its layer's first call."""
+        return False
+
+    @abstractmethod
+    def overwrite(self, tensor: Any, value: Any) -> None: ...
+
+    @abstractmethod
+    def copy(self, tensor: Any) -> Any:
+        """A copy that passes gradients on, and may be written to."""
+
+    @abstractmethod
+    def weighted_sum(self, tensor: Any, factors: Array) -> Any:
+        """The real part of the sum of the products."""
+
+    @abstractmethod
+    def gradients(self, losses: Callable[..., list[Any]], inputs: Sequence[Any], weights: list[Any]) -> list[Any]:
+        """The gradients of the sum of `losses(*inputs)`: by `inputs`, then by `weights`, to which the call may add."""

@@ -1,0 +1,115 @@
+"""MindSpore."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+
+from transform.harness.frameworks.base import Array, Framework
+
+#: What MindSpore's own layers call their weights and children, and what PyTorch's do.
+NATIVE_NAMES = {
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+    "embedding_table": "weight",
+    "w": "weight",
+    "dense1": "linear1",
+    "dense2": "linear2",
+    "bn2d": "",
+}
+
+
+class MindSpore(Framework):
+    tensor_class = ms.Tensor
+    layer_class = ms.nn.Cell
+    parameter_class = ms.Parameter
+    forward_method = "construct"
+
+    def configure(self) -> None:
+        # Otherwise an operator's error surfaces at a later line, or in a later call.
+        ms.runtime.launch_blocking()
+        if os.environ.get("OMP_NUM_THREADS") == "1":  # which MindSpore does not heed by itself
+            ms.runtime.dispatch_threads_num(1)
+            ms.device_context.cpu.op_tuning.threads_num(1)
+
+    def seed(self, seed: int) -> None:
+        ms.set_seed(seed)
+
+    def reset(self) -> None:
+        # Private, and elsewhere in other releases, on which a port can still be verified.
+        from mindspore.graph.api import _pynative_executor
+
+        _pynative_executor.set_enable_grad(True)
+        _pynative_executor.set_grad_flag(False)
+
+    def tensor(self, array: Array) -> Any:
+        return ms.Tensor(np.array(array, order="C"))
+
+    def array(self, tensor: Any) -> Array:
+        return np.array(tensor.asnumpy()).reshape(tensor.shape)
+
+    def cast(self, tensor: Any, dtype: str) -> Any:
+        return tensor if self.dtype_name(tensor.dtype) == dtype else tensor.astype(getattr(ms, dtype))
+
+    def dtype_name(self, value: object) -> str | None:
+        return str(value).lower() if isinstance(value, ms.Type) else None
+
+    def is_device(self, value: object) -> bool:
+        """MindSpore has no class for devices, so this is ms_support's."""
+        return type(value).__name__.lower().strip("_") == "device"
+
+    def set_training(self, layer: Any, training: bool) -> None:
+        layer.set_train(training)
+
+    def state(self, layer: Any) -> dict[str, Any]:
+        cells = dict(layer.cells_and_names())
+        state = {}
+        for key, tensor in layer.state_dict().items():
+            path, dot, name = key.rpartition(".")
+            cell = cells.get(path)
+            if type(cell).__module__.startswith("mindspore."):
+                key = path + dot + NATIVE_NAMES.get(name, name)
+            own = getattr(cell, name, None)
+            state[key] = own if isinstance(own, ms.Parameter) else tensor
+        return state
+
+    def overwrite(self, tensor: Any, value: Any) -> None:
+        if isinstance(tensor, ms.Parameter):
+            tensor.set_data(value)
+        else:
+            tensor.copy_(value)
+
+    def copy(self, tensor: Any) -> Any:
+        return ms.Tensor.copy(tensor) if tensor.size else tensor
+
+    def weighted_sum(self, tensor: Any, factors: Array) -> Any:
+        if np.iscomplexobj(factors):
+            real = self.weighted_sum(ms.ops.real(tensor), factors.real)
+            return real - self.weighted_sum(ms.ops.imag(tensor), factors.imag)
+        return (tensor.astype(ms.float32) * self.tensor(factors)).sum()
+
+    def gradients(self, losses: Callable[..., list[Any]], inputs: Sequence[Any], weights: list[Any]) -> list[Any]:
+        # ms.grad needs a weight, and only gives a tuple for two inputs or more. So spare ones lead.
+        spares = (ms.Tensor(0.0), ms.Tensor(0.0))
+        wanted = [ms.Parameter(ms.Tensor([0.0]), name="spare")]
+
+        def total_loss(_: Any, spare: Any, *tensors: Any) -> Any:
+            total = spare * 0
+            for loss in losses(*tensors):
+                total = total + loss
+            # ms.grad reads this list after the call, so it can hold the weights of layers that the call builds.
+            wanted.extend(weights)
+            return total
+
+        positions = tuple(range(len(spares) + len(inputs)))
+        by_input, by_weight = ms.grad(total_loss, positions, wanted)(*spares, *inputs)
+        return [*by_input[len(spares) :], *by_weight[1:]]
+
+
+ADAPTER = MindSpore()

@@ -1,4 +1,0 @@
-"""Runs one side of a comparison, in the user's interpreter.
-
-That interpreter has NumPy and one framework, and may be Python 3.9. Nothing here imports `transform`.
-"""

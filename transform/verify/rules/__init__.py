@@ -1,0 +1,1 @@
+"""`mindport rules test` and `mindport rules check`."""
