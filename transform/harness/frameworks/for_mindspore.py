@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import mindspore as ms
@@ -25,6 +26,13 @@ NATIVE_NAMES = {
 }
 
 
+@cache
+def use_one_thread() -> None:
+    """MindSpore's threads spin while they wait, which starves whatever runs beside them."""
+    ms.runtime.dispatch_threads_num(1)
+    ms.device_context.cpu.op_tuning.threads_num(1)
+
+
 class MindSpore(Framework):
     tensor_class = ms.Tensor
     layer_class = ms.nn.Cell
@@ -35,8 +43,7 @@ class MindSpore(Framework):
         # Otherwise an operator's error surfaces at a later line, or in a later call.
         ms.runtime.launch_blocking()
         if os.environ.get("OMP_NUM_THREADS") == "1":  # which MindSpore does not heed by itself
-            ms.runtime.dispatch_threads_num(1)
-            ms.device_context.cpu.op_tuning.threads_num(1)
+            use_one_thread()
 
     def seed(self, seed: int) -> None:
         ms.set_seed(seed)

@@ -1,0 +1,18 @@
+"""The whole of ms_support.py loads."""
+
+import ast
+
+from transform import load_book
+from transform.source.support import shipped_helpers, support_text
+
+BOOK = load_book()
+PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
+
+
+def test_all_helpers_load_together_on_the_oldest_python():
+    text = support_text([*PUBLIC, "call_std", "get_in_features", "torch_nn_names"], BOOK)
+    ast.parse(text, feature_version=(3, 9))
+    names = {}
+    exec(text, names)
+    assert set(PUBLIC) <= set(names)
+    assert "TODO(mindport)" not in text

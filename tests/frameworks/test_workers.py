@@ -1,0 +1,62 @@
+"""Two converted workers under msrun end as the originals do under torchrun."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.helpers.converting import converted
+from tests.helpers.programs import loaded
+from tests.helpers.projects import FIXTURES
+from transform import convert_tree
+
+
+def launch(launcher, options, script, folder):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    programs = Path(sys.executable).parent
+    command = [programs / launcher, *options.split(), "--master_addr=127.0.0.1", f"--master_port={port}", script]
+    settings = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
+    settings |= {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    folder.mkdir()
+    with (folder / "launcher.log").open("w") as log:
+        process = psutil.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            code = process.wait(240)
+        except BaseException:
+            for started in [*process.children(recursive=True), process]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    started.kill()
+            raise
+    assert code == 0, (folder / "launcher.log").read_text()[-5000:]
+    return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
+
+
+def test_two_workers_end_with_pytorchs_weights(tmp_path):
+    report = convert_tree(FIXTURES / "workers", tmp_path / "out")
+    assert report.exit_code == 0, report.diagnostics
+    script = tmp_path / "out" / "train.py"
+    assert "value_and_grad" in script.read_text() and {path.stem for path in report.taped} == {"clipping"}
+    options = "--worker_num=2 --local_worker_num=2 --join=True --cluster_time_out=120"
+    got = launch("msrun", options, script, tmp_path / "mindspore")
+    want = launch("torchrun", "--nproc_per_node=2", FIXTURES / "workers" / "train.py", tmp_path / "torch")
+    for ours, theirs in zip(got, want, strict=True):
+        assert ours.keys() == theirs.keys()
+        for key in theirs:
+            np.testing.assert_allclose(*(np.array(side[key], float) for side in (ours, theirs)), 1e-4, 1e-5, True, key)
+
+
+def test_several_workers_need_msrun():
+    with loaded(converted("join, rank = torch.distributed.init_process_group, torch.distributed.get_rank")) as names:
+        with pytest.raises(RuntimeError, match="msrun"):
+            names["join"]("gloo", rank=0, world_size=2)
+        with pytest.raises(ValueError, match="init_process_group"):
+            names["rank"]()

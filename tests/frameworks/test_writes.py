@@ -1,0 +1,250 @@
+"""In-place writes: plain where nothing can see them, and real where something can."""
+
+import pytest
+
+from tests.helpers.converting import converted, program
+from tests.helpers.programs import assert_same, loaded
+
+SEEN = {
+    "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
+    "through a cast that does nothing": "y = x * 2\nz = y.float()\nz += 1\nw = y.to(x.dtype)\nw *= 2\nreturn y",
+    "by the caller": "def bump(t):\n    t *= 3\nbump(x)\nreturn x",
+    "through a list": "parts = [x * 1, x * 2]\nfor part in parts:\n    part -= 1\nreturn parts[1]",
+    "by a method": "y = x * 2\nz = y\ny.clamp_(min=0).mul_(3)\nreturn z",
+    "in the next round of a loop": "y = x * 1\nz = y\nfor _ in range(2):\n    x = x + z\n    y += 1\nreturn x",
+    "by an in-place function": "y = x * 2\nreturn y + F.relu(y, inplace=True)",
+    "by an in-place layer": "y = x * 2\nz = nn.ReLU(inplace=True)(y)\nreturn y + z",
+    "by the first layer of a chain": "return nn.Sequential(nn.ReLU(True), nn.Tanh())(x) + x",
+    "by index": "y = x * 2\ny[:, 1].mul_(3)\ny[0].zero_()\nreturn y",
+    "as a whole": "y, z = x * 1, x * 2\nw = y\ny[...] = z\nz[0] = 0\nreturn w + z",
+    "behind the gradient's back": "y = x * 2\ny.data.clamp_(-1, 1)\nreturn y * x",
+    "without a gradient": "y = x * 2\nwith torch.no_grad():\n    y += 1\nreturn y * x",
+    "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
+}
+UNSEEN = {
+    "y = x * 2\ny += x\nreturn y": "y += x",
+    "y = (x > 0).float()\ny += x\nreturn y": "y += x",
+    "y = x * 2\nif x.ndim:\n    y += 1\nreturn y": "y += 1",
+    "y = x * 2\ny.mul_(x.detach())\nreturn y": "y = y.mul(",
+    "return (x * 2).sigmoid_()": "(x * 2).sigmoid()",
+    "y = F.relu(x * 2, inplace=True)\nreturn y": "ops.relu(x * 2)",
+    "return nn.Sequential(nn.Softsign(), nn.ReLU(inplace=True))(x)": "nn.ReLU())",
+}
+
+
+@pytest.mark.parametrize("name", SEEN)
+def test_write_that_is_seen(name):
+    assert_same(program(SEEN[name]), gradient=True)
+
+
+@pytest.mark.parametrize("lines", UNSEEN)
+def test_write_that_is_not_seen_stays_plain(lines):
+    code = assert_same(program(lines), gradient=True)
+    assert UNSEEN[lines] in code
+    assert "ms_support" not in code
+
+
+def test_inverting_bytes_flips_each_bit():
+    assert_same(program("keep = (x > 0).byte()\nreturn (~keep).float() + (~(keep & keep)).float() + ~(x > 0)"))
+
+
+def test_parameter_made_in_forward_is_a_leaf():
+    lines = "class Net(nn.Module):\n    def forward(self, x):\n        return nn.Parameter(x * 2) * x\nreturn Net()(x)"
+    assert_same(program(lines), gradient=True)
+
+
+BLOCK = """
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.act = nn.Softsign()
+            self.relu = nn.ReLU(inplace=True)
+        def forward(self, x):
+            out = self.relu({})
+            out = self.act(out)
+            out += x
+            return self.relu(out)
+    def main(x):
+        return Block()(x)
+"""
+
+
+@pytest.mark.parametrize(("argument", "layer"), [("self.act(x)", "nn.ReLU()"), ("x", "ms_support.ReLU(inplace=True)")])
+def test_stored_layer_is_native_only_if_no_use_is_seen(argument, layer):
+    assert layer in assert_same(BLOCK.format(argument), gradient=True)
+
+
+def test_weight_reached_through_an_unknown_function_is_written():
+    assert_same("""
+        def main(x):
+            layer = nn.Linear(4, 2, bias=False)
+            weight = dict(layer.named_parameters()).get("weight").data
+            weight.fill_(2)
+            layer.weight.data -= 0.5
+            return layer(x)
+    """)
+
+
+def test_initialised_weights_can_be_trained_by_mindspores_own_optimizer():
+    import mindspore as ms
+
+    source = "layer = nn.Linear(2, 2)\nnn.init.ones_(layer.weight)\nwith torch.no_grad():\n    layer.bias[:] = 1"
+    with loaded(converted(source)) as names:
+        weights = names["layer"].trainable_params()
+    ms.nn.SGD(weights, 0.5)(tuple(ms.ops.ones_like(weight) for weight in weights))
+    assert [float(weight.mean()) for weight in weights] == [0.5, 0.5]
+
+
+def test_write_through_a_view_needs_no_mark_where_nothing_is_recorded():
+    source = """
+        @torch.no_grad()
+        def shift(state):
+            flat = state.view(-1)
+            flat.add_(1)
+
+        def main(x):
+            state = torch.ones(3, 4)
+            shift(state)
+            return x * state
+    """
+    assert_same(source, gradient=True)
+
+
+def test_write_through_a_cast_of_an_unknown_reaches_it():
+    assert_same("""
+        def main(x):
+            weights = {"w": nn.Parameter(x * 1)}
+            with torch.no_grad():
+                for _ in range(3):
+                    weights.get("w").copy_(weights["w"] + 1)
+                    double(dict(weights).popitem()[1])
+            return weights["w"] * 1
+
+        def double(weight):
+            same = weight.float()
+            same.mul_(2)
+    """)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "for key, value in average.state_dict().items():\n        if 'tracked' not in key:\n            value *= 0.5",
+        "for value in lookup(average):\n        value *= 0.5\n        value += 1",
+        "for value in lookup(average):\n        globals()['halve'](value)",
+    ],
+)
+def test_augmented_assignment_to_weights_of_unknown_origin(update):
+    assert_same(f"""
+def lookup(model):
+    return vars(model).get("_parameters", vars(model).get("_params")).values()
+
+def halve(value, factor=0.5):
+    value *= factor
+
+@torch.no_grad()
+def update(average):
+    {update}
+
+def main(x):
+    average = nn.LayerNorm(4)
+    globals()["update"](average)
+    return average(x)
+""")
+
+
+def test_deep_copies_have_memory_of_their_own():
+    assert_same("""
+        import copy
+
+        class Counter(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("seen", torch.zeros(4))
+
+            def forward(self, x):
+                self.seen.add_(x[0].detach())
+                return x
+
+        def main(x):
+            model = nn.Sequential(nn.BatchNorm1d(4), Counter())
+            teacher, best, kept = copy.deepcopy(model), copy.deepcopy(model.state_dict()), copy.deepcopy([x, x])
+            unseen = getattr(copy, "deep" + "copy")(model)
+            model(x)
+            x.mul_(2)
+            copies = [*teacher.state_dict().values(), *best.values(), unseen[0].running_mean, *kept]
+            return copies, kept[0] is kept[1], list(model.state_dict().values())
+    """)
+
+
+def test_weights_and_gradients_are_written_while_the_tape_records():
+    assert_same("""
+        def main(x):
+            layer = nn.Linear(4, 4)
+            for weight in layer.parameters():
+                nn.init.constant_(weight, 0.5)
+            optimizer = torch.optim.Adam(layer.parameters(), 0.1)
+            for _ in range(3):
+                optimizer.zero_grad()
+                layer(x).pow(2).sum().backward()
+                layer.weight.grad += 1
+                optimizer.step()
+                layer.weight.data[0] = 2
+                layer.weight.data[1, 1:] *= 2
+                layer.weight.data[2][1] = -1
+                layer.weight.data[3].fill_(0.25)
+                layer.weight[3, 2:].data.mul_(3)
+                layer.weight.data[[0, 1]].zero_()
+                layer.weight.data[layer.weight.data < 0] = 0
+                alias = layer.weight.data
+                alias.mul_(2)
+                alias[alias > 3] = 3
+                for weight in layer.parameters():
+                    detached = weight.detach()
+                    detached -= 0.125
+                state = layer.state_dict()
+                state["bias"] *= 0.5
+                with torch.no_grad():
+                    layer.bias[1] = 3
+            return layer(x).detach(), layer.weight.grad
+    """)
+
+
+def test_write_reaches_the_array_that_a_tensor_was_made_from():
+    assert_same(
+        "def main(x):\n    return make()\n\n"
+        + """@torch.no_grad()
+def make():
+    array = np.zeros(3, "float32")
+    shared = torch.from_numpy(array)
+    shared += 1
+    return array"""
+    )
+
+
+def test_columns_of_an_unknown_are_written_and_picked():
+    source = """
+        def main(x):
+            boxes = x.clone()
+            boxes[:, 0::2].clamp_(min=0)
+            boxes[..., 1].mul_(2)
+            return boxes * x + x[x > 9].sum()
+    """
+    assert_same(source, gradient=True)
+
+
+def test_buffers_are_written_where_they_are():
+    lines = "norm = nn.BatchNorm1d(4)\nfor buffer in norm.buffers():\n    buffer.fill_(2)\nreturn norm.eval()(x)"
+    assert_same(program(lines))
+
+
+def test_tape_starts_before_a_block_that_ends_in_an_api_call():
+    assert_same("""
+        def main(x):
+            layer = nn.LayerNorm(4)
+            if len(x):
+                hidden = layer(x)
+                hidden.retain_grad()
+            (hidden * x).sum().backward()
+            return hidden.grad, layer.weight.grad
+    """)

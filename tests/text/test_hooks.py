@@ -1,0 +1,103 @@
+"""Converting a project piece by piece: under pre-commit, side by side, and after a run was killed."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from tests.helpers.pieces import MORE, new_project
+from tests.helpers.projects import ENVIRONMENT, FIXTURES, ROOT, contents, mindport, tree
+from transform import convert_tree
+
+FILES = sorted({*contents(FIXTURES / "project"), *MORE} - {"notes.txt", "pyproject.toml"})
+
+
+@pytest.fixture(scope="module")
+def at_once(tmp_path_factory):
+    project = new_project(tmp_path_factory.mktemp("whole"))
+    convert_tree(project, in_place=True)
+    return contents(project)
+
+
+@settings(derandomize=True, max_examples=10, deadline=None, database=None, phases=[Phase.generate])
+@given(st.permutations(FILES), st.integers(1, 3))
+def test_any_order_gives_the_bytes_of_one_run(tmp_path_factory, at_once, order, size):
+    project = new_project(tmp_path_factory.mktemp("pieces"))
+    for start in range(0, len(order), size):
+        assert not convert_tree([project / name for name in order[start : start + size]], in_place=True).diagnostics
+    assert contents(project) == at_once
+
+
+def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch):
+    monkeypatch.chdir(new_project(tmp_path))
+    found = convert_tree("zoo/layers/base.py").dependents
+    assert sorted(path.stem for path in found) == ["dotted", "leaf", "nets", "wide"]
+    assert convert_tree("zoo/nets.py").dependents == []
+    assert "zoo/nets.py" in mindport("convert", "zoo/layers/base.py", "--in-place").stderr
+
+
+def test_runs_side_by_side_lose_nothing(tmp_path, at_once):
+    project = new_project(tmp_path)
+    command = ["mindport", "convert", "--in-place"]
+    runs = [subprocess.Popen([*command, *FILES[n::3]], cwd=project, env=ENVIRONMENT) for n in range(3)]
+    assert {run.wait() for run in runs} <= {0, 1}
+    assert contents(project) == at_once
+
+
+def _killed_at(step, project):
+    """Convert in a child that is killed just before or after one of its renames. False if it got to the end."""
+    if not (child := os.fork()):
+        steps, rename = iter(range(1000)), os.replace
+
+        def deadly(*arguments):
+            for action in (lambda: rename(*arguments), lambda: None):
+                os.kill(os.getpid(), signal.SIGKILL) if next(steps) == step else action()
+
+        try:
+            Path.replace = deadly
+            convert_tree(project, in_place=True, jobs=1)
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+def test_killed_run_leaves_whole_files_and_the_next_one_finishes(tmp_path, at_once):
+    step = 0
+    while True:
+        before = contents(project := new_project(tmp_path / str(step)))
+        if not _killed_at(step, project):
+            break
+        left = {name: data for name, data in contents(project).items() if ".mindport-" not in name}
+        assert all(data in (before.get(name), at_once[name]) for name, data in left.items())
+        if step % 2:
+            convert_tree(project / "main.py", in_place=True)
+        convert_tree(project, in_place=True)
+        assert contents(project) == at_once
+        step += 1
+    assert step > 2 * 8
+
+
+def test_file_edited_during_a_run_is_kept(tmp_path):
+    file = tree(tmp_path, {"a.py": "import torch\n"}) / "a.py"
+    report = convert_tree(tmp_path, in_place=True, progress=lambda *_: file.write_text("newer = 1\n"))
+    assert (file.read_text(), report.exit_code) == ("newer = 1\n", 2)
+
+
+def test_pre_commit_rewrites_then_passes(tmp_path, at_once):
+    """The hooks as published, but run from this environment; benchmarks/hooks.py also installs them."""
+    project = new_project(tmp_path)
+    hooks = [hook | {"language": "system"} for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"repos": [{"repo": "local", "hooks": hooks}]}))
+    subprocess.run("git init -q && git add .", shell=True, cwd=project, check=True)
+
+    def run(*hook):
+        command = ["pre-commit", "run", *hook, "--all-files", "--config", tmp_path / "config.yaml"]
+        return subprocess.run(command, cwd=project, env=ENVIRONMENT | {"PRE_COMMIT_HOME": str(tmp_path)}).returncode
+
+    assert [run("mindport-check"), run("mindport"), run()] == [1, 1, 0]
+    assert {name: data for name, data in contents(project).items() if not name.startswith(".git")} == at_once

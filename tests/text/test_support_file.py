@@ -1,0 +1,85 @@
+"""ms_support.py holds just what is used, grows safely, and keeps what the user did to it."""
+
+import ast
+import builtins
+import collections
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from transform import MindportError, convert_tree, load_book
+from transform.common.paths import RULES
+from transform.source.support import Helper, shipped_helpers, support_text, update_support
+
+BOOK = load_book()
+PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
+
+
+def defined(text):
+    body = ast.parse(text).body
+    assigned = [
+        part.id
+        for node in body
+        if isinstance(node, ast.Assign)
+        for part in getattr(node.targets[0], "elts", node.targets)
+    ]
+    return [*(node.name for node in body if hasattr(node, "name")), *assigned]
+
+
+def test_names_are_unique_and_hide_no_builtin():
+    names = collections.Counter(n for path in (RULES / "support").glob("*.py") for n in defined(path.read_text()))
+    assert [name for name, count in names.items() if count > 1 or hasattr(builtins, name)] == []
+
+
+def test_only_what_is_used_goes_in():
+    assert sorted(defined(support_text(["todo"], BOOK))) == ["NotPorted", "_Gap", "todo"]
+
+
+def test_each_helper_brings_all_that_it_needs(tmp_path):
+    for start in range(40):
+        (tmp_path / f"part{start}.py").write_text(support_text(PUBLIC[start::40], BOOK))
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select", "F821,F811", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@settings(derandomize=True, max_examples=15, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PUBLIC), min_size=1, max_size=5))
+def test_adding_helpers_one_by_one_gives_the_same_file(names):
+    text = ""
+    for name in names:
+        text = update_support(text, [name], BOOK).text
+    assert text == support_text(names, BOOK)
+
+
+def test_users_edits_and_additions_are_kept():
+    mine = "import os\n\n\ndef mine():\n    return os.sep\n# the end\n"
+    edited = support_text(["never"], BOOK).replace("return False", "return 0") + mine
+    update = update_support(edited, ["todo", "mine", "missing"], BOOK)
+    assert all(piece in update.text for piece in ("return 0", "def mine()", "import os", "# the end", "def todo"))
+    assert (update.kept, update.unknown) == ([], ["missing"])
+
+
+def test_older_helper_is_upgraded_unless_it_was_edited():
+    old = "def never():\n    return None\n"
+    stamp = Helper(ast.parse(old).body[0], old, {}).digest
+    file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {stamp}\n{old}"
+    assert "return False" in update_support(file, [], BOOK).text
+    update = update_support(file.replace("None", "0"), [], BOOK)
+    assert "return 0" in update.text and update.kept == ["never"]
+
+
+def test_newer_format_is_refused():
+    with pytest.raises(MindportError, match="format 2"):
+        update_support(support_text(["todo"], BOOK).replace("format 1", "format 2"), ["never"], BOOK)
+
+
+def test_someone_elses_file_is_left_and_so_is_the_code_that_would_need_it(tmp_path):
+    files = {"ms_support.py": "mine = 1\n", "a.py": "import torch\ntorch.ones(2).std()\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert convert_tree(tmp_path, in_place=True).exit_code == 2
+    assert {name: (tmp_path / name).read_text() for name in files} == files
