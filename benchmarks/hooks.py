@@ -1,4 +1,4 @@
-"""Install the hooks from this repository with `pre-commit try-repo`, and run them on a small project.
+"""Install the hooks with `pre-commit try-repo`, and run them on a small project: `python -m benchmarks.hooks`.
 
 It takes a minute and needs a package index, which is why it is not among the tests.
 """
@@ -10,8 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.without_torch import python_without_torch
+
 ROOT = Path(__file__).parent.parent
-WITHOUT_TORCH = "import runpy, sys; sys.modules['torch'] = None; runpy.run_path('main.py')"
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def main() -> None:
             done = run(sys.executable, "-m", "pre_commit", "try-repo", published, *hook, "--all-files")
             print(done.stdout.rpartition("=\n")[2])
             codes.append(done.returncode)
-        found = run(sys.executable, "-B", "-c", WITHOUT_TORCH).stdout
+        found = run(python_without_torch(), "-B", "main.py").stdout
     print(f"exit codes {codes}\nPyTorch:   {expected}MindSpore: {found}", end="")
     sys.exit(codes != [1, 0] or found != expected or not expected)
 

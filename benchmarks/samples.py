@@ -17,6 +17,7 @@ import click
 import numpy as np
 import torch
 
+from benchmarks.without_torch import python_without_torch
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.verify.rules.examples import Prover, convert_program, module_source
 from transform.verify.rules.trials import Array, Outcome, Trial
@@ -140,7 +141,7 @@ Findings = list[tuple[Sample | Unwritable, Outcome]]
 
 
 def run(sources: Sources, limit: int | None, book: RuleBook) -> Iterator[tuple[str, Findings]]:
-    with Prover(book, timeout=30) as prover:
+    with Prover(book, 30, python_without_torch()) as prover:
         for name, make in sources.items():
             torch.manual_seed(0)
             random.seed(0)

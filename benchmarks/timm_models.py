@@ -13,6 +13,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.without_torch import python_without_torch
 from transform import MindportError, Verdict, convert_tree
 from transform.common.diagnostics import MARK
 from transform.verify.models.comparing import Pair, model_pair
@@ -24,20 +25,14 @@ import sys
 
 import torch
 
+# Beside a CPU-only PyTorch, PyPI's torchvision fails to import this module, which only tracing needs.
+sys.modules["torchvision._meta_registrations"] = type(sys)("unused")
 sys.path.insert(0, {folder!r})
-try:
-    import torchvision
-except RuntimeError:  # a build whose compiled operators do not fit this PyTorch; timm uses none of them
-    for name in [name for name in sys.modules if name.startswith("torchvision")]:
-        del sys.modules[name]
-    for name in ("nms", "qnms"):
-        torch.library.define(f"torchvision::{{name}}", "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor")
 import timm
 """
 PORT = """
 import sys
 
-sys.modules["torch"] = sys.modules["torchvision"] = None
 sys.path.insert(0, {folder!r})
 import timm
 """
@@ -101,7 +96,9 @@ def main(
         for module, (name, shape) in smallest_models(work).items():
             if modules and module not in modules:
                 continue
-            pair = pair or running.enter_context(model_pair(work / "original.py", work / "port.py", timeout=600))
+            if not pair:
+                files = work / "original.py", work / "port.py"
+                pair = running.enter_context(model_pair(*files, 600, mindspore_python=str(python_without_torch())))
             try:
                 status, detail = outcome(pair.compare(f"timm.create_model({name!r})", [shape], quick=not gradients))
             except MindportError as error:
@@ -129,7 +126,8 @@ def compare_pretrained(work: Path) -> None:
             "port": f"{model}.set_train(False)(__import__('mindspore').Tensor(images)).asnumpy()",
         }.items():
             program = f"from {side} import *; import numpy; images = numpy.load('images.npy'); "
-            subprocess.run([sys.executable, "-c", f"{program}numpy.save('{side}.npy', {logits})"], cwd=work, check=True)
+            python = python_without_torch() if side == "port" else sys.executable
+            subprocess.run([python, "-c", f"{program}numpy.save('{side}.npy', {logits})"], cwd=work, check=True)
         error = np.abs(np.load(work / "original.npy") - np.load(work / "port.npy")).max()
         click.echo(f"{name}: the logits differ by at most {error:.1e}")
 

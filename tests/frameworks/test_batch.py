@@ -1,8 +1,8 @@
 """Projects that the commands convert run without PyTorch."""
 
 from tests.helpers.pieces import new_project
-from tests.helpers.programs import run_script
 from tests.helpers.projects import NEEDS_SUPPORT, contents, mindport, tree
+from tests.helpers.scripts import run_script
 from transform import convert_tree
 
 
@@ -38,4 +38,5 @@ def test_folder_used_both_as_scripts_and_as_a_package(tmp_path):
     files = {"tools/__init__.py": "", "tools/stats.py": NEEDS_SUPPORT, "tools/run.py": "import stats\n"}
     tree(tmp_path, files | {"outer.py": "import tools.stats\n"})
     convert_tree(tmp_path, in_place=True)
-    assert run_script("tools/run.py", cwd=tmp_path) == run_script("outer.py", cwd=tmp_path) == "1.414\n"
+    for script in ("tools/run.py", "outer.py"):
+        assert run_script(script, cwd=tmp_path, without_torch=True) == "1.414\n"

@@ -13,7 +13,9 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from tests.helpers.converting import converted
-from tests.helpers.programs import assert_same, loaded, run_script
+from tests.helpers.isolation import without_torch
+from tests.helpers.programs import assert_same, loaded
+from tests.helpers.scripts import run_script
 from transform import convert_tree
 
 LOADING = "import random\nimport numpy as np\nimport torch\nfrom torch.utils.data import *\n"
@@ -39,9 +41,8 @@ def test_workers_share_a_stream_as_pytorchs_do():
     assert_same(source, LOADING)
 
 
-@pytest.fixture(scope="module")
-def twins():
-    """What each name becomes in converted code."""
+def load_twins():
+    """What each name becomes in converted code. The classes are new, so a test may change them."""
     names = {
         "torch": "manual_seed",
         "torch.utils.data": "DataLoader DistributedSampler random_split",
@@ -53,11 +54,14 @@ def twins():
     lines = "".join(f"    {name} = {module}.{name}\n" for module, text in names.items() for name in text.split())
     result = converted(f"class Twins:\n{lines}", "import torch\nimport torchvision\n")
     assert not result.diagnostics
-    with loaded(result) as module:
-        return module["Twins"]
+    with loaded(result.code, result.support) as module:
+        return module.Twins
 
 
-def test_shuffles_follow_the_seed_and_change_with_the_epoch(twins):
+@without_torch
+def test_shuffles_follow_the_seed_and_change_with_the_epoch():
+    twins = load_twins()
+
     def run(seed):
         twins.manual_seed(seed)
         loader = twins.DataLoader(range(30), 30, shuffle=True, num_workers=2, worker_init_fn=np.random.seed)
@@ -69,14 +73,18 @@ def test_shuffles_follow_the_seed_and_change_with_the_epoch(twins):
     assert sorted(first[0]) == list(range(30))
 
 
-def test_workers_leave_the_programs_random_numbers_alone(twins):
+@without_torch
+def test_workers_leave_the_programs_random_numbers_alone():
+    twins = load_twins()
     np.random.seed(5)
     drawn = list(twins.DataLoader(range(4), num_workers=2, collate_fn=lambda _: np.random.rand()))
     assert len(set(drawn)) == 4
     assert np.random.rand() == np.random.RandomState(5).rand()
 
 
-def test_ranks_cover_the_dataset(twins):
+@without_torch
+def test_ranks_cover_the_dataset():
+    twins = load_twins()
     samplers = [twins.DistributedSampler(range(21), 2, rank) for rank in (0, 1)]
     first, second = map(list, samplers)
     assert (len(first), len(second), {*first, *second}) == (11, 11, set(range(21)))
@@ -101,7 +109,9 @@ def test_ranks_cover_the_dataset(twins):
         ("RandomRotation", [(180, 180)], np.rot90(PIXELS, 2), 0),
     ],
 )
-def test_transforms_of_pictures_and_of_byte_tensors(twins, name, arguments, want, tensor_error):
+@without_torch
+def test_transforms_of_pictures_and_of_byte_tensors(name, arguments, want, tensor_error):
+    twins = load_twins()
     change, want = getattr(twins, name)(*arguments), np.atleast_3d(want)
     np.testing.assert_array_equal(np.atleast_3d(change(PICTURE)), want)
     tensor = ms.Tensor(PIXELS.transpose(2, 0, 1).copy())
@@ -110,13 +120,17 @@ def test_transforms_of_pictures_and_of_byte_tensors(twins, name, arguments, want
     assert np.abs(got.astype(int) - want).max() <= tensor_error
 
 
-def test_a_third_of_a_turn_of_hue_swaps_the_channels(twins):
+@without_torch
+def test_a_third_of_a_turn_of_hue_swaps_the_channels():
+    twins = load_twins()
     jitter, tensor = twins.ColorJitter(hue=(1 / 3, 1 / 3)), twins.ToTensor()(PICTURE)
     np.testing.assert_allclose(jitter(tensor).asnumpy(), np.roll(tensor.asnumpy(), 1, 0), atol=1e-5)
     assert jitter(Image.new("RGB", (1, 1), "red")).getpixel((0, 0)) == (0, 255, 0)
 
 
-def test_pictures_become_tensors_and_files(twins, tmp_path):
+@without_torch
+def test_pictures_become_tensors_and_files(tmp_path):
+    twins = load_twins()
     tensor = twins.ToTensor()(PICTURE)
     normal = twins.Normalize([0.1, 0.2, 0.3], [2, 3, 4])(tensor).asnumpy()
     assert normal.dtype == np.float32
@@ -128,7 +142,9 @@ def test_pictures_become_tensors_and_files(twins, tmp_path):
     np.testing.assert_array_equal(Image.open(tmp_path / "grid.png"), want)
 
 
-def test_image_folder(twins, tmp_path):
+@without_torch
+def test_image_folder(tmp_path):
+    twins = load_twins()
     for name in ("dog/b.PNG", "dog/deep/a.png", "cat/z.bmp"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         PICTURE.convert("L").save(tmp_path / name)
@@ -148,18 +164,20 @@ def idx_files(images, labels):
 
 
 @pytest.mark.parametrize("name", ["MNIST", "FashionMNIST"])
-def test_mnist_is_fetched_once_and_checked(twins, tmp_path, monkeypatch, name):
+@without_torch
+def test_mnist_is_fetched_once_and_checked(tmp_path, name):
+    twins = load_twins()
     dataset, sums = getattr(twins, name), []
     for file, content in idx_files(PIXELS, range(6)):
         packed = gzip.compress(content)
         (tmp_path / f"{file}.gz").write_bytes(packed)
         sums.append((f"{file}.gz", hashlib.md5(packed).hexdigest()))
-    monkeypatch.setattr(dataset, "mirrors", [f"{tmp_path.as_uri()}/"])
+    dataset.mirrors = [f"{tmp_path.as_uri()}/"]
     with pytest.raises(RuntimeError, match="download=True"):
         dataset(tmp_path)
     with pytest.raises(RuntimeError, match="checksum"):
         dataset(tmp_path, download=True)
-    monkeypatch.setattr(dataset, "resources", sums)
+    dataset.resources = sums
     dataset(tmp_path, download=True)
     assert (tmp_path / name / "raw/t10k-images-idx3-ubyte").is_file()
     (tmp_path / sums[0][0]).unlink()
@@ -174,15 +192,17 @@ def test_mnist_is_fetched_once_and_checked(twins, tmp_path, monkeypatch, name):
         ("CIFAR100", ["train", "test", "meta"], "fine_label"),
     ],
 )
-def test_cifar(twins, tmp_path, monkeypatch, name, files, key):
+@without_torch
+def test_cifar(tmp_path, name, files, key):
+    twins = load_twins()
     dataset, rows = getattr(twins, name), np.random.default_rng(1).integers(256, size=(2, 3072), dtype=np.uint8)
     batch, packed = tmp_path / "batch", tmp_path / "all.tar.gz"
     batch.write_bytes(pickle.dumps({"data": rows, f"{key}s": [1, 0], f"{key}_names": ["a", "b"]}, 2))
     with tarfile.open(packed, "w:gz") as archive:
         for file in files:
             archive.add(batch, f"{dataset.base_folder}/{file}")
-    monkeypatch.setattr(dataset, "url", packed.as_uri())
-    monkeypatch.setattr(dataset, "tgz_md5", hashlib.md5(packed.read_bytes()).hexdigest())
+    dataset.url = packed.as_uri()
+    dataset.tgz_md5 = hashlib.md5(packed.read_bytes()).hexdigest()
     assert len(dataset(tmp_path, download=True)) == 2 * (len(files) - 2)
     packed.unlink()
     test = dataset(tmp_path, train=False, download=True)

@@ -6,6 +6,7 @@ import pytest
 from pygls.uris import to_fs_path
 
 from tests.helpers.editors import asynchronous
+from tests.helpers.programs import value_of
 from tests.helpers.sources import PROGRAM
 from transform import convert_tree
 
@@ -31,7 +32,7 @@ async def test_each_kind_of_action_gives_code_that_runs(editor, monkeypatch):
 
     await editor.apply((await editor.actions("values =", ".sin()"))["selection"])
     assert "torch" not in editor.texts[editor.uri]
-    assert editor.run(monkeypatch)["main"]() == pytest.approx(old["main"]())
+    assert value_of("main()", editor.code, editor.support) == pytest.approx(old["main"]())
     assert "\n" not in editor.texts[editor.uri].replace("\r\n", "")
 
 
@@ -40,7 +41,7 @@ async def test_file_action_gives_the_bytes_of_the_command(editor, monkeypatch):
     await editor.type(PROGRAM)
     old = editor.run(monkeypatch)
     await editor.apply((await editor.actions("import torch"))["file"])
-    assert editor.run(monkeypatch)["result"] == pytest.approx(old["result"])
+    assert value_of("result", editor.code, editor.support) == pytest.approx(old["result"])
     assert await editor.actions("class Net") == {}
     file = Path(to_fs_path(editor.uri))
     file.parent.mkdir()

@@ -3,14 +3,17 @@
 import pytest
 
 from tests.helpers.converting import converted
+from tests.helpers.isolation import without_torch
 from tests.helpers.programs import loaded
 from tests.helpers.sources import GAPS
 
 
+@without_torch
 def test_gaps_raise_only_when_reached():
-    with loaded(converted(GAPS)) as names:
-        assert names["annotated"](1) is False
+    result = converted(GAPS)
+    with loaded(result.code, result.support) as module:
+        assert module.annotated(1) is False
         for name in ("decorated", "defaulted", "Derived", "hidden"):
             with pytest.raises(BaseException, match=r"torch\.made_up\.\w+ has not been ported") as caught:
-                names[name]()
+                getattr(module, name)()
             assert not isinstance(caught.value, Exception)

@@ -4,8 +4,8 @@ import json
 
 import nbformat
 
-from tests.helpers.programs import run_script
 from tests.helpers.projects import mindport
+from tests.helpers.scripts import run_script
 from tests.helpers.sources import notebook, sources
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers.converting import converted, part
-from tests.helpers.programs import loaded
+from tests.helpers.programs import value_of
 from tests.helpers.sources import PROGRAM
 from transform.source.parts import UNFINISHED
 
@@ -19,5 +19,4 @@ def test_pieces_in_any_order_and_then_the_file_give_the_same_number(pieces):
         text = part(text, text[: text.index(piece)].count("\n") + 1).code
     result = converted(text, imports="")
     assert "torch" not in result.code and UNFINISHED not in result.code and not result.diagnostics
-    with loaded(result) as names:
-        assert names["result"] == pytest.approx(original["result"], rel=1e-5)
+    assert value_of("result", result.code, result.support) == pytest.approx(original["result"], rel=1e-5)

@@ -1,9 +1,7 @@
 """A user's rule for a library of their own converts, runs and is proved."""
 
-import subprocess
-import sys
-
 from tests.helpers.projects import output_of
+from tests.helpers.scripts import run_script
 
 
 def test_a_header_and_a_rule_convert_a_program_that_runs(tmp_path, library):
@@ -13,8 +11,7 @@ def test_a_header_and_a_rule_convert_a_program_that_runs(tmp_path, library):
         "x = torch.ones(2)\nprint(scale(x, shift=1).tolist(), scale(by=3, x=x).tolist())\n"
     )
     output_of("convert", program, "-o", tmp_path / "out", *library)
-    run = subprocess.run([sys.executable, tmp_path / "out" / "program.py"], capture_output=True, text=True, check=False)
-    assert run.stdout == "[3.5, 3.5] [3.0, 3.0]\n", run.stderr
+    assert run_script("out/program.py", cwd=tmp_path, without_torch=True) == "[3.5, 3.5] [3.0, 3.0]\n"
 
 
 def test_a_users_rule_is_proved_and_checked(tmp_path, library, monkeypatch):

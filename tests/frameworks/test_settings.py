@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.helpers.programs import run_script
 from tests.helpers.projects import NEEDS_SUPPORT, tree
+from tests.helpers.scripts import run_script
 from transform import convert_tree
 
 

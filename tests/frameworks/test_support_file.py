@@ -2,6 +2,7 @@
 
 import ast
 
+from tests.helpers.programs import value_of
 from transform import load_book
 from transform.source.support import shipped_helpers, support_text
 
@@ -12,7 +13,5 @@ PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
 def test_all_helpers_load_together_on_the_oldest_python():
     text = support_text([*PUBLIC, "call_std", "get_in_features", "torch_nn_names"], BOOK)
     ast.parse(text, feature_version=(3, 9))
-    names = {}
-    exec(text, names)
-    assert set(PUBLIC) <= set(names)
+    assert set(PUBLIC) <= set(value_of("dir(ms_support)", "import ms_support", text))
     assert "TODO(mindport)" not in text

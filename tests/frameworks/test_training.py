@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from tests.helpers.programs import run_script
 from tests.helpers.projects import FIXTURES
+from tests.helpers.scripts import run_script
 from transform import convert_tree
 
 LOOPS = sorted(path.stem for path in (FIXTURES / "training").glob("*.py") if path.stem != "common")

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import transform
+from benchmarks.without_torch import python_without_torch
 from tests.helpers.projects import FIXTURES
 from transform.cli import main
 from transform.verify.models.comparing import model_pair
@@ -27,7 +28,7 @@ IMAGES, TOKENS = ["2x3x8x8"], ["2x6:int:50", "mask=2x6:bool", "scale=value:2"]
 
 @pytest.fixture(scope="module")
 def pair():
-    with model_pair(ORIGINAL, PORT) as started:
+    with model_pair(ORIGINAL, PORT, mindspore_python=str(python_without_torch())) as started:
         yield started
 
 
@@ -133,7 +134,8 @@ def test_a_converted_package_with_a_checkpoint_and_an_interpreter_without_mindpo
     source, out = tmp_path / "my 项目", tmp_path / "out"
     (source / "nets").mkdir(parents=True)
     (source / "nets" / "__init__.py").touch()
-    shutil.copy(ORIGINAL, source / "nets" / "parts.py")
+    shutil.copy(ORIGINAL, source / "transform.py")  # not mindport's package of that name
+    (source / "nets" / "parts.py").write_text("from transform import Vision\n")
     (source / "nets" / "models.py").write_bytes("\ufeff# 模型\r\nfrom .parts import Vision\r\n".encode())
     transform.convert_tree(source, out)
     names = {}
@@ -148,7 +150,7 @@ def test_a_converted_package_with_a_checkpoint_and_an_interpreter_without_mindpo
     result = verify(
         *(folder / "nets" / "models.py" for folder in (source, out)),
         *("--build", "Vision()", "--input", tmp_path / "x.npy", "--checkpoint", tmp_path / "last.pt"),
-        *("--torch-python", python, "--mindspore-python", python, "--format", "json"),
+        *("--torch-python", python, "--mindspore-python", python_without_torch(), "--format", "json"),
     )
     assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["same"] is True

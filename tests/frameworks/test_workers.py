@@ -12,19 +12,22 @@ import numpy as np
 import psutil
 import pytest
 
+from benchmarks.without_torch import python_without_torch
 from tests.helpers.converting import converted
+from tests.helpers.isolation import without_torch
 from tests.helpers.programs import loaded
 from tests.helpers.projects import FIXTURES
 from transform import convert_tree
 
 
-def launch(launcher, options, script, folder):
+def launch(python, launcher, options, script, folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    programs = Path(sys.executable).parent
-    command = [programs / launcher, *options.split(), "--master_addr=127.0.0.1", f"--master_port={port}", script]
-    settings = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
+    address = ["--master_addr=127.0.0.1", f"--master_port={port}"]
+    command = [python, Path(sys.executable).with_name(launcher), *options.split(), *address, script]
+    # msrun starts the first `python` that it finds.
+    settings = {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
     settings |= {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     folder.mkdir()
     with (folder / "launcher.log").open("w") as log:
@@ -46,17 +49,20 @@ def test_two_workers_end_with_pytorchs_weights(tmp_path):
     script = tmp_path / "out" / "train.py"
     assert "value_and_grad" in script.read_text() and {path.stem for path in report.taped} == {"clipping"}
     options = "--worker_num=2 --local_worker_num=2 --join=True --cluster_time_out=120"
-    got = launch("msrun", options, script, tmp_path / "mindspore")
-    want = launch("torchrun", "--nproc_per_node=2", FIXTURES / "workers" / "train.py", tmp_path / "torch")
+    got = launch(python_without_torch(), "msrun", options, script, tmp_path / "mindspore")
+    original = FIXTURES / "workers" / "train.py"
+    want = launch(Path(sys.executable), "torchrun", "--nproc_per_node=2", original, tmp_path / "torch")
     for ours, theirs in zip(got, want, strict=True):
         assert ours.keys() == theirs.keys()
         for key in theirs:
             np.testing.assert_allclose(*(np.array(side[key], float) for side in (ours, theirs)), 1e-4, 1e-5, True, key)
 
 
+@without_torch
 def test_several_workers_need_msrun():
-    with loaded(converted("join, rank = torch.distributed.init_process_group, torch.distributed.get_rank")) as names:
+    result = converted("join, rank = torch.distributed.init_process_group, torch.distributed.get_rank")
+    with loaded(result.code, result.support) as module:
         with pytest.raises(RuntimeError, match="msrun"):
-            names["join"]("gloo", rank=0, world_size=2)
+            module.join("gloo", rank=0, world_size=2)
         with pytest.raises(ValueError, match="init_process_group"):
-            names["rank"]()
+            module.rank()

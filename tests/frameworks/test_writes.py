@@ -3,6 +3,7 @@
 import pytest
 
 from tests.helpers.converting import converted, program
+from tests.helpers.isolation import without_torch
 from tests.helpers.programs import assert_same, loaded
 
 SEEN = {
@@ -85,12 +86,14 @@ def test_weight_reached_through_an_unknown_function_is_written():
     """)
 
 
+@without_torch
 def test_initialised_weights_can_be_trained_by_mindspores_own_optimizer():
     import mindspore as ms
 
     source = "layer = nn.Linear(2, 2)\nnn.init.ones_(layer.weight)\nwith torch.no_grad():\n    layer.bias[:] = 1"
-    with loaded(converted(source)) as names:
-        weights = names["layer"].trainable_params()
+    result = converted(source)
+    with loaded(result.code, result.support) as module:
+        weights = module.layer.trainable_params()
     ms.nn.SGD(weights, 0.5)(tuple(ms.ops.ones_like(weight) for weight in weights))
     assert [float(weight.mean()) for weight in weights] == [0.5, 0.5]
 

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite(f"{__name__}.converting", f"{__name__}.programs")
+pytest.register_assert_rewrite(*(f"{__name__}.{name}" for name in ("converting", "programs", "projects", "scripts")))

@@ -67,10 +67,19 @@ class Editor:
         params = types.HoverParams(types.TextDocumentIdentifier(self.uri), self.place(piece))
         return await self.client.text_document_hover_async(params)
 
+    @property
+    def code(self):
+        return self.texts[self.uri]
+
+    @property
+    def support(self):
+        return next((text for uri, text in self.texts.items() if uri != self.uri), "")
+
     def run(self, monkeypatch):
+        """In this process, since a buffer that is partly converted needs both frameworks."""
         support = type(sys)("ms_support")
-        exec(next((text for uri, text in self.texts.items() if uri != self.uri), ""), vars(support))
+        exec(self.support, vars(support))
         monkeypatch.setitem(sys.modules, "ms_support", support)
         names = {}
-        exec(self.texts[self.uri], names)
+        exec(self.code, names)
         return names

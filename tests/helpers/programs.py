@@ -1,76 +1,113 @@
-"""Run a small program as it is on PyTorch, and converted on MindSpore."""
+"""Run a small program as it is on PyTorch, and converted on MindSpore where PyTorch is absent."""
 
 import contextlib
-import os
-import subprocess
+import linecache
 import sys
 import textwrap
 import types
+from dataclasses import dataclass
 
 import numpy as np
 
 from tests.helpers.converting import IMPORTS, converted
+from tests.helpers.isolation import HAS_TORCH, without_torch
+from transform.harness.frameworks import adapter_for
 
 X = np.array([[-1.5, 0.5, 2.0, -0.25], [1.0, -2.0, 0.75, 3.0], [0.1, -0.6, -1.2, 0.9]], np.float32)
 
 
-@contextlib.contextmanager
-def loaded(result):
-    """The converted module's names."""
-    support = types.ModuleType("ms_support")
-    exec(result.support, vars(support))
-    outer, sys.modules["ms_support"] = sys.modules.get("ms_support"), support
-    try:
-        names = {"__name__": "converted"}
-        exec(result.code, names)
-        yield names
-    finally:
-        sys.modules.pop("ms_support")
-        if outer:
-            sys.modules["ms_support"] = outer
+@dataclass
+class Tensor:
+    """A tensor of either framework."""
+
+    dtype: str
+    values: np.ndarray
 
 
-def assert_same(source, imports=IMPORTS, gradient=False):
-    """The program's `main(x)` gives the same in both frameworks, with no mark. Gives the converted code."""
-    import mindspore as ms
-    import torch
+def assert_same(source, imports=IMPORTS, gradient=False, **options):
+    """The program's `main(x)` gives the same in both frameworks, with no mark. Gives the converted code.
 
-    original = {"__name__": "original"}
-    exec(imports + textwrap.dedent(source), original)
-    result = converted(source, imports)
+    `main` gives tensors, arrays and plain values, in lists, tuples and dicts. With `gradient`, it gives one tensor.
+    """
+    with _module("original", imports + textwrap.dedent(source)) as original:
+        want = _run_main(adapter_for("torch"), original.main, gradient)
+    result = converted(source, imports, **options)
     assert not result.diagnostics
-    with loaded(result) as names:
-        _compare(names["main"](ms.Tensor(X.copy())), original["main"](torch.tensor(X)))
-        if gradient:
-            root = torch.tensor(X, requires_grad=True)
-            total = (original["main"](root * 1) * torch.tensor(X + 3)).sum()
-            total.backward()
-            got = ms.value_and_grad(lambda x: (names["main"](x * 1) * ms.Tensor(X + 3)).sum())(ms.Tensor(X.copy()))
-            _compare(got, (total, root.grad))
+    _compare(_run_converted_main(result.code, result.support, gradient), want)
     return result.code
 
 
-def _compare(got, want):
-    if hasattr(want, "detach"):
-        got, want = got.asnumpy(), want.detach().numpy()
-        assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    if isinstance(want, np.ndarray):
-        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
-    elif isinstance(want, list | tuple):
-        for pair in zip(got, want, strict=True):
-            _compare(*pair)
+@contextlib.contextmanager
+def loaded(code, support):
+    """A converted module, such as `loaded(result.code, result.support)`."""
+    assert not HAS_TORCH, "converted code runs in a function that is decorated with @without_torch"
+    with _module("ms_support", support), _module("converted", code) as module:
+        yield module
+
+
+@without_torch
+def value_of(expression, code, support):
+    """A plain value from a converted module."""
+    with loaded(code, support) as module:
+        return eval(expression, vars(module))
+
+
+@contextlib.contextmanager
+def _module(name, source):
+    file = f"{name}.py"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)  # for tracebacks
+    module = sys.modules[name] = types.ModuleType(name)
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+        yield module
+    finally:
+        del sys.modules[name]
+
+
+@without_torch
+def _run_converted_main(code, support, gradient):
+    with loaded(code, support) as module:
+        return _run_main(adapter_for("mindspore"), module.main, gradient)
+
+
+def _run_main(framework, main, gradient):
+    framework.reset()
+    found = {"result": _plain(framework, main(framework.tensor(X)))}
+
+    def losses(x):
+        loss = (main(x * 1) * framework.tensor(X + 3)).sum()
+        found["loss"] = _plain(framework, loss)
+        return [loss]
+
+    if gradient:
+        found["gradient"] = _plain(framework, framework.gradients(losses, [framework.tensor(X)], []))
+    return found
+
+
+def _plain(framework, value):
+    if isinstance(value, framework.tensor_class):
+        return Tensor(framework.dtype_name(value.dtype), framework.plain_array(value))
+    if isinstance(value, list | tuple):
+        return [_plain(framework, part) for part in value]
+    if isinstance(value, dict):
+        return {key: _plain(framework, part) for key, part in value.items()}
+    return framework.dtype_name(value) or value
+
+
+def _compare(got, want, place=""):
+    if isinstance(want, Tensor | list | dict):
+        assert type(got) is type(want), place
+    if isinstance(want, Tensor):
+        assert (got.dtype, got.values.shape) == (want.dtype, want.values.shape), place
+        _compare(got.values, want.values, place)
+    elif isinstance(want, np.ndarray):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, err_msg=place)
+    elif isinstance(want, list):
+        assert len(got) == len(want), place
+        _compare(dict(enumerate(got)), dict(enumerate(want)), place)
+    elif isinstance(want, dict):
+        assert got.keys() == want.keys(), place
+        for key in want:
+            _compare(got[key], want[key], f"{place}[{key!r}]")
     else:
-        assert got == want
-
-
-def run_script(*arguments, cwd, without_torch=False):
-    """What a Python program prints."""
-    block = "import sys; sys.modules['torch'] = None; " if without_torch else "import sys; "
-    if without_torch:  # as in conftest.py
-        block += "import mindspore; mindspore.runtime.dispatch_threads_num(1); "
-    script, *rest = map(str, arguments)
-    start = f"{block}import runpy, os; sys.argv = {[script, *rest]!r}; sys.path[0] = os.path.dirname(sys.argv[0]); "
-    command = [sys.executable, "-B", "-c", start + "runpy.run_path(sys.argv[0], run_name='__main__')"]
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, env=os.environ | {"GLOG_v": "3"})
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+        assert got == want, place

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
 from transform.harness.frameworks.base import Array, Framework
+
+_TORCHVISION_TRACING = "torchvision._meta_registrations"
 
 
 class Torch(Framework):
@@ -18,7 +22,8 @@ class Torch(Framework):
     forward_method = "forward"
 
     def configure(self) -> None:
-        """PyTorch's defaults serve."""
+        # Beside a CPU-only PyTorch, PyPI's torchvision fails to import this module, which only tracing needs.
+        sys.modules.setdefault(_TORCHVISION_TRACING, ModuleType(_TORCHVISION_TRACING))
 
     def seed(self, seed: int) -> None:
         torch.manual_seed(seed)
