@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from transform.graph.emit.models import Emission, emit_model
     from transform.graph.inspection.boards import Board
     from transform.graph.inspection.loaded import LoadedModel, load_model
-    from transform.project.batch import Report, convert_tree
+    from transform.project.batch import convert_tree
+    from transform.project.converter import Conversion, convert_source
+    from transform.project.report import Report
+    from transform.project.settings import Settings, load_settings
     from transform.reports.page import write_page
     from transform.rulebook.book import RuleBook, load_book
-    from transform.source.convert import Conversion, convert_source
-    from transform.source.settings import Settings, load_settings
     from transform.syntax.parsing import SourceError
     from transform.verify.models import verify_models
     from transform.verify.models.verdict import Verdict
@@ -22,23 +23,23 @@ if TYPE_CHECKING:
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
     "Board": "graph.inspection.boards",
-    "Conversion": "source.convert",
+    "Conversion": "project.converter",
     "Diagnostic": "common.diagnostics",
     "Emission": "graph.emit.models",
     "LoadedModel": "graph.inspection.loaded",
     "MindportError": "common.errors",
-    "Report": "project.batch",
+    "Report": "project.report",
     "RuleBook": "rulebook.book",
-    "Settings": "source.settings",
+    "Settings": "project.settings",
     "SourceError": "syntax.parsing",
     "Verdict": "verify.models.verdict",
-    "convert_source": "source.convert",
+    "convert_source": "project.converter",
     "convert_tree": "project.batch",
     "convert_weights": "weights",
     "emit_model": "graph.emit.models",
     "load_book": "rulebook.book",
     "load_model": "graph.inspection.loaded",
-    "load_settings": "source.settings",
+    "load_settings": "project.settings",
     "verify_models": "verify.models",
     "write_page": "reports.page",
 }

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from transform.common.errors import MindportError
+from transform.common.paths import RULES
 from transform.common.safetensors_files import DTYPES, LazyTensor, write_safetensors
 from transform.common.writing import replacing
 
 # The rules are inside the package in a wheel, and beside it in a checkout.
-_HELPERS = "transform.rules.support" if (Path(__file__).parent / "rules").is_dir() else "rules.support"
-_reading = importlib.import_module(f"{_HELPERS}.checkpoint_reading")
-_writing = importlib.import_module(f"{_HELPERS}.checkpoint_writing")
+_HELPERS = "transform.rules.support" if RULES.parent == Path(__file__).parent else "rules.support"
+_reading = importlib.import_module(f"{_HELPERS}.data.checkpoint_reading")
+_writing = importlib.import_module(f"{_HELPERS}.data.checkpoint_writing")
 
 
 def convert_weights(source: Path, output: Path, keys: Sequence[str] = (), force: bool = False) -> int:

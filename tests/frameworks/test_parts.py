@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.helpers.converting import converted, part
 from tests.helpers.programs import value_of
 from tests.helpers.sources import PROGRAM
-from transform.source.parts import UNFINISHED
+from transform.source.selection import UNFINISHED
 
 
 @settings(derandomize=True, max_examples=12, deadline=None, database=None)

@@ -4,10 +4,11 @@ import ast
 
 from tests.helpers.programs import value_of
 from transform import load_book
-from transform.source.support import shipped_helpers, support_text
+from transform.rulebook.helpers.library import library_for
+from transform.rulebook.helpers.support_file import support_text
 
 BOOK = load_book()
-PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
+PUBLIC = sorted(name for name in library_for(BOOK).all_written() if not name.startswith("_"))
 
 
 def test_all_helpers_load_together_on_the_oldest_python():

@@ -3,8 +3,8 @@
 import textwrap
 
 from transform import convert_source, load_book
-from transform.source.convert import Converter
-from transform.source.parts import Request
+from transform.project.converter import Converter
+from transform.source.selection import Request
 
 IMPORTS = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n\n"
 

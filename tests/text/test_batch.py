@@ -46,7 +46,7 @@ def test_bad_files_do_not_stop_the_batch(tmp_path):
 
 
 def test_worker_that_dies_costs_one_file(tmp_path, monkeypatch):
-    from transform.source.convert import Converter
+    from transform.project.converter import Converter
 
     usual = Converter.convert
     monkeypatch.setattr(

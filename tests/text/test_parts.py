@@ -10,7 +10,7 @@ from tests.helpers.converting import converted, part
 from tests.helpers.projects import FIXTURES
 from tests.helpers.sources import PROGRAM
 from transform import convert_source
-from transform.source.parts import UNFINISHED
+from transform.source.selection import UNFINISHED
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Index

@@ -12,7 +12,7 @@ from transform import convert_source, convert_tree, load_book
 from transform.common.paths import RULES
 from transform.rulebook.book import shipped_rule_files
 from transform.rulebook.rules import load_rules
-from transform.source.rewrites import forms
+from transform.source.editing import forms
 from transform.verify.rules.examples import converted_body, parse_example, program
 
 ROOT = Path(__file__).parents[2]
@@ -40,13 +40,18 @@ def converted_example(example):
 @cache
 def converted_examples(rule_file):
     """The snapshot's text, and the forms that were written for it."""
-    entries = []
-    with mock.patch.object(forms._Filler, "fill", autospec=True, side_effect=forms._Filler.fill) as fill:
+    entries, reached, fill = [], set(), forms._Filler.fill
+
+    def noting_form(filler, form, rule):
+        written = fill(filler, form, rule)
+        reached.add((rule.names[0], form))
+        return written
+
+    with mock.patch.object(forms._Filler, "fill", noting_form):
         for rule in load_rules(rule_file):
             for number, example in enumerate(rule.examples, 1):
                 entries.append(f"{rule.names[0]} #{number}\n{textwrap.indent(converted_example(example), '    ')}\n")
-    written = [call.args for call in fill.call_args_list if not call.args[0].rehearsing]
-    return "".join(entries), {(rule.names[0], form) for _, form, rule in written}
+    return "".join(entries), reached
 
 
 @pytest.mark.parametrize("rule_file", shipped_rule_files(), ids=lambda path: path.stem)

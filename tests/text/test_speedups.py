@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from transform import load_book
 from transform.common.paths import RULES
 from transform.rulebook.book import index_rules, shipped_rule_files
-from transform.source.support import helper_named, shipped_helpers
+from transform.rulebook.helpers.library import HelperLibrary
+from transform.rulebook.rules import load_rule_file
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
 from transform.syntax.printing import render
@@ -47,13 +48,14 @@ def test_copying_unchanged_statements_prints_what_libcst_prints(pieces, newline,
 
 
 def test_shipped_rules_pass_the_checks_that_loading_them_skips():
-    assert index_rules(shipped_rule_files()) == load_book().rules
+    assert index_rules({path: load_rule_file(path) for path in shipped_rule_files()}) == load_book().rules
 
 
 def test_each_helper_is_found_without_parsing_the_others():
-    whole = {ast.dump(node) for path in (RULES / "support").glob("*.py") for node in ast.parse(path.read_bytes()).body}
-    helpers = shipped_helpers()
-    assert all(helper_named(name, load_book()) is helper for name, helper in helpers.items())
+    whole = {ast.dump(node) for path in (RULES / "support").rglob("*.py") for node in ast.parse(path.read_bytes()).body}
+    library = HelperLibrary(load_book())
+    helpers = library.all_written()
+    assert all(library.written(name) is helper for name, helper in helpers.items())
     assert {ast.dump(helper.node) for helper in helpers.values()} == {
         dump for dump in whole if not dump.startswith(("Import", "Expr"))
     }

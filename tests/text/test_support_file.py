@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 
 from transform import MindportError, convert_tree, load_book
 from transform.common.paths import RULES
-from transform.source.support import Helper, shipped_helpers, support_text, update_support
+from transform.rulebook.helpers.library import library_for
+from transform.rulebook.helpers.stamps import stamp_of
+from transform.rulebook.helpers.support_file import support_text, update_support
 
 BOOK = load_book()
-PUBLIC = sorted(name for name in shipped_helpers() if not name.startswith("_"))
+PUBLIC = sorted(name for name in library_for(BOOK).all_written() if not name.startswith("_"))
 
 
 def defined(text):
@@ -30,7 +32,7 @@ def defined(text):
 
 
 def test_names_are_unique_and_hide_no_builtin():
-    names = collections.Counter(n for path in (RULES / "support").glob("*.py") for n in defined(path.read_text()))
+    names = collections.Counter(n for path in (RULES / "support").rglob("*.py") for n in defined(path.read_text()))
     assert [name for name, count in names.items() if count > 1 or hasattr(builtins, name)] == []
 
 
@@ -65,7 +67,7 @@ def test_users_edits_and_additions_are_kept():
 
 def test_older_helper_is_upgraded_unless_it_was_edited():
     old = "def never():\n    return None\n"
-    stamp = Helper(ast.parse(old).body[0], old, {}).digest
+    stamp = stamp_of(ast.parse(old).body[0])
     file = f"# mindport: support format 1\nimport os\n\n\n# mindport: {stamp}\n{old}"
     assert "return False" in update_support(file, [], BOOK).text
     update = update_support(file.replace("None", "0"), [], BOOK)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from transform.project.settings import Settings
     from transform.rulebook.book import RuleBook
-    from transform.source.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,7 +48,7 @@ def settings_options(command: F) -> F:
 
 
 def chosen_settings(config: Path | None, isolated: bool) -> "Settings | None":
-    from transform.source.settings import Settings, load_settings
+    from transform.project.settings import Settings, load_settings
 
     if config and isolated:
         raise click.UsageError("Choose either --config or --isolated.")

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import click
 
-from transform.project.batch import Progress, Report
+from transform.project.batch import Progress
+from transform.project.report import Report
 
-_MOST_LISTED = 15
+_MAX_LISTED = 15
 
 
 @contextmanager
@@ -61,10 +62,10 @@ def print_summary(report: Report, verb: str) -> None:
         _count(warnings, "warning"),
     ]
     click.echo(f"{files}. {', '.join(counts)}.", err=True)
-    for api, count in gaps.most_common(_MOST_LISTED):
+    for api, count in gaps.most_common(_MAX_LISTED):
         click.echo(f"{count:6}  {api}", err=True)
-    if len(gaps) > _MOST_LISTED:
-        click.echo(f"        and {len(gaps) - _MOST_LISTED} more", err=True)
+    if len(gaps) > _MAX_LISTED:
+        click.echo(f"        and {len(gaps) - _MAX_LISTED} more", err=True)
     if report.dependents:
         names = ", ".join(map(click.format_filename, report.dependents))
         click.echo(f"Taken along, since they get PyTorch through the other files: {names}", err=True)

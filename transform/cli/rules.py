@@ -12,6 +12,7 @@ import click
 from transform.cli.options import book_options
 from transform.common.errors import MindportError
 from transform.common.paths import RULES
+from transform.rulebook.structural import PYTORCH
 
 if TYPE_CHECKING:
     from transform.rulebook.book import RuleBook
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 Paths = tuple[Path, ...]
 _files = click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-_PREFIXES = {"F": "torch.nn.functional", "nn": "torch.nn", "Tensor": "torch.Tensor", "Module": "torch.nn.Module"}
 
 
 @click.group()
@@ -66,10 +66,10 @@ def show(api: str, rules: Paths, signatures: Paths) -> None:
 
     book, _ = _chosen((), rules, signatures)
     first, dot, rest = api.partition(".")
-    name = book.canonical(_PREFIXES.get(first, first) + dot + rest)
+    name = book.canonical(book.vocabulary.short_names.get(first, first) + dot + rest)
     rule = book.rules.get(name)
     if not (rule or book.knows(name) or book.advice(name)):
-        close = difflib.get_close_matches(name if dot else f"torch.{name}", book.rules, n=3)
+        close = difflib.get_close_matches(name if dot else f"{PYTORCH}.{name}", book.rules, n=3)
         raise MindportError(f"{api} is not a known API" + (f"; did you mean {' or '.join(close)}?" if close else ""))
     is_called = name not in book.apis or book.apis[name].kind != "attribute"
     click.echo("\n".join(signature_text(name, overload) for overload in book.overloads(name) if is_called) or name)
@@ -172,7 +172,7 @@ def reference(rules: Paths, signatures: Paths) -> None:
         _title(file): [rule for rule in load_rules(file) if any(book.rules.get(name) == rule for name in rule.names)]
         for file in (*shipped_rule_files(), *rules)
     }
-    click.echo(reference_text(topics), nl=False)
+    click.echo(reference_text(topics, book.vocabulary.short_names), nl=False)
 
 
 def _title(file: Path) -> str:

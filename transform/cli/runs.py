@@ -8,12 +8,13 @@ import click
 
 from transform.cli.options import chosen_settings
 from transform.cli.output import print_diagnostics, print_summary, progress_bar
-from transform.project.batch import Report, convert_tree
+from transform.project.batch import convert_tree
+from transform.project.converter import convert_source
 from transform.project.exclusion import Exclusion
 from transform.project.files import absolute
+from transform.project.report import Report
+from transform.project.settings import SettingsFinder
 from transform.rulebook.book import RuleBook
-from transform.source.convert import convert_source
-from transform.source.settings import SettingsFinder
 from transform.syntax.parsing import SourceError
 
 
@@ -46,7 +47,6 @@ class Run:
                 settings=settings,
                 exclude=self.exclude,
                 keep_originals=self.report is not None,
-                compress_changes=True,
             )
 
     def standard_input(self, paths: tuple[Path, ...]) -> tuple[Report, bool]:

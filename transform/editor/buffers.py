@@ -8,9 +8,9 @@ import libcst as cst
 
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.editor.repair import repaired
-from transform.source.convert import Conversion, Converter
-from transform.source.draft import Draft
-from transform.source.parts import Request
+from transform.project.converter import Conversion, Converter
+from transform.source.conversion import FileConversion
+from transform.source.selection import Request
 from transform.syntax.parsing import SourceError, split_lines, with_deep_stack
 from transform.syntax.positions import Place
 from transform.syntax.tree import descendants
@@ -32,37 +32,37 @@ class Buffer:
         self.lines = split_lines(text)
         self._readable, self._hidden = text, set[int]()
         self._error: Diagnostic | None = None
-        self._draft: Draft | None = None
+        self._analysed: FileConversion | None = None
         self._conversions: dict[range | None, Conversion] = {}
         try:
-            self._draft = converter.draft(text, path)
+            self._analysed = converter.analysed(text, path)
         except SourceError as error:
             self._error = error.diagnostic(path)
             if error.code == "MP001" and (found := repaired(text)):
                 self._readable, self._hidden = found
-                self._draft = converter.draft(self._readable, path)
+                self._analysed = converter.analysed(self._readable, path)
 
     def diagnostics(self) -> list[Diagnostic]:
-        draft = self._draft
-        found = with_deep_stack(lambda: [*self._note(draft), *draft.diagnostics()]) if draft else []
+        analysed = self._analysed
+        found = with_deep_stack(lambda: [*self._note(analysed), *analysed.diagnostics()]) if analysed else []
         return [self._error, *found] if self._error else found
 
-    def _note(self, draft: Draft) -> Iterator[Diagnostic]:
+    def _note(self, analysed: FileConversion) -> Iterator[Diagnostic]:
         """One note for the file; one for each use would bury the gaps."""
-        first = next(iter(draft.findings.imports or draft.findings.uses), None)
-        if draft.changes and first:
-            [(line, column, end)] = draft.locator.places([first])
+        first = next(iter(analysed.analysis.imports or analysed.analysis.uses), None)
+        if analysed.changes and first:
+            [(line, column, end)] = analysed.locator.places([first])
             message = "This is PyTorch code, which mindport can convert"
             yield Diagnostic("MP301", message, ADVICE["MP301"], self.path, line, column, end_column=end)
 
     def api_at(self, line: int, column: int) -> tuple[str, Place] | None:
-        draft = self._draft
-        if not draft:
+        analysed = self._analysed
+        if not analysed:
             return None
-        holders = [statement for statement, span in draft.locator.spans.items() if line in span]
-        apis = {node: use.api for node, use in draft.findings.uses.items()} | draft.findings.imports
+        holders = [statement for statement, span in analysed.locator.spans.items() if line in span]
+        apis = {node: use.api for node, use in analysed.analysis.uses.items()} | analysed.analysis.imports
         nodes = [node for holder in holders[-1:] for node in descendants(holder) if node in apis]
-        places = with_deep_stack(lambda: draft.locator.places(nodes))
+        places = with_deep_stack(lambda: analysed.locator.places(nodes))
         found = [
             (apis[node], place)
             for node, place in zip(nodes, places, strict=True)
@@ -72,12 +72,12 @@ class Buffer:
 
     def offers(self, lines: range, is_selection: bool, converter: Converter) -> Iterator[Offer]:
         """The conversions that change something, the narrowest first."""
-        if not self._draft:
+        if not self._analysed:
             return
         wishes: list[tuple[str, range | None]] = [("selection", lines)] if is_selection else []
-        for node, span in reversed(self._draft.locator.spans.items()):
+        for node, span in reversed(self._analysed.locator.spans.items()):
             if isinstance(node, cst.ClassDef | cst.FunctionDef) and lines[0] in span and lines[-1] in span:
-                info = self._draft.editor.class_of(node) if isinstance(node, cst.FunctionDef) else None
+                info = self._analysed.context.class_of(node) if isinstance(node, cst.FunctionDef) else None
                 if not (info and info.layer):  # a module's method cannot go without its class
                     wishes.append((f"{'class' if type(node) is cst.ClassDef else 'function'} {node.name.value}", span))
         for name, part in (*wishes, ("file", None)):
@@ -87,10 +87,6 @@ class Buffer:
                     self._conversions[part] = converter.convert(self._readable, self.path, request=request)
                 if self._conversions[part].changed:
                     yield Offer(f"Convert {name} to MindSpore", self._readable, self._conversions[part])
-
-    def release(self) -> None:
-        if self._draft:
-            self._draft.release()
 
     def hides(self, lines: range) -> bool:
         return not self._hidden.isdisjoint(lines)

@@ -8,10 +8,10 @@ from lsprotocol import types
 from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import PositionCodec, Workspace
 
+from transform.project.converter import Conversion
+from transform.project.settings import SUPPORT_FILE
 from transform.rulebook.book import RuleBook
-from transform.source.convert import Conversion
-from transform.source.settings import SUPPORT_FILE
-from transform.source.support import update_support
+from transform.rulebook.helpers.support_file import update_support
 from transform.syntax.parsing import decode, split_lines
 
 Change = types.TextDocumentEdit | types.CreateFile

@@ -4,14 +4,14 @@ from transform.common.diagnostics import ADVICE
 from transform.rulebook.book import RuleBook
 from transform.rulebook.reference import entry, remarks, signature_text
 
-_MOST_OVERLOADS = 4
+_MAX_OVERLOADS = 4
 
 
 def describe(api: str, book: RuleBook) -> str | None:
     rule = book.rules.get(api)
     if book.is_namespace(api) and not rule:
         return None
-    overloads = () if book.is_attribute(api) else book.overloads(api)[:_MOST_OVERLOADS]
+    overloads = () if book.is_attribute(api) else book.overloads(api)[:_MAX_OVERLOADS]
     heading = "\n".join(signature_text(api, overload) for overload in overloads) or api
     lines = [f"```python\n{heading}\n```", ""]
     if not rule:

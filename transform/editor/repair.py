@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from transform.syntax.parsing import native_tree, split_lines
 
-_MOST_ERRORS = 5
+_MAX_ERRORS = 5
 
 
 def repaired(text: str) -> tuple[str, set[int]] | None:
     """Text that parses and has as many lines, and which of them were hidden, from 1."""
     original = lines = split_lines(text)
-    for _ in range(_MOST_ERRORS):
+    for _ in range(_MAX_ERRORS):
         if (broken := _error_line(lines)) is None:
             break
         block = _block_around(lines, broken)

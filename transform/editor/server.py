@@ -15,10 +15,10 @@ from transform.common.errors import MindportError
 from transform.editor.buffers import Buffer, Offer
 from transform.editor.edits import column_of, document_edit, line_edits, path_of, position, support_changes
 from transform.editor.hover import describe
+from transform.project.converter import NOTEBOOK, Converter, collector_paused
 from transform.project.exclusion import Exclusion
+from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.rulebook.book import RuleBook
-from transform.source.convert import NOTEBOOK, Converter, collector_paused
-from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
 
 _KIND = types.CodeActionKind.RefactorRewrite
 _SEVERITIES = {
@@ -74,8 +74,6 @@ class Server(LanguageServer):
         earlier = self._buffers.pop(uri, None)
         with collector_paused():
             self._publish(uri)
-            if earlier:
-                earlier.release()
             del earlier
             gc.collect(1)
 

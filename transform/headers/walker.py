@@ -76,7 +76,7 @@ def read_header(header: Path, flags: Sequence[str], wanted: Callable[[Path], boo
     except (cindex.TranslationUnitLoadError, UnicodeError) as error:
         raise MindportError(f"{header}: clang could not start with the options {' '.join(flags)}") from error
     try:
-        # After an error clang goes on, and calls every type that it missed `int`.
+        # After an error clang goes on, and calls every type that it unseen_writes `int`.
         errors = [found.format() for found in unit.diagnostics if found.severity >= cindex.Diagnostic.Error]
         if errors:
             raise MindportError("\n".join([f"{header}: clang reports errors:", *errors[:_SHOWN_ERRORS]]))

@@ -1,79 +1,30 @@
 """Convert files and trees: into another folder, in place, or only to see what would change."""
 
-import filecmp
 import os
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from transform.common.diagnostics import ADVICE, Diagnostic, file_error
+from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.common.errors import MindportError
 from transform.common.writing import remove_scratch_files, write_atomically
+from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, absolute, find_entries, require_inside
 from transform.project.journal import Journal, digest, digest_of, locked
-from transform.project.mentions import Mention, mentions_in
+from transform.project.mentions import mentions_in
+from transform.project.output_folder import OutputFolder
+from transform.project.report import Report
+from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.project.workers import Outcome, convert_entries
 from transform.rulebook.book import RuleBook, shipped_book
-from transform.source.convert import Converter
-from transform.source.settings import SUPPORT_FILE, Settings, SettingsFinder
-from transform.source.support import prepare_helpers, update_support
+from transform.rulebook.helpers.support_file import update_support
 from transform.syntax.parsing import decode
 
 PathLike = Path | str
 Progress = Callable[[int, int], None]
-
-
-@dataclass
-class Report:
-    #: The Python files that were read.
-    files: list[Path] = field(default_factory=list)
-    #: The new bytes of each file that the conversion changes or adds, by its path in the input.
-    changes: MutableMapping[Path, bytes] = field(default_factory=dict, repr=False)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    #: How often each API was converted.
-    uses: Counter[str] = field(default_factory=Counter)
-    #: The lines whose gradients come from MindSpore's private eager tape.
-    taped: dict[Path, tuple[int, ...]] = field(default_factory=dict)
-    #: Where requirements, project files and launch scripts name PyTorch.
-    mentions: list[Mention] = field(default_factory=list)
-    #: The files that were not asked for, but could not have been converted rightly after those that were.
-    dependents: list[Path] = field(default_factory=list)
-    #: How many uses were converted in each file.
-    converted: dict[Path, int] = field(default_factory=dict, repr=False)
-    #: With `keep_originals`, the old bytes of the files that were written over.
-    originals: dict[Path, bytes] = field(default_factory=dict, repr=False)
-
-    @property
-    def exit_code(self) -> int:
-        """0 if nothing is left to do, 1 if there are gaps or warnings, 2 if a file could not be handled."""
-        return max((2 if diagnostic.is_error else 1 for diagnostic in self.diagnostics), default=0)
-
-
-class _Compressed(MutableMapping[Path, bytes]):
-    def __init__(self, packed: dict[Path, bytes]) -> None:
-        self._packed = packed
-
-    def __getitem__(self, path: Path) -> bytes:
-        return zlib.decompress(self._packed[path])
-
-    def __setitem__(self, path: Path, data: bytes) -> None:
-        self._packed[path] = zlib.compress(data, 1)
-
-    def __delitem__(self, path: Path) -> None:
-        del self._packed[path]
-
-    def __contains__(self, path: object) -> bool:
-        return path in self._packed
-
-    def __iter__(self) -> Iterator[Path]:
-        return iter(self._packed)
-
-    def __len__(self) -> int:
-        return len(self._packed)
 
 
 def convert_tree(
@@ -95,15 +46,15 @@ def convert_tree(
 
     A file that cannot be handled is reported, and the rest are converted. `progress` gets (files done, files in all).
     Each file follows its project's settings, unless others are given; `exclude` adds patterns to them.
-    With `compress_changes`, the report's `changes` is a mapping that takes a fifth of the memory of a dict.
+    `compress_changes` is accepted for older callers, and has no effect.
     """
     if output is not None and in_place:
         raise MindportError("choose either an output folder or in place")
     paths = [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
     converter = Converter(book or shipped_book(), assume_torch, finder=SettingsFinder(settings))
-    batch = _Batch(converter, None if output is None else Path(output), in_place, force, jobs, progress, keep_originals)
-    batch.report.changes = _Compressed({}) if compress_changes else {}
-    return batch.run(paths, exclude)
+    report = Report()
+    folder = None if output is None else OutputFolder(Path(output), force, report)
+    return _Batch(converter, report, folder, in_place, force, jobs, progress, keep_originals).run(paths, exclude)
 
 
 def write_support(
@@ -111,26 +62,26 @@ def write_support(
 ) -> Report:
     """Write or update ms_support.py for code that is converted already."""
     converter = Converter(book, rewrites=False, finder=SettingsFinder(settings))
-    return _Batch(converter, None, in_place=True, force=False, jobs=jobs).run(paths, ())
+    return _Batch(converter, Report(), None, in_place=True, force=False, jobs=jobs).run(paths, ())
 
 
 @dataclass
 class _Batch:
     converter: Converter
-    output: Path | None
+    report: Report
+    output: OutputFolder | None
     in_place: bool
     force: bool
     jobs: int | None
     progress: Progress | None = None
     keep_originals: bool = False
-    report: Report = field(default_factory=Report)
     outcomes: dict[Entry, Outcome] = field(default_factory=dict)
 
     def run(self, paths: Sequence[Path], patterns: Sequence[str]) -> Report:
         exclusion = Exclusion(self.converter.finder, patterns)
-        entries = find_entries(paths, self.output, exclusion, lambda error: self._fail(Path(error.filename), error))
+        entries = find_entries(paths, self.output.path if self.output else None, exclusion, self._note_unreadable)
         if self.output:
-            self._check_destinations(paths, entries)
+            self.output.check(paths, entries)
         named = set(paths)
         sources = [entry for entry in entries if self._is_converted(entry, entry.path in named)]
         roots = sorted({entry.root for entry in sources})
@@ -148,19 +99,21 @@ class _Batch:
             self._write(entries, journals if self.in_place else {})
         return self.report
 
+    def _note_unreadable(self, error: OSError) -> None:
+        self.report.note_failure(Path(error.filename), error)
+
     def _convert(self, sources: Sequence[Entry]) -> None:
         for entry in sources:  # a bad rule file stops the run here, once
             self.converter.book_of(entry.path)
         total = len(self.outcomes) + len(sources)
         for outcome in convert_entries(sources, self.converter, self.output is not None, self.jobs):
             self.outcomes[outcome.entry] = outcome
-            prepare_helpers(outcome.helpers)  # while the workers are busy
             if self.progress:
                 self.progress(len(self.outcomes), total)
 
-    def _changes(self, root: Path) -> _Compressed:
-        own = ((entry, found.packed) for entry, found in self.outcomes.items() if entry.root == root)
-        return _Compressed({absolute(entry.path): packed for entry, packed in own if packed})
+    def _changes(self, root: Path) -> dict[Path, bytes]:
+        own = ((entry, found.data) for entry, found in self.outcomes.items() if entry.root == root)
+        return {absolute(entry.path): data for entry, data in own if data is not None}
 
     def _convert_dependents(self, root: Path, exclusion: Exclusion) -> list[Entry]:
         added: list[Entry] = []
@@ -194,48 +147,25 @@ class _Batch:
                 report.converted[entry.path] = outcome.uses.total()
             report.diagnostics += outcome.diagnostics
             report.uses.update(outcome.uses)
-            report.mentions += [] if entry.is_excluded else mentions_in(entry.path)
+            report.mentions += [] if entry.is_excluded else mentions_in(entry.path, self.converter.book)
             if outcome.taped:
                 report.taped[entry.path] = outcome.taped
             is_supported = not outcome.helpers or supported[_support_path(outcome)]
             if entry.path not in supported:
-                with self._reporting(entry.path):
+                with self.report.noting_failure(entry.path):
                     self._save(entry, outcome.data if is_supported else None)
-            outcome.packed = None
         for root, journal in journals.items():
-            with self._reporting(root):
+            with self.report.noting_failure(root):
                 journal.end({absolute(entry.path) for entry in outcomes})
 
     def _is_converted(self, entry: Entry, named: bool) -> bool:
         path = entry.path
         if entry.is_excluded:
             return False
-        if path.is_symlink() and not named and (not path.exists() or _stays_inside(entry)):
+        if path.is_symlink() and not named and (not path.exists() or entry.stays_inside):
             return False  # its target is converted in its own turn
         is_script = named and not path.suffix
         return (entry.is_source or is_script or not os.path.lexists(path)) and (path.is_file() or named)
-
-    def _destination(self, entry: Entry) -> Path:
-        assert self.output
-        return self.output / os.path.relpath(entry.path, entry.base)
-
-    def _check_destinations(self, paths: Sequence[Path], entries: Sequence[Entry]) -> None:
-        assert self.output
-        if self.output.exists() and not self.output.is_dir():
-            raise MindportError(f"{self.output} is not a folder")
-        inputs = {os.path.realpath(path) for path in (*paths, *(e.path for e in entries if not e.path.is_symlink()))}
-        taken: dict[Path, Path] = {}
-        for entry in entries:
-            destination = self._destination(entry)
-            if {
-                os.path.realpath(self.output),
-                os.path.join(os.path.realpath(destination.parent), destination.name),
-            } & inputs:
-                raise MindportError(
-                    f"-o {self.output} would overwrite its own input; use --in-place, or another folder"
-                )
-            if taken.setdefault(destination, entry.path) != entry.path and destination.name != SUPPORT_FILE:
-                raise MindportError(f"{taken[destination]} and {entry.path} would both be written to {destination}")
 
     def _add_support(self, outcomes: Sequence[Outcome]) -> dict[Path, bool]:
         """Bring each ms_support.py up to date before the files that need it, and say whether that worked."""
@@ -245,7 +175,7 @@ class _Batch:
                 wanted[_support_path(outcome)].append(outcome)
         done = dict.fromkeys(wanted, False)
         for path, users in wanted.items():
-            with self._reporting(path):
+            with self.report.noting_failure(path):
                 self._update_support(path, users[0].entry, {name for user in users for name in user.helpers})
                 done[path] = True
         return done
@@ -253,7 +183,7 @@ class _Batch:
     def _update_support(self, path: Path, user: Entry, helpers: set[str]) -> None:
         entry, settings = Entry(path, user.base, user.root), self.converter.finder.of_file(user.path)
         if self.output:
-            target = require_inside(self._destination(entry), self.output)
+            target = require_inside(self.output.destination(entry), self.output.path)
         else:
             target = require_inside(entry.path, entry.root) if self.in_place else entry.path
         with locked(target) if self.output or self.in_place else ExitStack():
@@ -288,43 +218,9 @@ class _Batch:
                 self.report.originals[entry.path] = target.read_bytes()
             write_atomically(target, data, like=target)
         elif self.output:
-            self._copy(entry, data)
+            self.output.copy(entry, data)
         if data is not None:
             self.report.changes[entry.path] = data
-
-    def _copy(self, entry: Entry, data: bytes | None) -> None:
-        assert self.output
-        path, destination = entry.path, self._destination(entry)
-        target = require_inside(destination.parent, self.output) / destination.name
-        link = None
-        if path.is_symlink() and data is None:
-            inside = os.path.relpath(path.resolve(), path.parent.resolve()) if _stays_inside(entry) else None
-            link = inside or os.path.realpath(path)
-        elif not path.is_file():
-            return  # a socket or a pipe, or a missing file that has been reported
-        if os.path.lexists(target):
-            if _is_same(target, link, data, path):
-                return
-            if not self.force:
-                self.report.diagnostics.append(file_error("MP005", "is there already, with other content", destination))
-                return
-        if link:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
-            target.symlink_to(link)
-        else:
-            write_atomically(target, path if data is None else data, like=path)
-
-    @contextmanager
-    def _reporting(self, path: Path) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, MindportError) as error:
-            self._fail(path, error)
-
-    def _fail(self, path: Path, error: Exception) -> None:
-        cause = error.strerror if isinstance(error, OSError) else error
-        self.report.diagnostics.append(file_error("MP004", f"cannot be handled: {cause}", path))
 
 
 def _support_path(outcome: Outcome) -> Path:
@@ -333,13 +229,3 @@ def _support_path(outcome: Outcome) -> Path:
 
 def _written(outcome: Outcome) -> list[Path]:
     return [outcome.entry.path, _support_path(outcome)] if outcome.helpers else [outcome.entry.path]
-
-
-def _stays_inside(entry: Entry) -> bool:
-    return Path(os.path.realpath(entry.path)).is_relative_to(os.path.realpath(entry.base))
-
-
-def _is_same(target: Path, link: str | None, data: bytes | None, source: Path) -> bool:
-    if link or target.is_symlink():
-        return target.is_symlink() and os.readlink(target) == link
-    return filecmp.cmp(source, target, shallow=False) if data is None else target.read_bytes() == data

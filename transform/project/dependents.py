@@ -10,25 +10,22 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 
 from transform.common.errors import MindportError
+from transform.project.converter import NOTEBOOK, Converter, collector_paused
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, walk
-from transform.source.analysis.classes import ClassInfo
-from transform.source.analysis.project import MODULE_FILE, Project
-from transform.source.analysis.values import Value
-from transform.source.convert import NOTEBOOK, Converter, collector_paused
-from transform.source.layout import is_marked_project
-from transform.syntax.parsing import MOST_BYTES, top_statements
-
-_SEPARATORS = str.maketrans(".,;()#", "      ")
+from transform.project.layout import is_marked_project
+from transform.source.analysis.modules.project import MODULE_FILE, Project
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import Value
+from transform.syntax.parsing import MAX_BYTES, top_statements
 
 
 @dataclass
 class _Words:
-    """Those ahead of a file's `import`s, with "" for `from . import`, and those after them."""
+    """The names in a file's imports: of where they come from, with "" for `from . import`, and of what they bring."""
 
     sources: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
@@ -41,7 +38,7 @@ def find_dependents(
     sources = list(_sources(root, exclusion))
     if all(path in taken for path in sources):
         return []
-    words = {path: _words(_code_of(path), before.book.libraries) for path in sources}
+    words = {path: _words(path, before.book.libraries) for path in sources}
     related = _importers(words, changes)
     if not related.difference(taken):
         return []
@@ -87,22 +84,25 @@ def _is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
 def _code_of(path: Path) -> bytes:
     with suppress(OSError, MindportError):
         if path.suffix == NOTEBOOK:
-            from transform.source.notebooks import Notebook
+            from transform.project.notebooks import Notebook
 
             return Notebook(path.read_bytes()).code.encode()
-        return path.read_bytes() if path.stat().st_size <= MOST_BYTES else b""
+        return path.read_bytes() if path.stat().st_size <= MAX_BYTES else b""
     return b""
 
 
-def _words(code: bytes, libraries: Collection[str]) -> _Words:
+def _words(path: Path, libraries: Collection[str]) -> _Words:
     found = _Words()
-    for before, after in pairwise(code.decode(errors="replace").replace("\\\n", " ").split("import ")):
-        lead, rest = before.rpartition("\n")[2], after.partition(")" if after[:9].lstrip()[:1] == "(" else "\n")[0]
-        sources, names = (text.translate(_SEPARATORS).split() for text in (lead, rest))
-        package = lead.replace(".", " .").split()[1:2] if sources[:1] == ["from"] else names[: "," not in rest]
-        if not (package and package[0] in libraries and ";" not in lead):
-            found.sources.update(sources, [""] * lead.rstrip().endswith("."))
-            found.names.update(names)
+    for node in _statements(top_statements(path, _code_of(path)), with_definitions=True):
+        if isinstance(node, ast.ImportFrom) and (node.level or _package(node.module) not in libraries):
+            found.sources.update((node.module or "").split("."))
+            aliases = node.names
+        elif isinstance(node, ast.Import):
+            aliases = [alias for alias in node.names if _package(alias.name) not in libraries]
+        else:
+            continue
+        for alias in aliases:
+            found.names.update(alias.name.split("."), [alias.asname] if alias.asname else [])
     return found
 
 
@@ -161,7 +161,7 @@ def _shifting_names(
         if ast.unparse(source) in names:
             names.add(name)
             leans = True
-    return names, leans and (is_pytorch or "mindspore" not in packages)
+    return names, leans and (is_pytorch or old.book.target.package not in packages)
 
 
 def _derived(statements: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:

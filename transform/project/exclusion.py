@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from transform.common.errors import MindportError
-from transform.source.layout import project_root
-from transform.source.settings import SettingsFinder
+from transform.project.layout import project_root
+from transform.project.settings import SettingsFinder
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -8,9 +8,9 @@ from pathlib import Path
 from transform.common.errors import MindportError
 from transform.common.writing import OUR_PREFIX
 from transform.project.exclusion import Exclusion
+from transform.project.layout import project_root
 from transform.project.mentions import may_mention
-from transform.source.layout import project_root
-from transform.source.settings import SUPPORT_FILE
+from transform.project.settings import SUPPORT_FILE
 
 JOURNAL_FILE = f"{OUR_PREFIX}journal"
 _NEVER_ENTERED = frozenset(
@@ -31,6 +31,11 @@ class Entry:
     @property
     def is_source(self) -> bool:
         return self.path.suffix in (".py", ".ipynb") and self.path.name != SUPPORT_FILE and not self.path.is_dir()
+
+    @property
+    def stays_inside(self) -> bool:
+        """Whether it, or what it links to, is below its base."""
+        return Path(os.path.realpath(self.path)).is_relative_to(os.path.realpath(self.base))
 
 
 def absolute(path: Path) -> Path:

@@ -5,23 +5,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from transform.rulebook.book import RuleBook
+
 _FILES = (
     "*requirements*.txt", "*requirements*.in", "pyproject.toml", "setup.py", "setup.cfg",
     "Pipfile", "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
 )  # fmt: skip
-_FRAMEWORK = "put mindspore==2.10.0 and numpy<2 in its place"
-_LAUNCHER = "start the workers with msrun --worker_num=N --local_worker_num=N --join=True"
-_ADVICE = {
-    "torch": _FRAMEWORK,
-    "pytorch": _FRAMEWORK,
-    "torchvision": "put pillow in its place",
-    "torchaudio": "remove it; mindspore.dataset.audio has the transforms",
-    "torchtext": "remove it; mindspore.dataset.text has the transforms",
-    "torchrun": _LAUNCHER,
-    "torch.distributed.launch": _LAUNCHER,
-    "torch.distributed.run": _LAUNCHER,
-}
-_MOST_BYTES = 1_000_000
+_MAX_BYTES = 1_000_000
 
 
 class Mention(NamedTuple):
@@ -38,18 +28,28 @@ def may_mention(path: Path) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in _FILES)
 
 
-def mentions_in(path: Path) -> list[Mention]:
+def _advice(book: RuleBook) -> dict[str, str]:
+    requirements = " and ".join(book.target.requirements)
+    advice = dict.fromkeys(book.policies.launchers.names, book.policies.launchers.advice)
+    for library in book.policies.library.values():
+        advice |= dict.fromkeys(library.distributions, library.advice.format(requirements=requirements))
+    return advice
+
+
+def _is_in_name(character: str) -> bool:
+    return character.isalnum() or character in "._-"
+
+
+def mentions_in(path: Path, book: RuleBook) -> list[Mention]:
     if not may_mention(path) or not path.is_file():
         return []
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(_MOST_BYTES).splitlines()
+            lines = file.read(_MAX_BYTES).splitlines()
     except OSError:
         return []
-    found = []
+    found, advice = [], _advice(book)
     for number, line in enumerate(lines, 1):
-        words = (
-            "".join(run) for _, run in groupby(line.partition("#")[0].lower(), lambda c: c.isalnum() or c in "._-")
-        )
-        found += [Mention(path, number, word, _ADVICE[word]) for word in dict.fromkeys(words) if word in _ADVICE]
+        words = ("".join(run) for _, run in groupby(line.partition("#")[0].lower(), _is_in_name))
+        found += [Mention(path, number, word, advice[word]) for word in dict.fromkeys(words) if word in advice]
     return found

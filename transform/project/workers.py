@@ -4,20 +4,19 @@ import gc
 import os
 import textwrap
 import threading
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from transform.common.diagnostics import Diagnostic, file_error
+from transform.project.converter import NOTEBOOK, Converter
 from transform.project.files import Entry, absolute
 from transform.project.journal import digest
-from transform.source.convert import NOTEBOOK, Converter
-from transform.syntax.parsing import MOST_BYTES, MOST_NOTEBOOK_BYTES, SourceError
+from transform.syntax.parsing import MAX_BYTES, MAX_NOTEBOOK_BYTES, SourceError
 
 #: Below this, starting workers takes longer than the work.
-_LEAST_SHARED_BYTES = 40_000
+_MIN_SHARED_BYTES = 40_000
 
 _converter: Converter
 
@@ -25,8 +24,8 @@ _converter: Converter
 @dataclass
 class Outcome:
     entry: Entry
-    #: The new bytes, compressed, since all of a batch's wait together. None if the file stays as it is.
-    packed: bytes | None = None
+    #: The new bytes. None if the file stays as it is.
+    data: bytes | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     helpers: frozenset[str] = frozenset()
     support_folder: Path = field(default_factory=Path)
@@ -35,10 +34,6 @@ class Outcome:
     #: Of the file as it was read.
     digest: bytes = b""
 
-    @property
-    def data(self) -> bytes | None:
-        return None if self.packed is None else zlib.decompress(self.packed)
-
 
 def convert_entries(
     entries: Sequence[Entry], converter: Converter, copies: bool, jobs: int | None
@@ -46,7 +41,7 @@ def convert_entries(
     """In any order. With `copies`, the files are going elsewhere, so ms_support.py stays below each one's base."""
     sizes = {entry: _size(entry.path) for entry in entries}
     jobs = min(jobs or _cores(), len(entries))
-    if jobs < 2 or sum(sizes.values()) < _LEAST_SHARED_BYTES:
+    if jobs < 2 or sum(sizes.values()) < _MIN_SHARED_BYTES:
         yield from (_convert(converter, entry, copies) for entry in entries)
         return
     crashed = []
@@ -103,7 +98,7 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
     path = entry.path
     try:
         with path.open("rb") as file:
-            present = file.read((MOST_NOTEBOOK_BYTES if path.suffix == NOTEBOOK else MOST_BYTES) + 1)
+            present = file.read((MAX_NOTEBOOK_BYTES if path.suffix == NOTEBOOK else MAX_BYTES) + 1)
         source = converter.overlay.get(absolute(path), present)
         result = converter.convert(source, path, entry.root, absolute(entry.base) if copies else entry.root)
     except SourceError as error:
@@ -113,7 +108,7 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
     except Exception as error:
         message = f"the conversion failed: {type(error).__name__}: {textwrap.shorten(str(error), 120)}"
         return Outcome(entry, diagnostics=(file_error("MP009", message, path),))
-    data = zlib.compress(result.data, 1) if result.changed else None
+    data = result.data if result.changed else None
     return Outcome(
         entry,
         data,

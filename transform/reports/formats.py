@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from transform.common.diagnostics import ADVICE, Diagnostic
-from transform.project.batch import Report
+from transform.project.report import Report
 
 JSON_FORMAT = 1
 _LEVELS = {"error": "error", "gap": "error", "warning": "warning", "note": "note"}

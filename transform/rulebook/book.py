@@ -1,44 +1,73 @@
 """The rules and signature tables in force, looked up by qualified name."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-import msgspec
-import rtoml
+from msgspec.structs import replace
 
 from transform.common.errors import MindportError
 from transform.common.paths import RULES
 from transform.rulebook.conditions import parameters_in
-from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in
-from transform.rulebook.rules import Rule, RuleFile, load_rules
+from transform.rulebook.effects import Effect, Effects, EffectTable
+from transform.rulebook.expressions import BUILTINS, MARKERS, names_in
+from transform.rulebook.libraries import LibraryFile, Policy, library_of
+from transform.rulebook.rules import Rule, RuleFile, load_rule_file, load_shipped_rule_file
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
-from transform.rulebook.vocabulary import load_vocabulary
-
-TENSOR = "torch.Tensor"
-MODULE = "torch.nn.Module"
-
-
-def library_of(name: str) -> str:
-    """The top-level package, or only its part for PyTorch: the rest of `safetensors` is no concern of ours."""
-    top, _, rest = name.partition(".")
-    return f"{top}.torch" if top != "torch" and (rest == "torch" or rest.startswith("torch.")) else top
+from transform.rulebook.structural import MODULE, SUPPORT, TENSOR
+from transform.rulebook.tables import load_toml
+from transform.rulebook.targets import DEFAULT_TARGET, load_target
+from transform.rulebook.vocabulary import Vocabulary
 
 
 class RuleBook:
-    def __init__(self, rules: dict[str, Rule], tables: Iterable[Table]) -> None:
+    def __init__(
+        self,
+        rules: dict[str, Rule],
+        tables: Iterable[Table],
+        *,
+        target: str = DEFAULT_TARGET,
+        effects: Iterable[EffectTable] = (),
+        helpers: Sequence[Path] = (),
+    ) -> None:
+        """`effects` and `helpers` are those that rule packs bring, beside the shipped ones."""
         self.apis: dict[str, Api] = {}
         self.aliases: dict[str, str] = {}
         for table in tables:
             self.apis |= table.apis
             self.aliases |= table.aliases
-        self.rules = rules
+        self.target_name, self.target = target, load_target(target)
+        self.rules = {name: _for_target(rule, target) for name, rule in rules.items()}
         #: The users' files that lie over the shipped ones.
         self.added_rules: Sequence[Path] = ()
         self.added_signatures: Sequence[Path] = ()
+        self._added_helpers = helpers
+        self.vocabulary = load_toml(RULES / "vocabulary.toml", Vocabulary)
+        self.effects = Effects([load_toml(RULES / "effects.toml", RuleFile).effects, *effects])
+        self.policies = load_toml(RULES / "libraries.toml", LibraryFile)
+        listed = {name for name, library in self.policies.library.items() if library.policy == "rules"}
         #: The packages that are being converted away from.
-        self.libraries = frozenset(map(library_of, rules)) | {"torch"}
-        self.vocabulary = load_vocabulary(RULES / "vocabulary.toml")
+        self.libraries = frozenset(listed.union(map(library_of, rules)))
+        #: The module behind each name that a form may use.
+        self.form_modules = self.target.namespaces | {SUPPORT: SUPPORT}
+
+    def has(self, api: object, *effects: Effect) -> bool:
+        """Whether the API has one of the effects."""
+        return not self.effects.of(api).isdisjoint(effects)
+
+    def policy(self, name: str) -> Policy | None:
+        """That of the library which a qualified name belongs to."""
+        library = library_of(name)
+        if library in self.libraries:
+            return "rules"
+        listed = self.policies.library.get(library)
+        return listed.policy if listed else None
+
+    @cached_property
+    def helper_files(self) -> list[Path]:
+        """Of two helpers with one name, that in the earlier file counts."""
+        folders = [*self.target.helper_folders, RULES / "support"]
+        return [*self._added_helpers, *(path for folder in folders for path in sorted(folder.rglob("*.py")))]
 
     @cached_property
     def namespaces(self) -> frozenset[str]:
@@ -55,7 +84,7 @@ class RuleBook:
         found: dict[str, list[str]] = {}
         for api, rule in self.rules.items():
             owner, _, name = api.rpartition(".")
-            is_particular = self.is_layer(owner) and owner not in self.vocabulary.containers
+            is_particular = self.is_layer(owner) and not self.has(owner, "holds_layers")
             if is_particular and (rule.twin or rule.store) and not self.is_static(owner, api):
                 found.setdefault(name, []).append(api)
         return found
@@ -137,11 +166,17 @@ class RuleBook:
 _written_signature = cache(parse_signature)
 
 
-def index_rules(paths: Iterable[Path], load: Callable[[Path], list[Rule]] = load_rules) -> dict[str, Rule]:
+def _for_target(rule: Rule, target: str) -> Rule:
+    if not any(form.target for form in rule.forms):
+        return rule
+    return replace(rule, forms=tuple(form for form in rule.forms if form.target in (None, target)))
+
+
+def index_rules(files: Mapping[Path, RuleFile]) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     homes: dict[str, Path] = {}
-    for path in paths:
-        for rule in load(path):
+    for path, file in files.items():
+        for rule in file.rule:
             for name in rule.names:
                 if name in rules:
                     raise MindportError(f"{path}: {name} already has a rule in {homes[name].name}")
@@ -150,32 +185,49 @@ def index_rules(paths: Iterable[Path], load: Callable[[Path], list[Rule]] = load
 
 
 def shipped_rule_files() -> list[Path]:
-    return sorted(RULES.glob("torch*/**/*.toml"))
+    """Each library that rules cover has a folder of its name."""
+    libraries = load_toml(RULES / "libraries.toml", LibraryFile).library
+    folders = (RULES / name for name, library in libraries.items() if library.policy == "rules")
+    return sorted(path for folder in folders for path in folder.rglob("*.toml"))
 
 
-def _load_shipped(path: Path) -> list[Rule]:
-    """Without the checks of `load_rules`, which the tests make, and with a parser that is ten times as fast."""
-    return msgspec.convert(rtoml.loads(path.read_text(encoding="utf-8")), RuleFile).rule
+@cache
+def _shipped_files() -> dict[Path, RuleFile]:
+    return {path: load_shipped_rule_file(path) for path in shipped_rule_files()}
 
 
 @cache
 def shipped_book() -> RuleBook:
-    rules = index_rules(shipped_rule_files(), _load_shipped)
-    return RuleBook(rules, map(load_table, sorted(RULES.glob("signatures/*.json"))))
+    return _book({}, (), DEFAULT_TARGET)
 
 
-def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = ()) -> RuleBook:
+def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = (), target: str = DEFAULT_TARGET) -> RuleBook:
     """The shipped book, with users' rule files and signature tables over it. Of two files, the later one wins."""
-    if not rules and not signatures:
+    if not rules and not signatures and target == DEFAULT_TARGET:
         return shipped_book()
-    merged = dict(shipped_book().rules)
-    for path in rules:
-        merged |= index_rules([path])
-    book = RuleBook(merged, map(load_table, [*sorted(RULES.glob("signatures/*.json")), *signatures]))
+    added = {path: load_rule_file(path) for path in reversed(rules)}
+    book = _book(dict(reversed(added.items())), signatures, target)
     book.added_rules, book.added_signatures = tuple(rules), tuple(signatures)
-    for path in rules:
-        check_names(path, load_rules(path), book)
+    for path, file in added.items():
+        check_names(path, [_for_target(rule, target) for rule in file.rule], book)
+        for helpers in file.helpers:
+            if not (path.parent / helpers).is_file():
+                raise MindportError(f"{path}: its helpers, {helpers}, are not there")
     return book
+
+
+def _book(added: Mapping[Path, RuleFile], signatures: Sequence[Path], target: str) -> RuleBook:
+    rules = index_rules(_shipped_files())
+    for path, file in added.items():
+        rules |= index_rules({path: file})
+    files = [*_shipped_files().items(), *added.items()]
+    return RuleBook(
+        rules,
+        map(load_table, [*sorted(RULES.glob("signatures/*.json")), *signatures]),
+        target=target,
+        effects=[file.effects for _, file in files],
+        helpers=[path.parent / name for path, file in reversed(files) for name in file.helpers],
+    )
 
 
 def check_names(path: Path, rules: Sequence[Rule], book: RuleBook) -> None:
@@ -187,7 +239,8 @@ def check_names(path: Path, rules: Sequence[Rule], book: RuleBook) -> None:
             raise MindportError(f"{place}: no table has this API; give the rule a `signature`, or pass --signatures")
         parameters = {parameter.name for overload in overloads for parameter in overload.parameters}
         named = {*rule.ignore, *rule.refuse}.union(*map(parameters_in, rule.conditions))
-        named = named.union(*(names_in(form.to) - NAMESPACES - MARKERS - BUILTINS for form in rule.all_forms))
+        known = MARKERS | BUILTINS | set(book.form_modules)
+        named = named.union(*(names_in(form.to) - known for form in rule.all_forms))
         if unknown := sorted(named - parameters):
             raise MindportError(
                 f"{place}: `{unknown[0]}` is not one of its parameters ({', '.join(sorted(parameters))})"

@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, Protocol
 
@@ -61,7 +61,7 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
 }
 
 
-class Facts(Protocol):
+class CallFacts(Protocol):
     def literal(self, parameter: str) -> Any:
         """The parameter's value, or UNDECIDED."""
 
@@ -71,9 +71,39 @@ class Facts(Protocol):
 
 @cache
 def parse_condition(text: str) -> ast.expr:
-    tree = parse_expression(text)
+    tree = _parse(text)
     _check(tree)
     return tree
+
+
+def _parse(text: str) -> ast.expr:
+    """A condition may run over several lines."""
+    return parse_expression(" ".join(text.splitlines()))
+
+
+def expanded(text: str, names: Mapping[str, str]) -> str:
+    """The condition with the named ones in it written out."""
+    return ast.unparse(_expanded(_parse(text), names, ()))
+
+
+def _expanded(node: ast.expr, names: Mapping[str, str], inside: tuple[str, ...]) -> ast.expr:
+    match node:
+        case ast.Name(id=name) if name in inside:
+            raise ValueError(f"the condition `{name}` is defined by itself")
+        case ast.Name(id=name) if name in names:
+            return _expanded(_parse(names[name]), names, (*inside, name))
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return ast.UnaryOp(ast.Not(), _expanded(operand, names, inside))
+        case ast.BoolOp(op=op, values=values):
+            parts: list[ast.expr] = []
+            for value in values:
+                part = _expanded(value, names, inside)
+                if isinstance(part, ast.BoolOp) and type(part.op) is type(op):
+                    parts += part.values
+                else:
+                    parts.append(part)
+            return ast.BoolOp(op, parts)
+    return node
 
 
 @cache
@@ -83,7 +113,7 @@ def parameters_in(text: str) -> frozenset[str]:
     return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and node not in tests)
 
 
-def holds(text: str, facts: Facts) -> bool:
+def holds(text: str, facts: CallFacts) -> bool:
     answer = _decide(parse_condition(text), facts)
     return answer is not UNDECIDED and bool(answer)
 
@@ -112,7 +142,7 @@ def _check(node: ast.expr) -> None:
         _check(part)
 
 
-def _decide(node: ast.expr, facts: Facts) -> Any:
+def _decide(node: ast.expr, facts: CallFacts) -> Any:
     match node:
         case ast.BoolOp(op=op, values=parts):
             decisive, undecided = isinstance(op, ast.Or), False

@@ -4,8 +4,6 @@ import ast
 import builtins
 from functools import cache
 
-#: The modules that a form may name. The converter imports them under names that the file has free.
-NAMESPACES = frozenset({"ms", "nn", "ops", "mint", "ms_support"})
 #: `opt(p)` and `same(p)` say how an argument is passed on; they never reach the output.
 MARKERS = frozenset({"opt", "same"})
 BUILTINS = frozenset(vars(builtins))

@@ -8,7 +8,6 @@ import msgspec
 from transform.rulebook.rules import Rule, RuleFile
 from transform.rulebook.signatures import Overload
 
-_SHORT_NAMES = {"torch.nn.functional.": "F.", "torch.nn.": "nn.", "torch.Tensor.": "Tensor."}
 _INTRODUCTION = """\
 # Rule reference
 
@@ -68,12 +67,12 @@ def entry(rule: Rule) -> Iterator[tuple[str, str]]:
     yield from remarks(rule)
 
 
-def reference_text(topics: Mapping[str, Sequence[Rule]]) -> str:
+def reference_text(topics: Mapping[str, Sequence[Rule]], short_names: Mapping[str, str]) -> str:
     lines = [_INTRODUCTION]
     for topic, rules in topics.items():
         lines += [f"## {topic}", "", "| PyTorch | MindSpore | Differences |", "|---|---|---|"]
         for rule in rules:
-            names = ", ".join(f"`{_short(name)}`" for name in rule.names)
+            names = ", ".join(f"`{_short(name, short_names)}`" for name in rule.names)
             forms = dict.fromkeys(text if text == "unchanged" else f"`{_head(text)}`" for text in targets(rule))
             notes = " ".join(f"{label.capitalize()}: {text}" for label, text in remarks(rule) if label != "ignores")
             cells = (cell.replace("|", "\\|") for cell in (names, ", ".join(forms), notes))
@@ -82,10 +81,11 @@ def reference_text(topics: Mapping[str, Sequence[Rule]]) -> str:
     return "\n".join(lines)
 
 
-def _short(name: str) -> str:
-    return next(
-        (short + name.removeprefix(long) for long, short in _SHORT_NAMES.items() if name.startswith(long)), name
-    )
+def _short(name: str, short_names: Mapping[str, str]) -> str:
+    for short, long in short_names.items():
+        if name.startswith(f"{long}."):
+            return short + name.removeprefix(long)
+    return name
 
 
 def _head(form: str) -> str:

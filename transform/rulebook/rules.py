@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from transform.common.errors import MindportError
-from transform.rulebook.conditions import parse_condition
+from transform.rulebook.conditions import expanded, parse_condition
+from transform.rulebook.effects import EffectTable
 from transform.rulebook.expressions import parse_expression
 from transform.rulebook.signatures import parse_signature
+from transform.rulebook.tables import load_toml
 
 Returns = Literal[
     "tensor", "integral", "like", "view", "views", "tensors", "module", "int", "ints", "float", "number", "bool", "str",
@@ -21,6 +24,8 @@ Returns = Literal[
 class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     to: str
     when: str | None = None
+    #: The one target that it is for, if not all.
+    target: str | None = None
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +33,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     to: str | None = None
     when: str | None = None
     forms: tuple[Form, ...] = ()
+    #: Names for conditions. Loading writes them out, and leaves this empty.
+    let: dict[str, str] | None = None
     twin: str | None = None
     same: bool | str = False
     ignore: tuple[str, ...] = ()
@@ -70,26 +77,52 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class RuleFile(msgspec.Struct, forbid_unknown_fields=True):
     format: Literal[1]
     rule: list[Rule] = []
+    #: Names for conditions, which all of the file's rules may use.
+    let: dict[str, str] = {}
+    effects: EffectTable = {}
+    #: Python files with the helpers that its rules name, from this file's folder.
+    helpers: tuple[str, ...] = ()
 
 
 def load_rules(path: Path) -> list[Rule]:
+    return load_rule_file(path).rule
+
+
+def load_rule_file(path: Path) -> RuleFile:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         entries = document.get("rule", [])
-        msgspec.convert({**document, "rule": [] if isinstance(entries, list) else entries}, RuleFile)
+        file = msgspec.convert({**document, "rule": [] if isinstance(entries, list) else entries}, RuleFile)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise MindportError(f"{path}: not a rule file: {error}") from error
-    return [_read_rule(entry, f"{path}: rule {number}") for number, entry in enumerate(entries, 1)]
+    file.rule = [_read_rule(entry, file, f"{path}: rule {number}") for number, entry in enumerate(entries, 1)]
+    return file
 
 
-def _read_rule(entry: Any, place: str) -> Rule:
+def load_shipped_rule_file(path: Path) -> RuleFile:
+    """Without the checks of `load_rule_file`, which the tests make."""
+    file = load_toml(path, RuleFile)
+    file.rule = [_with_names_written_out(rule, file) for rule in file.rule]
+    return file
+
+
+def _read_rule(entry: Any, file: RuleFile, place: str) -> Rule:
     try:
-        rule = msgspec.convert(entry, Rule)
+        rule = _with_names_written_out(msgspec.convert(entry, Rule), file)
         _check(rule)
     except (ValueError, SyntaxError, msgspec.ValidationError) as error:
         api = f" ({entry['api']})" if isinstance(entry, dict) and "api" in entry else ""
         raise MindportError(f"{place}{api}: {error}") from error
     return rule
+
+
+def _with_names_written_out(rule: Rule, file: RuleFile) -> Rule:
+    if rule.let is None and not (file.let and (rule.conditions or rule.when)):
+        return rule
+    names = file.let | (rule.let or {})
+    forms = tuple(replace(form, when=form.when and expanded(form.when, names)) for form in rule.forms)
+    same = expanded(rule.same, names) if isinstance(rule.same, str) else rule.same
+    return replace(rule, when=rule.when and expanded(rule.when, names), forms=forms, same=same, let=None)
 
 
 def _check(rule: Rule) -> None:

@@ -1,10 +1,10 @@
 """The name lists of rules/vocabulary.toml, which explains each."""
 
-import tomllib
-from pathlib import Path
 from typing import Literal
 
 import msgspec
+
+from transform.rulebook.rules import Returns
 
 
 class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -14,13 +14,14 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cues: frozenset[str]
     shared: frozenset[str]
     left_unless_certain: frozenset[str]
-    tuple_layers: frozenset[str]
-    passing_layers: frozenset[str]
-    casts: frozenset[str]
-    detaching: frozenset[str]
-    containers: frozenset[str]
+    module_casts: frozenset[str]
+    module_casts_as_statements: frozenset[str]
+    shape_takers: frozenset[str]
+    number_givers: frozenset[str]
+    result_fields: frozenset[str]
+    layer_adders: frozenset[str]
+    fillers: frozenset[str]
+    infinities: frozenset[str]
     reserved: frozenset[str]
-
-
-def load_vocabulary(path: Path) -> Vocabulary:
-    return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), Vocabulary)
+    annotations: dict[str, Returns]
+    short_names: dict[str, str]

@@ -1,1 +1,1 @@
-"""PyTorch source to MindSpore source."""
+"""Converting one file, from its tree to its new text. Nothing here writes to the disk."""

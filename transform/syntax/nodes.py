@@ -171,5 +171,10 @@ def comments_in(node: Any, skipped: Container[cst.CSTNode] = ()) -> list[str]:
     return comments_in([getattr(node, field.name) for field in dataclasses.fields(node)], skipped)
 
 
+def takes_comments(node: object) -> bool:
+    """Whether comments can stand above it, as they can above a statement, a decorator or an `else`."""
+    return hasattr(node, "leading_lines")
+
+
 def comment_lines(comments: Sequence[str]) -> list[cst.EmptyLine]:
     return [cst.EmptyLine(comment=cst.Comment(comment)) for comment in comments]

@@ -21,13 +21,13 @@ from transform.common.errors import MindportError
 
 T = TypeVar("T")
 
-MOST_BYTES = 5_000_000
-#: With its outputs. Its code is held to MOST_BYTES.
-MOST_NOTEBOOK_BYTES = 200_000_000
+MAX_BYTES = 5_000_000
+#: With its outputs. Its code is held to MAX_BYTES.
+MAX_NOTEBOOK_BYTES = 200_000_000
 #: Levels of nesting. Each link of a chain such as `a + b + c`, `a or b or c` or `elif` is one.
-MOST_DEPTH = 1_000
+MAX_DEPTH = 1_000
 _STACK_BYTES = 256 << 20
-_FRAMES = 40 * MOST_DEPTH
+_FRAMES = 40 * MAX_DEPTH
 _PLACED = (ast.expr, ast.stmt)
 
 
@@ -57,7 +57,7 @@ class Parsed:
 
 
 def with_deep_stack(work: Callable[[], T]) -> T:
-    """Run on a stack with room for MOST_DEPTH levels: libcst and our own analysis both recurse."""
+    """Run on a stack with room for MAX_DEPTH levels: libcst and our own analysis both recurse."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
     results: list[T] = []
     errors: list[BaseException] = []
@@ -127,7 +127,7 @@ def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
     try:
         if data is not None:
             return _recent_tree(data).body
-        return native_tree(file.read_bytes()).body if file.stat().st_size <= MOST_BYTES else []
+        return native_tree(file.read_bytes()).body if file.stat().st_size <= MAX_BYTES else []
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return []
 
@@ -138,12 +138,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def _check_size(source: str | bytes) -> None:
-    if len(source) > MOST_BYTES:
-        raise SourceError("MP003", f"the file is larger than {MOST_BYTES // 1_000_000} MB")
+    if len(source) > MAX_BYTES:
+        raise SourceError("MP003", f"the file is larger than {MAX_BYTES // 1_000_000} MB")
 
 
 def _too_deep(line: int) -> SourceError:
-    return SourceError("MP003", f"the code is nested, or chained, more than {MOST_DEPTH} levels deep", line)
+    return SourceError("MP003", f"the code is nested, or chained, more than {MAX_DEPTH} levels deep", line)
 
 
 def _check_tree_depth(tree: ast.Module, text: str) -> None:
@@ -151,10 +151,10 @@ def _check_tree_depth(tree: ast.Module, text: str) -> None:
     waiting: list[tuple[ast.AST, int]] = [(statement, 0) for statement in tree.body]
     while waiting:
         node, depth = waiting.pop()
-        if isinstance(node, _PLACED) and depth + ends[node.end_lineno or 0] - ends[node.lineno - 1] < MOST_DEPTH:
+        if isinstance(node, _PLACED) and depth + ends[node.end_lineno or 0] - ends[node.lineno - 1] < MAX_DEPTH:
             continue  # too short to hold that many levels
         depth += len(node.values) if type(node) is ast.BoolOp else 1
-        if depth > MOST_DEPTH and hasattr(node, "lineno"):
+        if depth > MAX_DEPTH and hasattr(node, "lineno"):
             raise _too_deep(node.lineno)
         waiting += [(child, depth) for child in ast.iter_child_nodes(node)]
 
@@ -176,5 +176,5 @@ def _check_token_depth(text: str) -> None:
                 branches[column] = branches.get(column, 0) + 1 if token.string == "elif" else 0
             elif token.type not in (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT):
                 runs[-1] += 1
-            if runs[-1] > 2 * MOST_DEPTH or branches.get(token.start[1], 0) > MOST_DEPTH:
+            if runs[-1] > 2 * MAX_DEPTH or branches.get(token.start[1], 0) > MAX_DEPTH:
                 raise _too_deep(token.start[0])

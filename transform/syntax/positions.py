@@ -28,7 +28,7 @@ class Place(NamedTuple):
 
 class Locator:
     def __init__(self, parsed: Parsed, index: Index) -> None:
-        self._parsed, self._index = parsed, index
+        self._parsed, self.index = parsed, index
 
     @cached_property
     def lines(self) -> list[str]:
@@ -49,7 +49,7 @@ class Locator:
             return self._spans_by_libcst()
         spans: dict[Node, range] = {}
         natives = _native_statements(self._parsed.native_tree)
-        for node in _statements(self._index.root):
+        for node in _statements(self.index.root):
             own = [next(natives) for _ in (children(node) if type(node) in _LINES else [node])]
             if self._begins_line(node):
                 first = (getattr(own[0], "decorator_list", None) or own)[0].lineno
@@ -59,17 +59,17 @@ class Locator:
     def _spans_by_libcst(self) -> dict[Node, range]:
         from libcst.metadata import MetadataWrapper, PositionProvider
 
-        found = MetadataWrapper(self._index.root, unsafe_skip_copy=True).resolve(PositionProvider)
+        found = MetadataWrapper(self.index.root, unsafe_skip_copy=True).resolve(PositionProvider)
         return {
             node: range(found[(*getattr(node, "decorators", ()), node)[0]].start.line, found[node].end.line + 1)
-            for node in filter(self._begins_line, _statements(self._index.root))
+            for node in filter(self._begins_line, _statements(self.index.root))
         }
 
     def _begins_line(self, node: Node) -> bool:
-        return type(self._index.parent[node]) in (cst.Module, cst.IndentedBlock)
+        return type(self.index.parent[node]) in (cst.Module, cst.IndentedBlock)
 
     def statement_of(self, node: Node) -> Node:
-        return node if node in self.spans else next(filter(self.spans.__contains__, self._index.ancestors(node)))
+        return node if node in self.spans else next(filter(self.spans.__contains__, self.index.ancestors(node)))
 
     def places(self, nodes: Sequence[Node]) -> list[Place]:
         anchors = [_anchor(node) for node in nodes]
@@ -82,7 +82,7 @@ class Locator:
     def _starts(self, statement: Node, anchors: list[Node]) -> Iterator[tuple[Node, tuple[int, int]]]:
         """The statement alone is printed, with a tag before each of the names."""
         tag = self.tag
-        on_the_way = {outer for anchor in anchors for outer in (anchor, *self._index.ancestors(anchor))}
+        on_the_way = {outer for anchor in anchors for outer in (anchor, *self.index.ancestors(anchor))}
         prefixes = {anchor: f"{tag}{number}{tag}_" for number, anchor in enumerate(anchors)}
         bare: Any = _tagged(statement, prefixes, on_the_way).with_changes(leading_lines=())
         if getattr(bare, "decorators", None):
@@ -91,7 +91,7 @@ class Locator:
             )
         start = self.spans[statement].start
         yield from ((anchor, (start, _indent(self.lines[start - 1]) + 1)) for anchor in anchors)  # if it holds no name
-        for line, content in enumerate(split_lines(self._index.root.code_for_node(bare)), start):
+        for line, content in enumerate(split_lines(self.index.root.code_for_node(bare)), start):
             first, *pieces = content.split(tag)
             column = len(first) - _indent(first) + _indent(self.lines[line - 1]) if pieces else 0
             for number, rest in zip(pieces[::2], pieces[1::2], strict=True):

@@ -20,8 +20,7 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     if text is None:
         checked = text = tree.code
     # libcst drops form feeds, the space in `except E :` and some last line ends.
-    handlers = (line for line in locator.lines if "except" in line and line.lstrip().startswith("except"))
-    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or any(" :" in line.expandtabs() for line in handlers):
+    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or locator.index.all(cst.ExceptHandler):
         checked = text = _restore_lines(parsed.text, parsed.tree.code, text)
     try:
         native_tree(checked) if parsed.native_tree else cst.parse_module(checked)
@@ -40,9 +39,9 @@ class _Outline:
     def shortened(self, node: Any) -> Any:
         if type(node) not in (cst.Module, cst.IndentedBlock):
             inner = blocks(node) if type(node) is not cst.SimpleStatementLine else []
-            return (
-                with_children(node, lambda child: self.shortened(child) if child in inner else child) if inner else node
-            )
+            if not inner:
+                return node
+            return with_children(node, lambda child: self.shortened(child) if child in inner else child)
         body: list[Node] = []
         run: list[Node] = []
         for statement in node.body:

@@ -14,42 +14,12 @@ N = TypeVar("N", bound=Node)
 #: A list replaces one member of a sequence, such as a statement, with any number of them.
 Replacement = Node | list[Any]
 
-_NOT_CODE = frozenset(
-    [
-        "lpar",
-        "rpar",
-        "comma",
-        "dot",
-        "colon",
-        "equal",
-        "semicolon",
-        "lbracket",
-        "rbracket",
-        "lbrace",
-        "rbrace",
-        "first_colon",
-        "second_colon",
-        "operator",
-        "leading_lines",
-        "trailing_whitespace",
-        "lines_after_decorators",
-        "header",
-        "footer",
-        "asynchronous",
-        "attr",
-        "keyword",
-        "indent",
-        "star",
-        "encoding",
-        "default_indent",
-        "default_newline",
-        "has_trailing_newline",
-        "relative",
-        "start",
-        "end",
-        "conversion",
-    ]
-)
+_NOT_CODE = frozenset({
+    "lpar", "rpar", "comma", "dot", "colon", "equal", "semicolon", "lbracket", "rbracket", "lbrace", "rbrace",
+    "first_colon", "second_colon", "operator", "leading_lines", "trailing_whitespace", "lines_after_decorators",
+    "header", "footer", "asynchronous", "attr", "keyword", "indent", "star", "encoding", "default_indent",
+    "default_newline", "has_trailing_newline", "relative", "start", "end", "conversion",
+})  # fmt: skip
 _BLOCK_FIELDS = frozenset({"body", "orelse", "handlers", "finalbody", "cases"})
 _LEAVES = frozenset({cst.Name, cst.Integer, cst.Float, cst.SimpleString})
 _NOT_NODES = frozenset({type(None), str, bool, cst.MaybeSentinel})
@@ -85,6 +55,10 @@ def children(node: Node, fields: _Fields = _FIELDS) -> list[Node]:
         elif kind not in _NOT_NODES:  # isinstance is slow on libcst's abstract classes
             found.append(value)
     return found
+
+
+def as_list(replacement: Replacement) -> list[Any]:
+    return list(replacement) if isinstance(replacement, list) else [replacement]
 
 
 def blocks(node: Node) -> list[Node]:
@@ -157,6 +131,9 @@ class Index:
             outer = self.parent.get(outer)
         return outer
 
+    def top_statement(self, node: Node) -> Node:
+        return [node, *self.ancestors(node)][-2]
+
     def holds(self, outer: Node, node: Node) -> bool:
         return node is outer or any(ancestor is outer for ancestor in self.ancestors(node))
 
@@ -167,12 +144,28 @@ class Index:
             return self.is_target(self.parent[parent])
         return getattr(parent, "target", None) is node or type(parent) is cst.AsName
 
-    def rebuild(self, edit: Callable[[Node, Node], Replacement], kinds: Container[type] | None = None) -> cst.Module:
+    def of_edited(self, tree: cst.Module, with_all_statements: bool = False) -> "Index":
+        """The index of an edited version of this tree, which does not go into the parts that are as they were."""
+
+        def inside(node: Node) -> list[Node]:
+            if node not in self.parent and node is not self.root:
+                return children(node)
+            return blocks(node) if with_all_statements else []
+
+        return Index(tree, inside)
+
+    def rebuild(
+        self,
+        edit: Callable[[Node, Node], Replacement],
+        kinds: Container[type] | None = None,
+        replaced: dict[Node, Replacement] | None = None,
+    ) -> cst.Module:
         """Offer `edit` each node, as it was and with its edited children. Only the ancestors of an edit are rebuilt.
 
         With `kinds`, other nodes are only offered if something inside them has changed.
+        `replaced` is filled on the way.
         """
-        new: dict[Node, Replacement] = {}
+        new = {} if replaced is None else replaced
         stale: set[Node | None] = set()
         for node in self.order:
             if node in stale:

@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import libcst as cst
@@ -10,6 +11,7 @@ import libcst as cst
 from transform.graph.emit.layout import wrapped
 from transform.graph.emit.rules import FOLDER, Target
 from transform.graph.emit.templates import spelled
+from transform.syntax.bundling import bundle, names_needed
 from transform.syntax.nodes import TIGHT_EQUAL
 from transform.syntax.tree import descendants, with_children
 
@@ -35,14 +37,20 @@ def names_used(node: cst.CSTNode) -> set[str]:
     return {part.value for part in descendants(node) if type(part) is cst.Name}
 
 
+@dataclass(frozen=True, eq=False)
+class _Helper:
+    name: str
+    definition: cst.BaseStatement
+    #: The names that it reads from the module.
+    mentions: set[str]
+
+
 @cache
-def _helper(target: Target, name: str) -> tuple[cst.BaseStatement, frozenset[str]]:
-    """The helper, and the names that it reads from the module."""
+def _helper(target: Target, name: str) -> _Helper | None:
+    if name not in helper_sources(target):
+        return None
     definition = wrapped(_unannotated(spelled(cst.parse_statement(helper_sources(target)[name]), target.primitive)))
-    tree = ast.parse(cst.Module([definition]).code)
-    bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-    bound |= {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    return definition, frozenset(names_used(definition) - bound)
+    return _Helper(name, definition, names_needed(cst.Module([definition]).code))
 
 
 def _unannotated(node: Any) -> Any:
@@ -59,18 +67,6 @@ def _unannotated(node: Any) -> Any:
 
 def needed_helpers(target: Target, used: Iterable[str]) -> tuple[dict[str, cst.BaseStatement], set[str]]:
     """The helpers behind these names, each after those it needs, and all the names that they read."""
-    found: dict[str, cst.BaseStatement] = {}
-    seen: set[str] = set()
-
-    def include(name: str) -> None:
-        is_new = name not in seen
-        seen.add(name)
-        if is_new and name in helper_sources(target):
-            definition, mentions = _helper(target, name)
-            for mention in sorted(mentions):
-                include(mention)
-            found[name] = definition
-
-    for name in sorted(used):
-        include(name)
-    return found, seen
+    names = set(used)
+    helpers = bundle(sorted(names), partial(_helper, target))
+    return {helper.name: helper.definition for helper in helpers}, names.union(*(one.mentions for one in helpers))

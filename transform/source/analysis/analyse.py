@@ -6,60 +6,62 @@ from pathlib import Path
 
 import libcst as cst
 
-from transform.rulebook.book import library_of
-from transform.source.analysis.context import Context
-from transform.source.analysis.definitions import define, finish_scope, summarize
-from transform.source.analysis.expressions import evaluate
-from transform.source.analysis.findings import Dialect, Findings
-from transform.source.analysis.imports import source_of
-from transform.source.analysis.project import Project
-from transform.source.analysis.statements import run
+from transform.rulebook.book import RuleBook
+from transform.rulebook.libraries import library_of
+from transform.rulebook.structural import SUPPORT, Member, Native
+from transform.source.analysis.flow.context import Context
+from transform.source.analysis.flow.definitions import define, finish_scope, summarize
+from transform.source.analysis.flow.expressions import evaluate
+from transform.source.analysis.flow.imports import source_of
+from transform.source.analysis.flow.statements import run
+from transform.source.analysis.modules.project import Project
+from transform.source.analysis.result import Analysis, Dialect
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Index, Node
 
 
 def analyse(
     index: Index, path: Path | None, project: Project, assume_torch: bool, pytorch_parts: Collection[Node] = ()
-) -> Findings:
-    dialect = _dialect(index, project.book.libraries)
+) -> Analysis:
+    dialect = _dialect(index, project.book)
     if pytorch_parts and dialect in ("mixed", "mindspore"):
-        return _walk(index, path, project, "mixed", pytorch_parts).findings
+        return _walk(index, path, project, "mixed", pytorch_parts).analysis
     if dialect != "neither" or assume_torch:
-        return _walk(index, path, project, "torch" if dialect == "neither" else dialect).findings
+        return _walk(index, path, project, "pytorch" if dialect == "neither" else dialect).analysis
     context = _walk(index, path, project, dialect)
-    findings = context.findings
+    analysis = context.analysis
     if _holds_pytorch(context):
-        findings.dialect = "torch"
+        analysis.dialect = "pytorch"
     else:
-        findings.doubts = {node: use for node, use in findings.uses.items() if type(node) is cst.Call}
-        findings.uses = {}
-        for info in findings.classes.values():
+        analysis.doubts = {node: use for node, use in analysis.uses.items() if type(node) is cst.Call}
+        analysis.uses = {}
+        for info in analysis.classes.values():
             info.pytorch = False
-    return findings
+    return analysis
 
 
 def imported_packages(index: Index) -> set[str]:
     """Top-level packages, and `ms_support` wherever it is imported from."""
     paths = [path_of(alias.name) or "" for node in index.all(cst.Import) for alias in node.names]
     paths += [source_of(node) for node in index.all(cst.ImportFrom)]
-    paths += [path_of(alias.name) or "" for alias in index.all(cst.ImportAlias) if path_of(alias.name) == "ms_support"]
-    return {"ms_support" if path.endswith("ms_support") else library_of(path) for path in paths}
+    paths += [path_of(alias.name) or "" for alias in index.all(cst.ImportAlias) if path_of(alias.name) == SUPPORT]
+    return {SUPPORT if path.endswith(SUPPORT) else library_of(path) for path in paths}
 
 
-def _dialect(index: Index, libraries: frozenset[str]) -> Dialect:
+def _dialect(index: Index, book: RuleBook) -> Dialect:
     packages = imported_packages(index)
-    if packages & {"mindspore", "ms_support"}:
-        return "mixed" if packages & libraries else "mindspore"
-    return "torch" if packages & libraries else "neither"
+    if packages & {book.target.package, SUPPORT}:
+        return "mixed" if packages & book.libraries else "mindspore"
+    return "pytorch" if packages & book.libraries else "neither"
 
 
 def _walk(index: Index, path: Path | None, project: Project, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
-    findings = Findings(dialect, parts)
-    scope = findings.scope
-    context = Context(project.book, project, path, index, findings, scope, evaluate, summarize, define)
+    analysis = Analysis(project.book, dialect, parts)
+    scope = analysis.scope
+    context = Context(project.book, project, path, index, analysis, scope, evaluate, summarize, define)
     _survey(context)
     for statement in index.root.body:
-        scope.pytorch = dialect in ("torch", "neither") or statement in parts
+        scope.pytorch = dialect in ("pytorch", "neither") or statement in parts
         run(context, statement)
     finish_scope(context)
     return context
@@ -72,9 +74,8 @@ def _survey(context: Context) -> None:
     for attribute in index.all(cst.Attribute):
         if type(attribute.value) is cst.Name and attribute.value.value == "self":
             stores = index.is_target(attribute)
-            if (stores or attribute.attr.value == "register_buffer") and (
-                owner := index.enclosing(attribute, cst.ClassDef)
-            ):
+            is_state = stores or attribute.attr.value == Member.REGISTER_BUFFER
+            if is_state and (owner := index.enclosing(attribute, cst.ClassDef)):
                 context.attributes_of_self[owner].append(attribute)
             if stores:
                 context.own_members.add(attribute.attr.value)
@@ -86,13 +87,15 @@ def _survey(context: Context) -> None:
 
 def _holds_pytorch(context: Context) -> bool:
     """Whether a file that imports no framework has something that only PyTorch code has."""
-    findings = context.findings
-    modules = [info for info in findings.classes.values() if info.layer]
-    if any("construct" in info.members and "forward" not in info.members for info in modules):
+    analysis = context.analysis
+    modules = [info for info in analysis.classes.values() if info.layer]
+    if any(Native.CONSTRUCT in info.members and Member.FORWARD not in info.members for info in modules):
         return False
-    if findings.imports or any("forward" in info.members for info in modules):
+    if analysis.imports or any(Member.FORWARD in info.members for info in modules):
         return True
     if any(context.is_api(base) for info in modules for base in info.outside_bases()):
         return True
+    if any(context.book.policy(package) == "foreign" for package in imported_packages(context.index)):
+        return False  # that framework's methods look like PyTorch's
     cues = context.book.vocabulary.cues
-    return any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in findings.uses.values())
+    return any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in analysis.uses.values())

@@ -1,1 +1,1 @@
-"""The rewrites, one kind a module. Each gets a node as it was, and as it is with its children rewritten."""
+"""Each module here registers what it changes, and is found without being listed."""

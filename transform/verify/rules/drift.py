@@ -11,11 +11,12 @@ from typing import Any
 import torch
 
 from transform.rulebook.binding import bind
-from transform.rulebook.book import TENSOR, RuleBook
+from transform.rulebook.book import RuleBook
 from transform.rulebook.conditions import parameters_in
-from transform.rulebook.expressions import BUILTINS, MARKERS, NAMESPACES, names_in, parse_expression
+from transform.rulebook.expressions import BUILTINS, MARKERS, names_in, parse_expression
 from transform.rulebook.rules import Rule
 from transform.rulebook.signatures import Overload, Parameter
+from transform.rulebook.structural import TENSOR
 from transform.verify.rules.targets import Targets, header_overloads, overloads_of
 
 #: The converter deals with it before any rule sees the call.
@@ -79,7 +80,7 @@ class _RuleCheck:
             tree = parse_expression(text)
             called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
             for node in ast.walk(tree):
-                if isinstance(node, ast.Name) and node.id not in NAMESPACES | MARKERS:
+                if isinstance(node, ast.Name) and node.id not in MARKERS.union(self.book.form_modules):
                     # `input`, `min` and `max` are builtins too, but a form has no use for them as values.
                     is_builtin = node.id in BUILTINS and (node in called or node.id not in ("input", "min", "max"))
                     if not is_builtin and not (node.id == "value" and text == rule.store):
@@ -117,7 +118,7 @@ class _RuleCheck:
             yield str(error)
             return
         if isinstance(node, ast.Call):
-            is_method = not ast.unparse(callee).startswith(tuple(f"{root}." for root in NAMESPACES))
+            is_method = not ast.unparse(callee).startswith(tuple(f"{root}." for root in self.book.form_modules))
             yield from _call_faults(node, path, target, is_method)
             for child in (*node.args, *node.keywords):
                 yield from self._missing_targets(child)
@@ -127,7 +128,7 @@ class _RuleCheck:
         if not isinstance(node, ast.Attribute):
             return None
         root, *steps = ast.unparse(node).split(".")
-        if root in NAMESPACES and all(step.isidentifier() for step in steps):
+        if root in self.book.form_modules and all(step.isidentifier() for step in steps):
             return ".".join((root, *steps))
         kinds = {p.kinds for p in self.parameters if isinstance(node.value, ast.Name) and p.name == node.value.id}
         return f"ms.Tensor.{node.attr}" if kinds == {("tensor",)} else None

@@ -14,8 +14,8 @@ from typing import Self
 import transform
 from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook
+from transform.rulebook.helpers.support_file import support_text
 from transform.rulebook.rules import Rule
-from transform.source.support import support_text
 from transform.verify.rules.judging import Judge
 from transform.verify.rules.respelling import HIDDEN, respellings
 from transform.verify.rules.trials import ENTRY_POINT, FIXTURES, Outcome, Trial

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from transform.rulebook.binding import Binding, bind
-from transform.rulebook.book import TENSOR, RuleBook
+from transform.rulebook.book import RuleBook
+from transform.rulebook.structural import TENSOR
 from transform.verify.rules.trials import FIXTURES
 
 _IMPORTED = {"torch": "torch", "nn": "torch.nn", "F": "torch.nn.functional", "np": "numpy"}

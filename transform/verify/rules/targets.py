@@ -13,8 +13,9 @@ import mindspore
 from transform.common.errors import MindportError
 from transform.headers.walker import read_header
 from transform.rulebook.book import RuleBook
+from transform.rulebook.helpers.library import library_for
+from transform.rulebook.helpers.support_file import support_text
 from transform.rulebook.signatures import Overload, Parameter, parse_signature
-from transform.source.support import shipped_helpers, support_text
 
 _PASSING: dict[Any, Any] = {
     inspect.Parameter.KEYWORD_ONLY: "keyword",
@@ -45,7 +46,10 @@ class Targets:
     def _support(self) -> ModuleType:
         module = ModuleType("ms_support")
         try:
-            exec(compile(support_text(shipped_helpers(), self.book), "ms_support.py", "exec"), vars(module))
+            exec(
+                compile(support_text(library_for(self.book).all_written(), self.book), "ms_support.py", "exec"),
+                vars(module),
+            )
         except Exception as error:
             raise MindportError(f"ms_support does not load on the installed MindSpore: {error!r}") from error
         return module

@@ -1,0 +1,256 @@
+"""torch.save and torch.load."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import hashlib
+import os
+import re
+import sys
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import urlparse
+from urllib.request import urlopen
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, nn, ops
+
+from ..runtime.devices import Device
+from .checkpoint_reading import _STORED_DTYPES, CheckpointError, _CheckpointReader, _Global, _Stored
+from .checkpoint_writing import _CheckpointWriter, _replacing
+
+
+class _Saver(_CheckpointWriter):
+    #: What a cell makes anew for itself.
+    CACHES = (
+        "_create_time", "_compile_cache", "_phase_cache", "_exist_objs", "_exist_names", "_lazy_construct_sig",
+        "_is_check_and_refresh", "_cell_backward_hook", "_cell_backward_pre_hook",
+    )  # fmt: skip
+
+    def __init__(self, protocol: int) -> None:
+        super().__init__(protocol)
+        self.tensors: dict[int, _Stored] = {}
+        self.of_cells: set[int] = set()
+
+    def stored(self, tensor: Tensor) -> _Stored:
+        dtype = str(tensor.dtype).lower()
+        if dtype not in _STORED_DTYPES:
+            raise TypeError(f"a tensor of {tensor.dtype} cannot be saved")
+        return self.tensors.setdefault(id(tensor), _Stored(dtype, tuple(tensor.shape), tensor.asnumpy))
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        if isinstance(obj, Tensor) and not isinstance(obj, ms.Parameter):
+            obj = self.stored(obj)
+        elif isinstance(obj, ms.Type):
+            obj = _Global("torch", str(obj).lower())
+        super().save(obj, save_persistent_id)
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, ms.Parameter):
+            rebuild, state = _Global("torch._utils", "_rebuild_parameter_with_state"), {"mindspore_name": obj.name}
+            return rebuild, (self.stored(obj), obj.requires_grad, collections.OrderedDict(), state)
+        if type(obj) is collections.OrderedDict and id(obj) not in self.of_cells:
+            # A state_dict holds the weights themselves in MindSpore, and plain tensors in PyTorch.
+            items = ((key, self.stored(item) if isinstance(item, Tensor) else item) for key, item in obj.items())
+            return type(obj), (), vars(obj) or None, None, items
+        if isinstance(obj, Device):
+            return _Global("torch", "device"), ("cpu",)
+        if isinstance(obj, ops.Primitive):
+            return _Global("mindport", "primitive"), (type(obj), obj.init_attrs)
+        if isinstance(obj, nn.Cell):
+            self.of_cells.add(id(obj._params))
+            state = vars(obj) if type(obj).__getstate__ is nn.Cell.__getstate__ else obj.__getstate__()
+            if isinstance(state, dict):
+                state = {name: value for name, value in state.items() if name not in self.CACHES}
+            return _Global("mindport", "cell"), (type(obj),), state, None, None, _Global("mindport", "cell_state")
+        return super().reducer_override(obj)
+
+
+def save(obj: Any, f: Any, pickle_module: Any = None, pickle_protocol: int = 2, *args: Any, **kwargs: Any) -> None:
+    """Write a checkpoint in PyTorch's layout. A path is replaced all at once or not at all."""
+    with _replacing(f) if isinstance(f, (str, os.PathLike)) else contextlib.nullcontext(f) as file:
+        _Saver(pickle_protocol).write_archive(obj, file)
+
+
+_SAFE_GLOBALS: list[Any] = []
+
+
+def add_safe_globals(safe_globals: Iterable[Any]) -> None:
+    _SAFE_GLOBALS.extend(safe_globals)
+
+
+def get_safe_globals() -> list[Any]:
+    return list(_SAFE_GLOBALS)
+
+
+def clear_safe_globals() -> None:
+    _SAFE_GLOBALS.clear()
+
+
+@contextlib.contextmanager
+def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
+    outer = get_safe_globals()
+    add_safe_globals(safe_globals)
+    try:
+        yield
+    finally:
+        _SAFE_GLOBALS[:] = outer
+
+
+class _Loader(_CheckpointReader):
+    #: Where MindSpore keeps the layers, and the operators that only compute.
+    PARTS = (
+        "mindspore.nn.layer.", "mindspore.nn.loss.", "mindspore.mint.nn", "mindspore.ops.auto_generate.",
+        "mindspore.ops.operations.manually_defined.", "mindspore.ops.operations.array_ops",
+        "mindspore.ops.operations.math_ops", "mindspore.ops.operations.nn_ops", "mindspore.ops.operations.random_ops",
+    )  # fmt: skip
+
+    #: What a stock transformer layer holds for `activation="relu"` or `"gelu"`.
+    ACTIVATIONS = ((__name__, "_rectify"), (ops.gelu.__module__, ops.gelu.__name__))
+
+    def __init__(self, weights_only: bool | None, encoding: str) -> None:
+        super().__init__(encoding)
+        self.weights_only = weights_only is None or weights_only
+        self.allowed = {}
+        for entry in _SAFE_GLOBALS:
+            value, path = entry if isinstance(entry, tuple) else (entry, None)
+            self.allowed[path or f"{value.__module__}.{getattr(value, '__qualname__', '')}"] = value
+
+    def found_own_format(self) -> None:
+        self.trusted = not self.weights_only
+
+    def tensor(self, stored: _Stored) -> Tensor:
+        array = np.array(stored.read(), order="C")
+        if stored.dtype == "bfloat16":
+            wide = (array.reshape(-1).astype(np.uint32) << 16).view(np.float32)
+            return Tensor(wide.reshape(array.shape), ms.bfloat16)
+        return Tensor(array)
+
+    def parameter(self, data: Any, requires_grad: bool, state: Any) -> ms.Parameter:
+        name = state.get("mindspore_name") if isinstance(state, dict) else None
+        return ms.Parameter(data, name, requires_grad)
+
+    def constant(self, name: str) -> Any:
+        return (lambda *args: Device()) if name == "device" else getattr(ms, "bool_" if name == "bool" else name)
+
+    def other(self, module: str, name: str) -> Any:
+        if module == "mindport":
+            return {"cell": self.cell, "cell_state": self.cell_state, "primitive": self.primitive}[name]
+        if f"{module}.{name}" in self.allowed:
+            return self.allowed[f"{module}.{name}"]
+        # One PyTorch layer can become several classes here, so allowing a model allows the stock layers.
+        if any(isinstance(value, type) and issubclass(value, nn.Cell) for value in self.allowed.values()):
+            found = getattr(sys.modules.get(module), name, None)
+            is_part = isinstance(found, type) and issubclass(found, (nn.Cell, ops.Primitive))
+            if is_part and (found.__module__ == __name__ or found.__module__.startswith(self.PARTS)):
+                return found
+            if found is ms.ParameterTuple or (module, name) in self.ACTIVATIONS:
+                return found
+        if module.startswith("torch."):
+            raise CheckpointError(f"it needs {module}.{name} from PyTorch. Save a state_dict of dense tensors instead")
+        raise CheckpointError(
+            f"it is unsafe: it needs {module}.{name}, which is no tensor or plain container. "
+            "If you trust the file, allow that name with add_safe_globals"
+        )
+
+    @staticmethod
+    def primitive(kind: Any, arguments: dict[str, Any]) -> ops.Primitive:
+        return kind(**arguments)
+
+    @staticmethod
+    def cell(kind: Any) -> nn.Cell:
+        cell = kind.__new__(kind)
+        nn.Cell.__init__(cell)
+        return cell
+
+    @staticmethod
+    def cell_state(cell: Any, state: Any) -> None:
+        if not isinstance(cell, nn.Cell):
+            raise CheckpointError(f"it is unsafe: it sets a cell's state on a {type(cell).__name__}")
+        if type(cell).__setstate__ is nn.Cell.__setstate__:
+            vars(cell).update(state)
+        else:
+            cell.__setstate__(state)
+
+
+def load(
+    f: Any,
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """Read a checkpoint of PyTorch's or of `save`, or safetensors. Only `weights_only=False` can run a file's code."""
+    with open(f, "rb") if isinstance(f, (str, os.PathLike)) else contextlib.nullcontext(f) as file:
+        return _Loader(weights_only, encoding).read(file)
+
+
+def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:
+    return dict(load(filename))
+
+
+def save_safetensors(tensors: dict[str, Tensor], filename: Any, metadata: dict[str, str] | None = None) -> None:
+    from safetensors import numpy as of_arrays  # MindSpore depends on it
+
+    content = of_arrays.save({key: np.array(item.asnumpy(), order="C") for key, item in tensors.items()}, metadata)
+    with _replacing(filename) as file:
+        file.write(content)
+
+
+_HUB_SETTINGS: dict[str, str] = {}
+#: Finds the start of the hash in a name such as `net-5c106cde.pth`.
+HASH_REGEX = re.compile(r"-([0-9a-f]*)\.")
+
+
+def hub_urlparse(url: str, scheme: str = "", allow_fragments: bool = True) -> Any:
+    return urlparse(url, scheme, allow_fragments)
+
+
+def hub_dir() -> str:
+    cache = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    return os.path.expanduser(_HUB_SETTINGS.get("dir") or os.path.join(os.environ.get("TORCH_HOME", cache), "hub"))
+
+
+def set_hub_dir(d: Any) -> None:
+    _HUB_SETTINGS["dir"] = os.fspath(d)
+
+
+def download_url_to_file(url: str, dst: Any, hash_prefix: str | None = None, progress: bool = True) -> None:
+    digest, size = hashlib.sha256(), 0
+    with urlopen(url) as source, _replacing(os.path.expanduser(dst)) as file:
+        while piece := source.read(1 << 20):
+            digest.update(piece)
+            size += file.write(piece)
+        if size < int(source.headers.get("Content-Length", 0)):
+            raise RuntimeError(f"the download of {url} was cut off")
+        if not digest.hexdigest().startswith(hash_prefix or ""):
+            raise RuntimeError(f"the hash of {url} is {digest.hexdigest()}, which does not start with {hash_prefix}")
+
+
+def load_state_dict_from_url(
+    url: str,
+    model_dir: Any = None,
+    map_location: Any = None,
+    progress: bool = True,
+    check_hash: bool = False,
+    file_name: str | None = None,
+    weights_only: bool = False,
+) -> Any:
+    """Shares PyTorch's cache. A download never gets to run code, whatever `weights_only` says."""
+    folder = os.path.join(hub_dir(), "checkpoints") if model_dir is None else model_dir
+    name = file_name or os.path.basename(urlparse(url).path)
+    path = os.path.join(folder, name)
+    if not os.path.exists(path):
+        os.makedirs(folder, exist_ok=True)
+        tag = HASH_REGEX.search(name) if check_hash else None
+        download_url_to_file(url, path, tag[1] if tag else None)
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if len(archive.namelist()) == 1:  # a checkpoint that was zipped for the download
+                return load(archive.open(archive.namelist()[0]))
+    return load(path)

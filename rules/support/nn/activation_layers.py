@@ -1,0 +1,273 @@
+"""Activation layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mindspore import Tensor, nn, ops
+
+from ..core.twins import _Twin
+from .activations import (
+    celu,
+    elu,
+    gelu,
+    glu,
+    hardshrink,
+    hardsigmoid,
+    hardswish,
+    hardtanh,
+    leaky_relu,
+    log_softmax,
+    logsigmoid,
+    mish,
+    prelu,
+    relu,
+    rrelu,
+    selu,
+    silu,
+    softmax,
+    softmin,
+    softplus,
+    softshrink,
+    softsign,
+    tanhshrink,
+    threshold,
+)
+from .initializers import init_constant_
+from .layer_bases import _Family, _Layer, _new_parameter
+
+
+class ReLU(_Layer, nn.ReLU, metaclass=_Twin):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return relu(input, self.inplace)
+
+
+class SELU(_Layer):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return selu(input, self.inplace)
+
+
+class SiLU(_Layer, nn.SiLU, metaclass=_Twin):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return silu(input, self.inplace)
+
+
+class Mish(_Layer, nn.Mish, metaclass=_Twin):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return mish(input, self.inplace)
+
+
+class Hardswish(_Layer, nn.HSwish, metaclass=_Twin):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return hardswish(input, self.inplace)
+
+
+class Hardsigmoid(_Layer, nn.HSigmoid, metaclass=_Twin):
+    def __init__(self, inplace: bool = False) -> None:
+        self._configure(inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return hardsigmoid(input, self.inplace)
+
+
+class LeakyReLU(_Layer, nn.LeakyReLU, metaclass=_Twin):
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        self._configure(negative_slope=negative_slope, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class ELU(_Layer, nn.ELU, metaclass=_Twin):
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        self._configure(alpha=alpha, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return elu(input, self.alpha, self.inplace)
+
+
+class CELU(_Layer):
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        self._configure(alpha=alpha, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return celu(input, self.alpha, self.inplace)
+
+
+class RReLU(_Layer):
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        self._configure(lower=lower, upper=upper, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return rrelu(input, self.lower, self.upper, self.training, self.inplace)
+
+
+class Threshold(_Layer):
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        self._configure(threshold=threshold, value=value, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return threshold(input, self.threshold, self.value, self.inplace)
+
+
+class Hardtanh(_Layer, metaclass=_Family):
+    _members = (nn.ReLU6,)
+
+    def __init__(
+        self,
+        min_val: float = -1.0,
+        max_val: float = 1.0,
+        inplace: bool = False,
+        min_value: float | None = None,
+        max_value: float | None = None,
+    ) -> None:
+        low, high = min_val if min_value is None else min_value, max_val if max_value is None else max_value
+        self._configure(min_val=low, max_val=high, inplace=inplace)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class ReLU6(Hardtanh, nn.ReLU6):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0.0, 6.0, inplace)
+
+
+class PReLU(_Layer, nn.PReLU):
+    def __init__(self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None) -> None:
+        self._configure(num_parameters=num_parameters, init=init)
+        self.weight = _new_parameter((num_parameters,), dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        init_constant_(self.weight, self.init)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return prelu(input, self.weight)
+
+
+class GELU(_Layer, nn.GELU, metaclass=_Twin):
+    def __init__(self, approximate: str = "none") -> None:
+        self._configure(approximate=approximate)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return gelu(input, self.approximate)
+
+
+class GLU(_Layer, nn.GLU, metaclass=_Twin):
+    def __init__(self, dim: int = -1) -> None:
+        self._configure(dim=dim)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return glu(input, self.dim)
+
+
+class Sigmoid(_Layer, nn.Sigmoid, metaclass=_Twin):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.sigmoid(input)
+
+
+class Tanh(_Layer, nn.Tanh, metaclass=_Twin):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.tanh(input)
+
+
+class LogSigmoid(_Layer):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return logsigmoid(input)
+
+
+class Softsign(_Layer, nn.Softsign, metaclass=_Twin):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softsign(input)
+
+
+class Tanhshrink(_Layer, nn.Tanhshrink, metaclass=_Twin):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return tanhshrink(input)
+
+
+class Softplus(_Layer):
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        self._configure(beta=beta, threshold=threshold)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softplus(input, self.beta, self.threshold)
+
+
+class Hardshrink(_Layer):
+    def __init__(self, lambd: float = 0.5) -> None:
+        self._configure(lambd=lambd)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return hardshrink(input, self.lambd)
+
+
+class Softshrink(_Layer):
+    def __init__(self, lambd: float = 0.5) -> None:
+        self._configure(lambd=lambd)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softshrink(input, self.lambd)
+
+
+class Softmax(_Layer, nn.Softmax, metaclass=_Twin):
+    def __init__(self, dim: int | None = None) -> None:
+        self._configure(dim=dim)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softmax(input, self.dim)
+
+
+class LogSoftmax(_Layer, nn.LogSoftmax, metaclass=_Twin):
+    def __init__(self, dim: int | None = None) -> None:
+        self._configure(dim=dim)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return log_softmax(input, self.dim)
+
+
+class Softmin(_Layer):
+    def __init__(self, dim: int | None = None) -> None:
+        self._configure(dim=dim)
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softmin(input, self.dim)
+
+
+class Softmax2d(_Layer, nn.Softmax2d, metaclass=_Twin):
+    def __init__(self) -> None:
+        self._configure()
+
+    def construct(self, input: Tensor) -> Tensor:
+        return softmax(input, -3)

@@ -1,0 +1,200 @@
+"""Activation functions. Each has PyTorch's gradient at its kinks, and writes to its input when asked to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, ops
+
+from ..core.writes import _in_place
+from .layer_bases import _per_channel
+
+
+def _activate(compute: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
+    return _in_place(compute)(input) if inplace else compute(input)
+
+
+def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
+    return ops.select(mask, ops.full_like(input, value) if input.ndim else Tensor(value, input.dtype), input)
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(ops.relu, input, inplace)
+
+
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    if min_val > max_val:
+        raise ValueError(f"min_val {min_val} is above max_val {max_val}")
+    return _activate(
+        lambda x: _fill_where(x >= max_val, max_val, _fill_where(x <= min_val, min_val, x)), input, inplace
+    )
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return hardtanh(input, 0, 6, inplace)
+
+
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    return _activate(lambda x: _fill_where(x <= threshold, value, x), input, inplace)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    return _activate(lambda x: ops.select(x > 0, x, x * float(negative_slope)), input, inplace)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    if weight.size > 1 and (input.ndim < 2 or input.shape[1] != weight.size):
+        raise ValueError(f"{weight.size} slopes do not fit the shape {input.shape}")
+    slopes = _per_channel(weight, input.ndim) if weight.size > 1 else weight.reshape(())
+    return ops.select(input > 0, input, input * slopes)
+
+
+def rrelu(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, inplace: bool = False
+) -> Tensor:
+    if not training or not input.size:
+        return leaky_relu(input, (lower + upper) / 2, inplace)
+    slopes = (lower + (upper - lower) * ops.rand(input.size)).reshape(input.shape).astype(input.dtype)
+    return _activate(lambda x: ops.select(x > 0, x, x * slopes), input, inplace)
+
+
+def _exponential_unit(x: Tensor, alpha: float, width: float = 1.0) -> Tensor:
+    # Positive values are kept out of the exponential, whose overflow would put NaN in the gradient.
+    return ops.select(x > 0, x, ops.expm1(_fill_where(x > 0, 0, x) / float(width)) * float(alpha))
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return _activate(ops.elu if alpha == 1 else lambda x: _exponential_unit(x, alpha), input, inplace)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return _activate(lambda x: _exponential_unit(x, alpha, alpha), input, inplace)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    # The gradient of `ops.selu` is wrong on CPU.
+    return _activate(lambda x: _exponential_unit(x, 1.6732632423543772) * 1.0507009873554805, input, inplace)
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    return ops.gelu(input, approximate)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(ops.silu, input, inplace)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(ops.mish, input, inplace)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(ops.hardswish, input, inplace)
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate(ops.hardsigmoid, input, inplace)
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    return ops.softplus(input, float(beta), float(threshold))
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    # `ops.logsigmoid` gives -inf for large negative values.
+    return -ops.softplus(-input)
+
+
+def softsign(input: Tensor) -> Tensor:
+    return input / (input.abs() + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    return input - ops.tanh(input)
+
+
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    return _fill_where(input.abs() <= lambd, 0, input)
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    return _fill_where(input.abs() <= lambd, 0, input - ops.stop_gradient(ops.sign(input)) * float(lambd))
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    if input.shape[dim] % 2:
+        raise ValueError(f"axis {dim} of the shape {input.shape} cannot be halved")
+    return ops.glu(input, int(dim))
+
+
+def _normalize_along(compute: Callable[[Tensor, int], Tensor], input: Tensor, dim: int | None, dtype: Any) -> Tensor:
+    if dtype is not None:
+        input = input.astype(dtype)
+    if not input.size:
+        return input
+    if not input.ndim:
+        return compute(input.reshape(1), 0).reshape(())
+    return compute(input, int(input.ndim not in (1, 3) if dim is None else dim))
+
+
+def _softmax_of_masked(input: Tensor, dim: int) -> Tensor:
+    """A row that is all -inf gives NaN. MindSpore's kernel would stop there, and leave the later rows unset."""
+    barred = (input == -math.inf).all(dim, True)
+    if not barred.any():
+        return ops.softmax(input, dim)
+    return ops.softmax(input.masked_fill(barred, 0), dim).masked_fill(barred, math.nan)
+
+
+def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+    """With no `dim`, along axis 0 of an input with 1 or 3 axes, and along axis 1 of any other."""
+    return _normalize_along(_softmax_of_masked, input, dim, dtype)
+
+
+def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+    """With no `dim`, along axis 0 of an input with 1 or 3 axes, and along axis 1 of any other."""
+    return _normalize_along(ops.log_softmax, input, dim, dtype)
+
+
+def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+    return softmax(-input, dim, dtype=dtype)
+
+
+def tensor_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return softmax(input, dim, dtype=dtype)
+
+
+def tensor_log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return log_softmax(input, dim, dtype=dtype)
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+    """A relaxed one-hot draw. With `hard`, the value is one-hot and the gradient is that of the relaxed draw."""
+    uniform = ops.rand(logits.size).reshape(logits.shape).clamp(math.exp(-80), 1 - 2**-24)
+    soft = softmax((logits - ops.log(-ops.log(uniform)).astype(logits.dtype)) / tau, dim)
+    if not hard:
+        return soft
+    chosen = ops.one_hot(
+        soft.argmax(dim), soft.shape[dim], Tensor(1, ms.float32), Tensor(0, ms.float32), dim % soft.ndim
+    )
+    return chosen.astype(soft.dtype) + (soft - ops.stop_gradient(soft))
+
+
+def rrelu_(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, generator: Any = None
+) -> Tensor:
+    return rrelu(input, lower, upper, training, True)
+
+
+def elu_(input: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    return _activate(lambda x: _exponential_unit(x, alpha, 1 / input_scale) * scale, input, True)
+
+
+relu_ = _in_place(relu)
+hardtanh_ = _in_place(hardtanh)
+threshold_ = _in_place(threshold)
+leaky_relu_ = _in_place(leaky_relu)
+celu_ = _in_place(celu)
+selu_ = _in_place(selu)

@@ -1,0 +1,246 @@
+"""PyTorch's containers of layers and weights, for what MindSpore's own do not take."""
+
+from __future__ import annotations
+
+import operator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, nn
+
+from ..core.twins import _start, _Twin
+from .cells import add_module
+
+
+def _renumber(container: nn.Cell, cells: Iterable[nn.Cell | None]) -> Any:
+    """Make these the container's children, named by their places."""
+    children = list(cells)
+    container._cells.clear()
+    for place, cell in enumerate(children):
+        add_module(container, str(place), cell)
+    return container
+
+
+def append_cell(self: Any, module: nn.Cell | None) -> Any:
+    add_module(self, str(len(self._cells)), module)
+    return self
+
+
+def extend_cells(self: Any, modules: Iterable[nn.Cell | None]) -> Any:
+    for module in list(modules):
+        append_cell(self, module)
+    return self
+
+
+def insert_cell(self: Any, index: int, module: nn.Cell | None) -> Any:
+    cells = list(self._cells.values())
+    cells.insert(index, module)
+    return _renumber(self, cells)
+
+
+def pop_cell(self: Any, key: int | slice) -> Any:
+    found = self[key]
+    del self[key]
+    return found
+
+
+class _Numbered:
+    """What Sequential and ModuleList share."""
+
+    _cells: OrderedDict[str, Any]
+    append, extend, insert, pop = append_cell, extend_cells, insert_cell, pop_cell
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._cells.values())
+
+    def __setitem__(self, index: int, module: nn.Cell) -> None:
+        add_module(self, list(self._cells)[operator.index(index)], module)
+
+    def __delitem__(self, index: int | slice) -> None:
+        cells = list(self._cells.values())
+        del cells[index]
+        _renumber(self, cells)
+
+    def __iadd__(self, modules: Iterable[nn.Cell]) -> Any:
+        return extend_cells(self, modules)
+
+
+class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
+    """Runs whatever children it has at the time, however they were added."""
+
+    def __init__(self, *args: Any) -> None:
+        _start(self)
+        self._is_dynamic_name: list[bool] = []
+        named = args[0].items() if len(args) == 1 and isinstance(args[0], OrderedDict) else enumerate(args)
+        for name, cell in named:
+            add_module(self, str(name), cell)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(OrderedDict(list(self._cells.items())[index]))
+        return list(self._cells.values())[index]
+
+    def __add__(self, other: Iterable[nn.Cell]) -> Sequential:
+        return Sequential(*self, *other)
+
+    def construct(self, input: Any) -> Any:
+        for cell in self:
+            input = cell(input)
+        return input
+
+
+class ModuleList(_Numbered, nn.CellList, metaclass=_Twin):
+    """Takes any iterable, and None among the cells."""
+
+    def __init__(self, modules: Iterable[nn.Cell | None] | None = None) -> None:
+        _start(self)
+        extend_cells(self, () if modules is None else modules)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        found = list(self._cells.values())[index]
+        return type(self)(found) if isinstance(index, slice) else found
+
+    def __add__(self, other: Iterable[nn.Cell]) -> ModuleList:
+        return ModuleList([*self, *other])
+
+
+class _Keyed(nn.Cell):
+    """What ModuleDict and ParameterDict share."""
+
+    def _entries(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _stored(self, value: Any) -> Any:
+        return value
+
+    def __getitem__(self, key: str) -> Any:
+        return self._entries()[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._entries()[key] = self._stored(value)
+
+    def __delitem__(self, key: str) -> None:
+        del self._entries()[key]
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    def __bool__(self) -> bool:
+        return bool(self._entries())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries()
+
+    def keys(self) -> Any:
+        return self._entries().keys()
+
+    def values(self) -> Any:
+        return self._entries().values()
+
+    def items(self) -> Any:
+        return self._entries().items()
+
+    def pop(self, key: str) -> Any:
+        return self._entries().pop(key)
+
+    def clear(self) -> None:
+        self._entries().clear()
+
+    def update(self, entries: Any) -> None:
+        for key, value in entries.items() if isinstance(entries, (Mapping, _Keyed)) else entries:
+            self[key] = value
+
+
+class ModuleDict(_Keyed):
+    """nn.CellDict refuses containers as values."""
+
+    def __init__(self, modules: Any = None) -> None:
+        _start(self)
+        self.update(() if modules is None else modules)
+
+    def _entries(self) -> dict[str, Any]:
+        return self._cells
+
+
+def _as_parameter(value: Any) -> Any:
+    return ms.Parameter(value) if isinstance(value, Tensor) and not isinstance(value, ms.Parameter) else value
+
+
+class ParameterDict(_Keyed):
+    def __init__(self, parameters: Any = None) -> None:
+        _start(self)
+        # PyTorch sorts a plain dict by key, but keeps the order of anything else.
+        self.update(sorted(parameters.items()) if type(parameters) is dict else parameters or ())
+
+    def _entries(self) -> dict[str, Any]:
+        return self._params
+
+    def _stored(self, value: Any) -> Any:
+        return _as_parameter(value)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._params.get(key, default)
+
+
+class ParameterList(nn.Cell):
+    def __init__(self, values: Iterable[Any] | None = None) -> None:
+        _start(self)
+        self.extend(() if values is None else values)
+
+    def append(self, value: Any) -> ParameterList:
+        self.insert_param_to_cell(str(len(self)), _as_parameter(value))
+        return self
+
+    def extend(self, values: Iterable[Any]) -> ParameterList:
+        for value in list(values):
+            self.append(value)
+        return self
+
+    __iadd__ = extend
+
+    def __getitem__(self, index: int | slice) -> Any:
+        found = list(self._params.values())[index]
+        return type(self)(found) if isinstance(index, slice) else found
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        self._params[list(self._params)[index]] = _as_parameter(value)
+
+    def __len__(self) -> int:
+        return len(self._params)
+
+    def __bool__(self) -> bool:
+        return bool(self._params)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._params.values())
+
+
+class DataParallel(nn.Cell):
+    """Runs the module on the one device that a MindSpore process has, under the same `module.` keys."""
+
+    def __init__(self, module: nn.Cell, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
+        _start(self)
+        self.module, self.dim = module, dim
+        self.device_ids: list[int] = []
+
+    def construct(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self.module(*inputs, **kwargs)
+
+
+def data_parallel(
+    module: nn.Cell,
+    inputs: Any,
+    device_ids: Any = None,
+    output_device: Any = None,
+    dim: int = 0,
+    module_kwargs: Any = None,
+) -> Any:
+    return module(*(inputs if isinstance(inputs, tuple) else (inputs,)), **(module_kwargs or {}))

@@ -1,0 +1,177 @@
+"""Normalisation, as functions. The fused kernels serve where they are right, and plain arithmetic elsewhere."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from ..core.writes import _snapshot, assign
+from .layer_bases import _filled, _per_channel, _primitive, _span
+from .padding import pad
+
+
+def _mean_and_variance(input: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    mean = ops.mean(input, axes, True)
+    return mean, ops.mean(ops.square(input - mean), axes, True)
+
+
+def _scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    if weight is not None:
+        input = input * _per_channel(weight, input.ndim).astype(input.dtype)
+    return input if bias is None else input + _per_channel(bias, input.ndim).astype(input.dtype)
+
+
+def _track(running: Tensor | None, value: Tensor, momentum: float) -> None:
+    if running is not None:
+        with ms._no_grad():
+            assign(running, running * (1 - momentum) + ops.stop_gradient(value).reshape(running.shape) * momentum)
+
+
+def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:
+    for vector in vectors:
+        if vector is not None and vector.size != input.shape[1]:
+            raise ValueError(f"expected {vector.size} channels, got the shape {input.shape}")
+
+
+def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: float, eps: float) -> Tensor:
+    shape = input.shape
+    operands = [_filled(shape[1:2], fill, ms.float32) if v is None else v for v, fill in zip(vectors, (1, 0, 0, 1))]
+    if training:
+        # The kernel's update is lost on a tensor that was ever written to by index, so it gets copies.
+        operands[2:] = [_snapshot(running) for running in operands[2:]]
+    kernel = _primitive(ops.BatchNorm, training, eps, momentum)
+    if len(shape) in (2, 4):
+        output = kernel(input, *operands)[0]
+    else:
+        output = kernel(input.reshape(*shape[:2], -1, 1), *operands)[0].reshape(shape)
+    if training:
+        with ms._no_grad():
+            for running, updated in zip(vectors[2:], operands[2:]):
+                if running is not None:
+                    assign(running, updated)
+    return output
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel. In training, the running statistics are updated in place."""
+    vectors = weight, bias, running_mean, running_var
+    if not input.size:
+        return input
+    _check_channels(input, *vectors)
+    shape = input.shape
+    count = input.size // shape[1]
+    if training and count == 1:
+        raise ValueError(f"batch norm needs more than one value for each channel to train, got the shape {shape}")
+    if not training and (running_mean is None or running_var is None):
+        raise ValueError("batch norm needs running statistics outside training")
+    momentum = float(momentum or 0)
+    fused = all(v is None or (v.dtype == ms.float32 and v.ndim == 1) for v in vectors) and input.dtype == ms.float32
+    if fused and 0 < eps <= 1 and 0 <= momentum <= 1:
+        return _fused_batch_norm(input, vectors, bool(training), momentum, float(eps))
+    if training:
+        mean, variance = _mean_and_variance(input, (0, *range(2, input.ndim)))
+        _track(running_mean, mean, momentum)
+        _track(running_var, variance * (count / (count - 1)), momentum)
+    else:
+        mean, variance = (_per_channel(v, input.ndim) for v in vectors[2:])
+    return _scale_channels(((input - mean) / ops.sqrt(variance + eps)).astype(input.dtype), weight, bias)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+    count = math.prod(input.shape[2:])
+    if count == 1:
+        raise ValueError(f"instance norm needs more than one value for each channel, got the shape {input.shape}")
+    if input.size and (running_mean is not None or running_var is not None):
+        mean, variance = _mean_and_variance(ops.stop_gradient(input), tuple(range(2, input.ndim)))
+        _track(running_mean, mean.mean(0), momentum)
+        _track(running_var, variance.mean(0) * (count / (count - 1)), momentum)
+    return group_norm(input, input.shape[1], weight, bias, eps)
+
+
+def group_norm(
+    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    _check_channels(input, weight, bias)
+    if not input.size:
+        return input
+    if input.shape[1] % num_groups:
+        raise ValueError(f"{num_groups} groups do not divide the channels of the shape {input.shape}")
+    return ops.group_norm(input, int(num_groups), weight, bias, float(eps))
+
+
+def _trailing_axes(input: Tensor, normalized_shape: Any) -> tuple[int, ...]:
+    shape = tuple(map(int, normalized_shape))
+    if input.shape[-len(shape) :] != shape:
+        raise ValueError(f"expected a shape that ends in {shape}, got {input.shape}")
+    return tuple(range(input.ndim - len(shape), input.ndim))
+
+
+def layer_norm(
+    input: Tensor, normalized_shape: Any, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    first = _trailing_axes(input, normalized_shape)[0]
+    if not input.size:
+        return input
+    weight = _filled(input.shape[first:], 1, input.dtype) if weight is None else weight
+    bias = _filled(input.shape[first:], 0, input.dtype) if bias is None else bias
+    return _primitive(ops.LayerNorm, first, first, float(eps))(input, weight, bias)[0]
+
+
+def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+    axes = _trailing_axes(input, normalized_shape)
+    if not input.size:
+        return input
+    wide = input if input.dtype == ms.float64 else input.astype(ms.float32)
+    eps = float(np.finfo(ms.dtype_to_nptype(wide.dtype)).eps) if eps is None else eps
+    output = wide * ops.rsqrt(ops.mean(ops.square(wide), axes, True) + eps)
+    return (output if weight is None else output * weight).astype(input.dtype)
+
+
+def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    if not input.size:
+        return input
+    squares = pad(ops.square(input), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
+    total = sum(_span(squares, 1, start, start + input.shape[1]) for start in range(size))
+    return input / (total * (alpha / size) + k) ** beta
+
+
+def _p_norm(input: Tensor, p: Any, dim: Any, keepdim: bool) -> Tensor:
+    """A vector norm whose gradient is zero, not NaN, at a zero vector."""
+    axes = (tuple(dim) if isinstance(dim, (tuple, list)) else int(dim)) if input.ndim and dim is not None else ()
+    p = 2.0 if p == "fro" else float(p)
+    if math.isinf(p):
+        return (ops.amax if p > 0 else ops.amin)(input.abs(), axes, bool(keepdim))
+    add_up = _primitive(ops.ReduceSum, bool(keepdim))
+    if p in (0, 1):
+        return add_up(input.abs() if p else (input != 0).astype(input.dtype), axes)
+    total = add_up(ops.square(input) if p == 2 else input.abs() ** p, axes)
+    zero = (total == 0).astype(total.dtype)
+    return (total + zero) ** (1 / p) * (1 - zero)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Tensor:
+    return input / _p_norm(input, p, dim, True).clamp(min=eps) if input.size else input

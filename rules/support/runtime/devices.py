@@ -1,0 +1,184 @@
+"""Devices, dtypes and casts. A MindSpore process has one device, so moving a tensor does nothing."""
+
+from __future__ import annotations
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, nn, ops
+
+from ..core.operands import _category, _constant, _numpy_dtype
+from ..core.writes import _snapshot
+
+
+class Device(str):
+    """The process's device, with PyTorch's fields. It equals a tensor's `device`, and PyTorch's name for it."""
+
+    index = None  # type: ignore[assignment]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Device:
+        return super().__new__(cls, ms.get_context("device_target").lower())
+
+    @property
+    def type(self) -> str:
+        return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and other.lower().partition(":")[0] == str(self)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def device_index(input: Tensor) -> int:
+    return -1
+
+
+def _converted(input: Tensor, dtype: Any) -> Tensor:
+    """MindSpore passes gradients through a cast to integers; PyTorch does not."""
+    if input.dtype == dtype:
+        return input
+    return (input if _category(dtype) >= 2 else ops.stop_gradient(input)).astype(dtype)
+
+
+def _converted_cell(cell: nn.Cell, dtype: Any) -> nn.Cell:
+    """After `Cell.to` alone, operators that have met a weight still take it for its old dtype."""
+    for weight in cell.get_parameters():
+        if weight.is_floating_point() and weight.dtype != dtype and dtype in (ms.float16, ms.float32, ms.float64):
+            weight.set_dtype(dtype)
+    return nn.Cell.to(cell, dtype)
+
+
+def _dtype_in(value: Any) -> Any:
+    if isinstance(value, (Tensor, _TensorType)):
+        return value.dtype
+    if isinstance(value, ms.Type):
+        return value
+    return {float: ms.float64, int: ms.int64, bool: ms.bool_}.get(value) if isinstance(value, type) else None
+
+
+def cast_to(input: Any, *args: Any, **kwargs: Any) -> Any:
+    """`input.to(...)`, for a tensor, a cell, or an object with a `to` of its own."""
+    if not isinstance(input, (Tensor, nn.Cell)):
+        return input.to(*args, **kwargs)
+    dtype = next((found for value in (*args, *kwargs.values()) if (found := _dtype_in(value)) is not None), None)
+    if dtype is not None:
+        input = _converted_cell(input, dtype) if isinstance(input, nn.Cell) else _converted(input, dtype)
+    return _snapshot(input) if kwargs.get("copy") else input
+
+
+def _caster(dtype: Any) -> Any:
+    return lambda input, memory_format=None: cast_to(input, dtype)
+
+
+to_long = _caster(ms.int64)
+to_int = _caster(ms.int32)
+to_short = _caster(ms.int16)
+to_char = _caster(ms.int8)
+to_byte = _caster(ms.uint8)
+to_bool = _caster(ms.bool_)
+to_half = _caster(ms.float16)
+to_bfloat16 = _caster(ms.bfloat16)
+to_float = _caster(ms.float32)
+to_double = _caster(ms.float64)
+to_cfloat = _caster(ms.complex64)
+to_cdouble = _caster(ms.complex128)
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    return _converted(input, other.dtype)
+
+
+def tensor_type(input: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """`input.type(...)`: a cast, or the name of the tensor's old-style class."""
+    names = {ms.float32: "Float", ms.float64: "Double", ms.float16: "Half", ms.bfloat16: "BFloat16", ms.int64: "Long"}
+    names.update({ms.int32: "Int", ms.int16: "Short", ms.int8: "Char", ms.uint8: "Byte", ms.bool_: "Bool"})
+    if dtype is None:
+        return f"torch.{names[input.dtype]}Tensor"
+    if isinstance(dtype, str):
+        dtype = {f"{name}Tensor": found for found, name in names.items()}[dtype.rpartition(".")[2]]
+    return cast_to(input, dtype)
+
+
+def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Tensor:
+    """What PyTorch's old constructors make. A tuple counts as data: `torch.Size` is told apart when converting."""
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        return args[0] if args[0].ndim else _constant(np.zeros(int(args[0])), dtype)
+    if len(args) == 1 and isinstance(args[0], (list, tuple, range, np.ndarray)):
+        return _constant(_numbers(args[0]), dtype)
+    return _constant(np.zeros([int(size) for size in args] or 0), dtype)
+
+
+def _numbers(data: Any) -> Any:
+    if isinstance(data, (list, tuple)):
+        return [_numbers(item) for item in data]
+    return data.item() if isinstance(data, Tensor) else data
+
+
+class _TensorType(type):
+    dtype: Any
+
+    def __call__(cls, *args: Any, device: Any = None) -> Tensor:
+        return _from_sizes_or_data(cls.dtype, args)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and (cls.__name__ == "AnyTensor" or instance.dtype == cls.dtype)
+
+
+AnyTensor = _TensorType("AnyTensor", (), {"dtype": ms.float32})
+FloatTensor = _TensorType("FloatTensor", (), {"dtype": ms.float32})
+DoubleTensor = _TensorType("DoubleTensor", (), {"dtype": ms.float64})
+HalfTensor = _TensorType("HalfTensor", (), {"dtype": ms.float16})
+BFloat16Tensor = _TensorType("BFloat16Tensor", (), {"dtype": ms.bfloat16})
+LongTensor = _TensorType("LongTensor", (), {"dtype": ms.int64})
+IntTensor = _TensorType("IntTensor", (), {"dtype": ms.int32})
+ShortTensor = _TensorType("ShortTensor", (), {"dtype": ms.int16})
+CharTensor = _TensorType("CharTensor", (), {"dtype": ms.int8})
+ByteTensor = _TensorType("ByteTensor", (), {"dtype": ms.uint8})
+BoolTensor = _TensorType("BoolTensor", (), {"dtype": ms.bool_})
+
+
+def new_of_type(input: Tensor, *args: Any, device: Any = None) -> Tensor:
+    return _from_sizes_or_data(input.dtype, args)
+
+
+def count_of(self: tuple[int, ...]) -> int:
+    return math.prod(self)
+
+
+def is_tensor(obj: Any) -> bool:
+    return isinstance(obj, Tensor)
+
+
+def default_dtype() -> Any:
+    return ms.float32
+
+
+def finfo(type: Any = ms.float32) -> Any:
+    if type == ms.bfloat16:
+        most, least = (2 - 2**-7) * 2.0**127, 2.0**-126
+        return SimpleNamespace(
+            bits=16, eps=2**-7, max=most, min=-most, tiny=least, smallest_normal=least, resolution=0.01
+        )
+    limits = np.finfo(_numpy_dtype(_dtype_in(type)))
+    fields = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
+    return SimpleNamespace(bits=limits.bits, **{field: float(getattr(limits, field)) for field in fields})
+
+
+def iinfo(type: Any) -> Any:
+    return np.iinfo(_numpy_dtype(_dtype_in(type)))
+
+
+def manual_seed(seed: int) -> None:
+    """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
+    ms.set_seed(int(seed) % 2**32)
+    ms.manual_seed(int(seed))
+
+
+def no_devices() -> int:
+    return 0

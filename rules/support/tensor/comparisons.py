@@ -1,0 +1,95 @@
+"""Comparisons, tests, and logic on Booleans and bits. None has a gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mindspore import Tensor
+
+from ..core.operands import _constant, _promote
+from ..core.writes import _in_place
+
+
+def _exactly(compute: Callable[..., Any]) -> Callable[[Any, Any], Tensor]:
+    def apply(input: Any, other: Any) -> Tensor:
+        input, other = _promote(input, other)
+        return _constant(compute(input.asnumpy(), other.asnumpy()))
+
+    return apply
+
+
+def _testing(test: Callable[[Any], Any]) -> Callable[[Tensor], Tensor]:
+    def apply(input: Tensor) -> Tensor:
+        return _constant(test(input.asnumpy()))
+
+    return apply
+
+
+eq = _exactly(np.equal)
+ne = _exactly(np.not_equal)
+lt = _exactly(np.less)
+le = _exactly(np.less_equal)
+gt = _exactly(np.greater)
+ge = _exactly(np.greater_equal)
+logical_and = _exactly(np.logical_and)
+logical_or = _exactly(np.logical_or)
+logical_xor = _exactly(np.logical_xor)
+bitwise_and = _exactly(np.bitwise_and)
+bitwise_or = _exactly(np.bitwise_or)
+bitwise_xor = _exactly(np.bitwise_xor)
+bitwise_left_shift = _exactly(np.left_shift)
+bitwise_right_shift = _exactly(np.right_shift)
+gcd = _exactly(np.gcd)
+lcm = _exactly(np.lcm)
+logical_not = _testing(np.logical_not)
+bitwise_not = _testing(np.invert)
+isfinite = _testing(np.isfinite)
+isinf = _testing(np.isinf)
+isnan = _testing(np.isnan)
+isneginf = _testing(np.isneginf)
+isposinf = _testing(np.isposinf)
+isreal = _testing(np.isreal)
+
+
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    return _constant(np.isclose(input.asnumpy(), other.asnumpy(), rtol, atol, equal_nan))
+
+
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(np.allclose(input.asnumpy(), other.asnumpy(), rtol, atol, equal_nan))
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors are the same as a whole. MindSpore's `equal` compares element by element."""
+    return bool(np.array_equal(input.asnumpy(), other.asnumpy()))
+
+
+def isin(elements: Any, test_elements: Any, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    elements, test_elements = _promote(elements, test_elements)
+    return _constant(np.isin(elements.asnumpy(), test_elements.asnumpy(), invert=invert))
+
+
+def is_nonzero(input: Tensor) -> bool:
+    return bool(input.item())
+
+
+eq_ = _in_place(eq)
+ne_ = _in_place(ne)
+lt_ = _in_place(lt)
+le_ = _in_place(le)
+gt_ = _in_place(gt)
+ge_ = _in_place(ge)
+logical_and_ = _in_place(logical_and)
+logical_or_ = _in_place(logical_or)
+logical_xor_ = _in_place(logical_xor)
+logical_not_ = _in_place(logical_not)
+bitwise_and_ = _in_place(bitwise_and)
+bitwise_or_ = _in_place(bitwise_or)
+bitwise_xor_ = _in_place(bitwise_xor)
+bitwise_not_ = _in_place(bitwise_not)
+bitwise_left_shift_ = _in_place(bitwise_left_shift)
+bitwise_right_shift_ = _in_place(bitwise_right_shift)
+gcd_ = _in_place(gcd)
+lcm_ = _in_place(lcm)

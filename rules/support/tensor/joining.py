@@ -1,0 +1,209 @@
+"""Joining, splitting, repeating and reordering."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from mindspore import Tensor, ops
+
+from ..core.operands import _cast, _choose, _constant, _dim, _pick, _positions, _sizes, _take_slices, promote_types
+from ..core.writes import _in_place, _snapshot
+from .shapes import _copying, atleast_1d, atleast_2d, atleast_3d, movedim, narrow, ravel, transpose
+
+
+def _of_one_dtype(tensors: Sequence[Tensor]) -> list[Tensor]:
+    dtype = functools.reduce(promote_types, (one.dtype for one in tensors))
+    return [_cast(one, dtype) for one in tensors]
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Promotes dtypes, and skips tensors of shape (0,) whatever the rank of the others."""
+    parts = _of_one_dtype(tensors)
+    parts = [part for part in parts if part.shape != (0,)] or parts
+    return ops.cat(parts, 0 if parts[0].shape == (0,) else int(dim))
+
+
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    return ops.stack(_of_one_dtype(tensors), int(dim))
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat(atleast_1d(tensors), int(tensors[0].ndim > 1))
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat(atleast_2d(tensors))
+
+
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat(atleast_3d(tensors), 2)
+
+
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat([one if one.ndim > 1 else one.reshape(one.size, 1) for one in tensors], 1)
+
+
+def block_diag(*tensors: Tensor) -> Tensor:
+    blocks, rows, left = atleast_2d(tensors), [], 0
+    width = sum(block.shape[1] for block in blocks)
+    for block in blocks:
+        height, right = block.shape[0], width - left - block.shape[1]
+        before, after = (_constant(np.zeros((height, count)), block.dtype) for count in (left, right))
+        rows.append(cat([before, block, after], 1))
+        left += block.shape[1]
+    return cat(rows)
+
+
+def flatten_tensors(tensors: Sequence[Tensor]) -> Tensor:
+    return cat([ravel(one) for one in tensors])
+
+
+def unflatten_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    starts = itertools.accumulate((one.size for one in tensors), initial=0)
+    return tuple(narrow(flat, 0, start, one.size).reshape(one.shape) for start, one in zip(starts, tensors))
+
+
+def split_with_sizes(input: Tensor, split_sizes: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    lengths = _sizes(split_sizes)
+    if sum(lengths) != input.shape[dim]:
+        raise RuntimeError(f"the sizes {lengths} do not add up to {input.shape[dim]}")
+    return tuple(
+        narrow(input, dim, end - length, length) for end, length in zip(itertools.accumulate(lengths), lengths)
+    )
+
+
+def split(tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None) -> Any:
+    size, total = split_size_or_sections if split_size is None else split_size, tensor.shape[dim]
+    if not isinstance(size, (list, tuple)):
+        size = [min(int(size), total - start) for start in range(0, total, int(size))] if total else [0]
+    return split_with_sizes(tensor, size, dim)
+
+
+def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    return split(input, split_size, dim)
+
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    return split(input, -(-input.shape[dim] // int(chunks)) or [0] * int(chunks), dim)
+
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    return tuple(input.unbind(int(dim)))
+
+
+def tensor_split(input: Tensor, indices_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Tensor, ...]:
+    (cuts,) = named.values() or [indices_or_sections]
+    pieces = np.array_split(np.arange(input.shape[dim]), cuts.tolist() if isinstance(cuts, Tensor) else cuts)
+    return tuple(narrow(input, dim, piece[0] if len(piece) else 0, len(piece)) for piece in pieces)
+
+
+def hsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    return tensor_split(input, indices_or_sections, int(input.ndim > 1), **named)
+
+
+def vsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    return tensor_split(input, indices_or_sections, 0, **named)
+
+
+def dsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    return tensor_split(input, indices_or_sections, 2, **named)
+
+
+split_copy = _copying(split)
+split_with_sizes_copy = _copying(split_with_sizes)
+unbind_copy = _copying(unbind)
+
+
+def tile(input: Tensor, *counts: Any, dims: Any = ()) -> Tensor:
+    times = _sizes(*counts or [dims])
+    if input.size and all(times):
+        return input.tile(times) if times else _snapshot(input)
+    return _constant(np.tile(np.zeros(input.shape), times), input.dtype)
+
+
+def repeat(input: Tensor, *counts: Any, repeats: Any = ()) -> Tensor:
+    return tile(input, *counts, dims=repeats)
+
+
+def repeat_interleave(input: Any = None, repeats: Any = None, dim: Any = None, *, output_size: Any = None) -> Tensor:
+    if input is None or repeats is None:
+        counts = repeats if input is None else input
+        return _constant(np.repeat(np.arange(counts.size), counts.asnumpy()), counts.dtype)
+    input, dim = (ravel(input), 0) if dim is None else (input, _dim(dim, input.ndim))
+    counts = repeats.asnumpy() if isinstance(repeats, Tensor) else repeats
+    return _take_slices(input, dim, np.repeat(np.arange(input.shape[dim]), counts))
+
+
+def flip(input: Tensor, *axes: Any, dims: Any = ()) -> Tensor:
+    flipped = tuple(_dim(dim, input.ndim) for dim in _sizes(*axes or [dims]))
+    return ops.flip(input, flipped) if flipped and input.size > 1 else _snapshot(input)
+
+
+def roll(input: Tensor, shifts: Any, dims: Any = ()) -> Tensor:
+    if dims is None or not _sizes(dims):
+        return roll(ravel(input), shifts, 0).reshape(input.shape)
+    if len(_sizes(shifts)) != len(_sizes(dims)):
+        raise RuntimeError("roll needs one shift for each dimension")
+    for shift, dim in zip(_sizes(shifts), _sizes(dims)):
+        input = _take_slices(input, _dim(dim, input.ndim), np.roll(np.arange(input.shape[dim]), shift))
+    return input
+
+
+def rot90(input: Tensor, k: int = 1, dims: Any = (0, 1)) -> Tensor:
+    first, second = dims
+    turned = flip(input, [(), (second,), (first, second), (first,)][k % 4])
+    return transpose(turned, first, second) if k % 2 else turned
+
+
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    axes = list(tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors)
+    if indexing == "xy" and len(axes) > 1:
+        second, first, *rest = meshgrid(axes[1], axes[0], *axes[2:])
+        return (first, second, *rest)
+    shape = tuple(axis.size for axis in axes)
+    return tuple(
+        ops.broadcast_to(axis.reshape((axis.size,) + (1,) * (len(axes) - 1 - at)), shape)
+        for at, axis in enumerate(axes)
+    )
+
+
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    return tensors[0] if len(tensors) == 1 else stack([ravel(grid) for grid in meshgrid(tensors)], 1)
+
+
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    return _pick(input, np.array(list(choose(range(input.size), r))).reshape(-1, r) if r else np.arange(0))
+
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    return _choose(_constant(np.tri(*input.shape[-2:], int(diagonal), bool)), input, False)
+
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    return _choose(_constant(np.tri(*input.shape[-2:], int(diagonal) - 1, bool)), False, input)
+
+
+tril_ = _in_place(tril)
+triu_ = _in_place(triu)
+
+
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    margin = _constant(np.zeros((*input.shape[:-1], abs(offset))), input.dtype)
+    padded = ops.cat([input, margin], -1).unsqueeze(-1 if offset >= 0 else -2)
+    matrices = _choose(_constant(np.eye(input.shape[-1] + abs(offset), k=offset, dtype=bool)), padded, False)
+    return movedim(matrices, (-2, -1), (dim1, dim2))
+
+
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    if input.ndim == 1:
+        return diag_embed(input, diagonal)
+    return _pick(input, _positions(input).diagonal(diagonal))
+
+
+def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    return diag_embed(ravel(input), offset)

@@ -1,0 +1,211 @@
+"""Sums, products, extremes and running totals."""
+
+from __future__ import annotations
+
+import math
+from collections import namedtuple
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from ..core.operands import (
+    _cast,
+    _category,
+    _choose,
+    _constant,
+    _dim,
+    _dims,
+    _floating,
+    _pick,
+    _positions,
+    _Selection,
+    _sizes,
+    _take_along,
+    _with_gradient_of,
+)
+from ..core.writes import _in_place, _snapshot
+from .arithmetic import logaddexp, maximum, minimum
+from .shapes import narrow
+
+
+def _reduced_shape(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> tuple[int, ...]:
+    return tuple(1 if at in dims else size for at, size in enumerate(input.shape) if keepdim or at not in dims)
+
+
+def _count(input: Tensor, dim: Any) -> int:
+    return math.prod(input.shape[at] for at in _dims(dim, input.ndim))
+
+
+def _accumulator(input: Tensor, dtype: Any) -> Tensor:
+    return _cast(input, dtype or (ms.int64 if _category(input.dtype) < 2 else None))
+
+
+def _reduce_with(compute: Callable[..., Tensor], identity: float, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    dims = _dims(dim, input.ndim)
+    if not input.size:
+        # MindSpore leaves the result of reducing nothing uninitialised.
+        return _constant(np.full(_reduced_shape(input, dims, keepdim), identity), input.dtype)
+    return _cast(compute(input, dims, bool(keepdim)), input.dtype) if dims else _snapshot(input)
+
+
+def reduce_sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return _reduce_with(ops.sum, 0, _accumulator(input, dtype), dim, keepdim)
+
+
+def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return _reduce_with(ops.mean, math.nan, _cast(input, dtype), dim, keepdim)
+
+
+def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return _reduce_with(ops.prod, 1, _accumulator(input, dtype), dim, keepdim)
+
+
+def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return reduce_sum(_choose(input != input, False, input), dim, keepdim, dtype=dtype)
+
+
+def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    total = nansum(input, dim, keepdim, dtype=dtype)
+    return total / reduce_sum(input == input, dim, keepdim, dtype=total.dtype)
+
+
+def sum_to_size(input: Tensor, *sizes: Any, size: Any = ()) -> Tensor:
+    shape = _sizes(*sizes or [size])
+    padded = (1,) * (input.ndim - len(shape)) + shape
+    dims = [at for at, length in enumerate(padded) if length != input.shape[at]]
+    return (reduce_sum(input, dims) if dims else input).reshape(shape)
+
+
+def trace(input: Tensor) -> Tensor:
+    return reduce_sum(_pick(input, _positions(input).diagonal()))
+
+
+def _truth(test: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    dims = () if dim in ((), []) else _dims(dim, input.ndim)
+    return _constant(test(input.asnumpy(), dims, keepdims=keepdim), ms.uint8 if input.dtype == ms.uint8 else ms.bool_)
+
+
+def reduce_all(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.all, input, dim, keepdim)
+
+
+def reduce_any(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    return _truth(np.any, input, dim, keepdim)
+
+
+def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
+    return reduce_sum(input != 0, dim)
+
+
+def _place_of(find: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    axis = None if dim is None or not input.ndim else int(dim)
+    return _constant(find(input.asnumpy(), axis, keepdims=bool(keepdim)), ms.int64)
+
+
+def argmax(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    return _place_of(np.argmax, input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    return _place_of(np.argmin, input, dim, keepdim)
+
+
+def _bound(find: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    """The largest or smallest value. Ties share the gradient."""
+    dims, values = _dims(dim, input.ndim), input.asnumpy()
+    found = find(values, dims, keepdims=True)
+    result = _constant(found)
+    if _category(input.dtype) == 2 and input.size:
+        ties = values == found
+        shares = _constant(ties / np.maximum(ties.sum(dims, keepdims=True), 1), input.dtype)
+        result = _with_gradient_of(result, reduce_sum(_choose(shares > 0, input, 0) * shares, dims, True))
+    return result.reshape(_reduced_shape(input, dims, keepdim))
+
+
+def amax(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
+    return _bound(np.max, input, dim, keepdim)
+
+
+def amin(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
+    return _bound(np.min, input, dim, keepdim)
+
+
+_Extremes = namedtuple("_Extremes", ["min", "max"])
+
+
+def aminmax(input: Tensor, *, dim: Any = None, keepdim: bool = False) -> _Extremes:
+    return _Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
+
+
+def _selected(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> _Selection:
+    """The elements at `indices`, which hold one place along `dim`."""
+    shape = _reduced_shape(input, _dims(dim, input.ndim), keepdim)
+    return _Selection(_take_along(input, dim, indices).reshape(shape), indices.reshape(shape))
+
+
+def reduce_max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The largest element, the largest along a dimension with its index, or the larger of two tensors."""
+    if other is not None or isinstance(dim, Tensor):
+        return maximum(input, dim if other is None else other)
+    return amax(input) if dim is None else _selected(input, dim, argmax(input, dim, True), keepdim)
+
+
+def reduce_min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The smallest element, the smallest along a dimension with its index, or the smaller of two tensors."""
+    if other is not None or isinstance(dim, Tensor):
+        return minimum(input, dim if other is None else other)
+    return amin(input) if dim is None else _selected(input, dim, argmin(input, dim, True), keepdim)
+
+
+def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+    input, dims = _floating(input), _dims(dim, input.ndim)
+    largest = input.asnumpy().max(dims, keepdims=True, initial=-np.inf)
+    shift = _constant(np.where(np.isfinite(largest), largest, 0), input.dtype)
+    result = ops.log(reduce_sum(ops.exp(input - shift), dims, True)) + shift
+    return result.reshape(_reduced_shape(input, dims, keepdim))
+
+
+def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    input = _accumulator(input, dtype)
+    return ops.cumsum(input, int(dim)) if input.size > 1 else _snapshot(input)
+
+
+def _running(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:
+    """Running results of an associative function, in a logarithmic number of steps."""
+    length, step = input.shape[dim] if input.ndim and input.size else 0, 1
+    while step < length:
+        combined = combine(narrow(input, dim, 0, length - step), narrow(input, dim, step, length - step))
+        input, step = ops.cat([narrow(input, dim, 0, step), combined], int(dim)), step * 2
+    return _snapshot(input)
+
+
+def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The gradient of `ops.cumprod` is NaN where an element is 0."""
+    return _running(ops.mul, _accumulator(input, dtype), dim)
+
+
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    return _cast(_running(logaddexp, _cast(input, ms.float64), dim), _floating(input).dtype)
+
+
+def _running_extreme(extreme: Any, input: Tensor, dim: int) -> _Selection:
+    values, dim = np.atleast_1d(input.asnumpy()), _dim(dim, input.ndim)
+    records = (values == extreme.accumulate(values, dim)) | (values != values)
+    places = np.maximum.accumulate(records * np.indices(values.shape, sparse=True)[dim], dim)
+    indices = _constant(places.reshape(input.shape), ms.int64)
+    return _Selection(_take_along(input, dim, indices), indices)
+
+
+def cummax(input: Tensor, dim: int) -> _Selection:
+    return _running_extreme(np.maximum, input, dim)
+
+
+def cummin(input: Tensor, dim: int) -> _Selection:
+    return _running_extreme(np.minimum, input, dim)
+
+
+cumprod_ = _in_place(cumprod)
+cumsum_ = _in_place(cumsum)

@@ -1,0 +1,290 @@
+"""Sizes, views and changes of shape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from mindspore import Tensor, ops
+
+from ..core.operands import _constant, _dim, _pick, _positions, _sizes, _take_slices
+from ..core.writes import _snapshot, assign
+
+
+def size_of(input: Tensor, dim: Any = None) -> Any:
+    return input.shape if dim is None else input.shape[int(dim)]
+
+
+def stride_of(input: Tensor, dim: Any = None) -> Any:
+    return tuple(input.stride()) if dim is None else input.stride()[int(dim)]
+
+
+def numel(input: Tensor) -> int:
+    return input.size
+
+
+def element_size(input: Tensor) -> int:
+    return input.itemsize
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    return input.shape == other.shape
+
+
+def is_contiguous(input: Tensor, memory_format: Any = None) -> bool:
+    return input.is_contiguous()
+
+
+def contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
+    return input.contiguous()
+
+
+def to_numpy(input: Tensor, *, force: bool = False) -> Any:
+    return input.asnumpy()
+
+
+def unchanged(input: Tensor) -> Tensor:
+    return input
+
+
+def reshape(input: Tensor, *sizes: Any, shape: Any = ()) -> Tensor:
+    return input.reshape(_sizes(*sizes or [shape]))
+
+
+def view(input: Tensor, *sizes: Any, size: Any = (), dtype: Any = None) -> Tensor:
+    if dtype is not None or (sizes and isinstance(sizes[0], ms.Type)):
+        return input.view(dtype or sizes[0])
+    return input.reshape(_sizes(*sizes or [size]))
+
+
+def ravel(input: Tensor) -> Tensor:
+    return input.reshape(input.size)
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    first, last = _dim(start_dim, input.ndim), _dim(end_dim, input.ndim) + 1
+    return input.reshape((*input.shape[:first], math.prod(input.shape[first:last]), *input.shape[last:]))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Any) -> Tensor:
+    dim, sizes = _dim(dim, input.ndim), _sizes(sizes)
+    parts = [input.shape[dim] // -math.prod(sizes) if size == -1 else size for size in sizes]
+    return input.reshape((*input.shape[:dim], *parts, *input.shape[dim + 1 :]))
+
+
+def squeeze(input: Tensor, *dims: Any, dim: Any = None) -> Tensor:
+    named = _sizes(*dims or [range(input.ndim) if dim is None else dim])
+    dropped = {_dim(one, input.ndim) for one in named}
+    return input.reshape(tuple(size for at, size in enumerate(input.shape) if size != 1 or at not in dropped))
+
+
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    return input.unsqueeze(int(dim))
+
+
+def permute(input: Tensor, *order: Any, dims: Any = ()) -> Tensor:
+    return input.permute(_sizes(*order or [dims])) if input.ndim else input
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    return input.swapaxes(int(dim0), int(dim1)) if input.ndim else input
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    return transpose(input, axis0, axis1)
+
+
+def adjoint(input: Tensor) -> Tensor:
+    return transpose(ops.conj(input) if input.is_complex() else input, -1, -2)
+
+
+def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
+    order = [dim for dim in range(input.ndim) if dim not in [_dim(one, input.ndim) for one in _sizes(source)]]
+    for place, dim in sorted(zip((_dim(one, input.ndim) for one in _sizes(destination)), _sizes(source))):
+        order.insert(place, _dim(dim, input.ndim))
+    return permute(input, order)
+
+
+def expand(input: Tensor, *sizes: Any, size: Any = (), implicit: bool = False) -> Tensor:
+    wanted = _sizes(*sizes or [size])
+    shape = tuple(input.shape[at - len(wanted)] if length == -1 else length for at, length in enumerate(wanted))
+    return ops.broadcast_to(input, shape)
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    return np.broadcast_shapes(*map(_sizes, shapes))
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    shape = np.broadcast_shapes(*(one.shape for one in tensors))
+    return tuple(ops.broadcast_to(one, shape) for one in tensors)
+
+
+def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
+    dim, start, length = _dim(dim, input.ndim), int(start), int(length)
+    start += input.shape[dim] if start < 0 else 0
+    if min(start, length) < 0 or start + length > input.shape[dim]:
+        raise IndexError(f"{length} elements from {start} do not fit in a dimension of size {input.shape[dim]}")
+    # MindSpore has no gradient for an empty slice.
+    return input.narrow(dim, start, length) if length and input.size else _take_slices(input, dim, np.arange(length))
+
+
+def select(input: Tensor, dim: int, index: Any) -> Tensor:
+    return squeeze(narrow(input, dim, index, 1), dim)
+
+
+def _as_view(part: Tensor, whole: Tensor, positions: Callable[[], Any]) -> Tensor:
+    """Make a write to `part`, which is a copy, reach its positions in `whole`."""
+
+    def write_back(value: Tensor) -> None:
+        places = _constant(positions().ravel(), ms.int64)
+        new = ops.tensor_scatter_elements(ravel(_snapshot(whole)), places, ravel(value))
+        assign(whole, new.reshape(whole.shape))
+
+    part._write_back = write_back
+    return part
+
+
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    where = int(offset), int(dim1), int(dim2)
+    return _as_view(ops.diagonal(input, *where), input, lambda: _positions(input).diagonal(*where))
+
+
+def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return diagonal(A, offset, dim1, dim2)
+
+
+def unfold_dimension(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Windows along one dimension. MindSpore's `Tensor.unfold` is another operation."""
+    if not input.ndim:
+        return _pick(input, np.arange(size))
+    dim, size = _dim(dimension, input.ndim), int(size)
+    if size > input.shape[dim]:
+        raise RuntimeError(f"a window of {size} does not fit in a dimension of size {input.shape[dim]}")
+    starts = np.arange(0, input.shape[dim] - size + 1, int(step))
+    return movedim(_take_slices(input, dim, starts[:, None] + np.arange(size)), dim + 1, -1)
+
+
+def _addresses(size: Any, stride: Any, offset: int) -> Any:
+    return sum((grid * step for grid, step in zip(np.indices(size, sparse=True), stride)), np.array(offset))
+
+
+def _strided_positions(input: Tensor, size: Any, stride: Any, storage_offset: Any) -> Any:
+    """Which elements of `input` lie at the given places of its memory."""
+    start = input.storage_offset()
+    wanted = _addresses(_sizes(size), _sizes(stride), start if storage_offset is None else int(storage_offset))
+    owned = _addresses(input.shape, input.stride(), start)
+    owners = np.full(max(wanted.max(initial=0), owned.max(initial=0)) + 1, -1)
+    owners[owned] = _positions(input)
+    if (owners[wanted] < 0).any():
+        raise RuntimeError("as_strided reaches memory outside the tensor: call it on the tensor that owns the memory")
+    return owners[wanted]
+
+
+def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: Any = None) -> Tensor:
+    positions = _strided_positions(input, size, stride, storage_offset)
+    return _as_view(_pick(input, positions), input, lambda: positions)
+
+
+def _at_least(ndim: int) -> Callable[..., Any]:
+    def widen(one: Tensor) -> Tensor:
+        while one.ndim < ndim:
+            one = one.unsqueeze(-1 if one.ndim == 2 else 0)
+        return one
+
+    def at_least(*tensors: Any) -> Any:
+        if len(tensors) == 1 and isinstance(tensors[0], Tensor):
+            return widen(tensors[0])
+        return tuple(map(widen, tensors[0] if len(tensors) == 1 else tensors))
+
+    return at_least
+
+
+atleast_1d = _at_least(1)
+atleast_2d = _at_least(2)
+atleast_3d = _at_least(3)
+
+
+def _copying(make_view: Callable[..., Any]) -> Callable[..., Any]:
+    def copy(input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        made = make_view(input, *args, **kwargs)
+        return tuple(map(_snapshot, made)) if isinstance(made, tuple) else _snapshot(made)
+
+    return copy
+
+
+alias_copy = _copying(unchanged)
+as_strided_copy = _copying(as_strided)
+diagonal_copy = _copying(diagonal)
+expand_copy = _copying(expand)
+narrow_copy = _copying(narrow)
+permute_copy = _copying(permute)
+select_copy = _copying(select)
+squeeze_copy = _copying(squeeze)
+t_copy = _copying(ops.t)
+transpose_copy = _copying(transpose)
+unsqueeze_copy = _copying(unsqueeze)
+view_copy = _copying(view)
+
+
+def _reshaping(make_view: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The version of a function that gives the tensor itself the new shape."""
+
+    def change(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        input.assign_value(make_view(input, *args, **kwargs))
+        return input
+
+    return change
+
+
+def _resized(input: Tensor, *sizes: Any, size: Any = (), memory_format: Any = None) -> Tensor:
+    shape = _sizes(*sizes or [size])
+    missing = math.prod(shape) - input.size
+    if missing > 0:
+        return ops.cat([ravel(input), _constant(np.zeros(missing), input.dtype)]).reshape(shape)
+    return narrow(ravel(input), 0, 0, math.prod(shape)).reshape(shape)
+
+
+as_strided_ = _reshaping(as_strided)
+resize_ = _reshaping(_resized)
+squeeze_ = _reshaping(squeeze)
+swapaxes_ = _reshaping(swapaxes)
+t_ = _reshaping(ops.t)
+transpose_ = _reshaping(transpose)
+unsqueeze_ = _reshaping(unsqueeze)
+
+
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
+    return resize_(input, the_template.shape)
+
+
+def set_(input: Tensor, source: Any = None) -> Tensor:
+    input.assign_value(_constant([], input.dtype) if source is None else source)
+    return input
+
+
+def is_signed(input: Tensor) -> bool:
+    return input.dtype not in (ms.bool_, ms.uint8, ms.uint16, ms.uint32, ms.uint64)
+
+
+def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    return all(read(input) == read(tensor) for read in (Tensor.data_ptr, size_of, stride_of))
+
+
+def slice_copy(input: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
+    return _take_slices(input, _dim(dim, input.ndim), np.arange(input.shape[dim])[start:end:step])
+
+
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    return input.reshape(tensor.shape)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    return input.is_complex()

@@ -1,0 +1,219 @@
+"""What all optimisers share, and what is done to gradients before a step."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, ops
+
+from ..core.writes import _snapshot
+from .autograd import _GradMode
+from .tape import _Tape, clear_gradients, grad_of, set_grad
+
+
+class _Reach:
+    """Tells the weights that `value_and_grad` did not reach from those whose gradient is zero.
+
+    MindSpore calls the hooks of unreached weights last, in the order in which they were asked for. So a marker that
+    nothing uses is asked for first, and what comes after it was not reached.
+    """
+
+    def __init__(self) -> None:
+        self.marker = ms.Parameter(ops.zeros((1,)))
+        self._hooks: dict[int, Any] = {}
+        self._order: list[int] = []
+
+    def watch(self, weights: list[Tensor]) -> list[Tensor]:
+        self._order.clear()
+        for weight in (self.marker, *weights):
+            self._hooks[id(weight)] = weight.register_hook(functools.partial(self._note, id(weight)))
+        return [self.marker, *weights]
+
+    def _note(self, key: int, gradient: Tensor) -> None:
+        self._order.append(key)
+
+    def unreached(self) -> set[int]:
+        for hook in self._hooks.values():
+            hook.remove()
+        self._hooks.clear()
+        return set(self._order[self._order.index(id(self.marker)) :]) if id(self.marker) in self._order else set()
+
+
+#: A default that each group has to replace.
+required = object()
+ParamsT = Iterable[Any]
+
+
+class Optimizer:
+    """Has PyTorch's groups and state. Call it with gradients as in MindSpore, or `step()` after `backward`."""
+
+    def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
+        self.defaults = defaults
+        self.state: dict[ms.Parameter, dict[str, Any]] = defaultdict(dict)
+        self.param_groups: list[dict[str, Any]] = []
+        groups = [] if isinstance(params, Tensor) else list(params)
+        if not groups:
+            raise ValueError("an optimizer needs an iterable of weights, or of groups, that is not empty")
+        for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        given = param_group["params"]
+        weights = [
+            item[1] if isinstance(item, tuple) else item for item in ([given] if isinstance(given, Tensor) else given)
+        ]
+        if {id(weight) for weight in weights} & {id(weight) for weight in self._weights()}:
+            raise ValueError("a weight is in more than one group")
+        for weight in weights:
+            if isinstance(weight, ms.Parameter):  # fused operators skip a weight that was once assigned to by `[:]`
+                with _GradMode(False):
+                    weight.set_data(_snapshot(weight))
+        param_group["params"] = weights
+        for name, default in self.defaults.items():
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"a group of weights needs a value for {name!r}")
+        self.param_groups.append(param_group)
+
+    def _weights(self) -> list[Any]:
+        return [weight for group in self.param_groups for weight in group["params"]]
+
+    @property
+    def parameters(self) -> list[ms.Parameter]:
+        """The weights to take gradients for: a marker, and those that are not frozen now."""
+        self._reach: _Reach = vars(self).get("_reach") or _Reach()
+        self._reach.unreached()
+        self._asked = self._reach.watch([weight for weight in self._weights() if weight.requires_grad])
+        return self._asked
+
+    def __call__(self, gradients: Sequence[Tensor]) -> None:
+        self.zero_grad()
+        unreached = self._reach.unreached()
+        for weight, gradient in list(zip(self._asked, gradients))[1:]:
+            # MindSpore gives zeros for a weight that was not used, which would still decay it and advance its state.
+            if id(weight) not in unreached or (gradient != 0).any():
+                set_grad(weight, gradient)
+        for notify in _Tape.after_backward:
+            notify(lambda weight: any(weight is asked for asked in self._asked))
+        self.step()
+        _Tape.resume()
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_gradients(self._weights(), set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with _GradMode(True):
+            loss = closure() if closure else None
+        with _GradMode(False):
+            for group in self.param_groups:
+                for weight in group["params"]:
+                    gradient = grad_of(weight)
+                    if gradient is not None:
+                        self._update(
+                            weight, -gradient if group.get("maximize") else gradient, self.state[weight], group
+                        )
+        return loss
+
+    def _update(self, weight: Tensor, gradient: Tensor, state: dict[str, Any], group: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        places = {id(weight): place for place, weight in enumerate(self._weights())}
+        groups = [
+            {**group, "params": [places[id(weight)] for weight in group["params"]]} for group in self.param_groups
+        ]
+        return {"state": {places[id(weight)]: state for weight, state in self.state.items()}, "param_groups": groups}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        saved = state_dict["param_groups"]
+        if [len(group["params"]) for group in saved] != [len(group["params"]) for group in self.param_groups]:
+            raise ValueError("the saved state has other groups of weights than this optimizer")
+        weights = dict(zip((place for group in saved for place in group["params"]), self._weights()))
+        self.state = defaultdict(dict)
+        for place, state in state_dict["state"].items():
+            self.state[weights[place]] = {name: _own_copy(value) for name, value in state.items()}
+        self.param_groups = [
+            {**self.defaults, **copy.deepcopy(group), "params": own["params"]}
+            for group, own in zip(saved, self.param_groups)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_asked", "_reach")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        settings = [{name: value for name, value in group.items() if name != "params"} for group in self.param_groups]
+        return f"{type(self).__name__}({settings})"
+
+
+def _own_copy(value: Any) -> Any:
+    return _snapshot(value) if isinstance(value, Tensor) else copy.copy(value)
+
+
+def _with_gradients(parameters: Any) -> list[Tensor]:
+    return [
+        weight
+        for weight in ([parameters] if isinstance(parameters, Tensor) else parameters)
+        if grad_of(weight) is not None
+    ]
+
+
+def clip_grad_norm_(
+    parameters: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: Any = None
+) -> Tensor:
+    weights, order = _with_gradients(parameters), float(norm_type)
+    if not weights:
+        return Tensor(0.0)
+    with _GradMode(False):
+        sizes = ops.cat([grad_of(weight).reshape(-1) for weight in weights]).abs()
+        total = sizes.max() if order == math.inf else (sizes**order).sum() ** (1 / order)
+        if error_if_nonfinite and not math.isfinite(float(total)):
+            raise RuntimeError("the norm of the gradients is not finite, so they cannot be clipped")
+        factor = float(max_norm) / (float(total) + 1e-6)
+        for weight in weights if not factor >= 1 else ():
+            set_grad(weight, grad_of(weight) * factor)
+    return total
+
+
+def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
+    with _GradMode(False):
+        for weight in _with_gradients(parameters):
+            set_grad(weight, grad_of(weight).clamp(-float(clip_value), float(clip_value)))
+
+
+class GradScaler:
+    """Converted code runs in full precision, so there is nothing to scale."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def scale(self, outputs: Any) -> Any:
+        return outputs
+
+    def unscale_(self, optimizer: Optimizer) -> None:
+        pass
+
+    def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        return optimizer.step(*args, **kwargs)
+
+    def update(self, new_scale: Any = None) -> None:
+        pass
+
+    def get_scale(self) -> float:
+        return 1.0
+
+    def is_enabled(self) -> bool:
+        return False
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        pass

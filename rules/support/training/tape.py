@@ -1,0 +1,175 @@
+"""`backward()` and `.grad`, on MindSpore's eager tape. The tape is private API, and only this file runs it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import mindspore as ms
+from mindspore import Tensor, nn, ops
+from mindspore._c_expression import run_backward
+from mindspore.graph.api import _pynative_executor
+
+from ..core.writes import _snapshot, assign
+
+
+class _Tape:
+    tested_with = "2.10."
+    wanted = False
+    #: Called once weights have new gradients, with a test for whether a weight is one of them.
+    after_backward: tuple[Callable[[Callable[[Tensor], bool]], None], ...] = ()
+
+    @classmethod
+    def resume(cls) -> None:
+        """`ms.grad` stops the recording when it ends."""
+        if cls.wanted:
+            _pynative_executor.set_grad_flag(True)
+
+    @classmethod
+    def run(cls, outputs: Any, gradients: Any, keep: bool, create: bool, inputs: tuple[Tensor, ...] = ()) -> Any:
+        outputs = cls.several(outputs)
+        if any(output._grad_node is None or not output._requires_grad for output in outputs):
+            raise RuntimeError(
+                "this tensor has no gradient: it needs a weight, and record_gradients() before it is made"
+            )
+        gradients = (None,) * len(outputs) if gradients is None else cls.several(gradients)
+        if any(gradient is None and output.size != 1 for output, gradient in zip(outputs, gradients)):
+            raise RuntimeError("the gradient can only be left out for an output with one element")
+        seeds = tuple(ops.ones_like(output) if seed is None else seed for output, seed in zip(outputs, gradients))
+        # The engine would copy a gradient that two weights share, and has no CPU kernel for that.
+        leaves = {} if inputs else {leaf._unique_id(): leaf for leaf in cls.leaves(outputs)}
+        hooks = [leaf.register_prehook(cls.copied) for leaf in leaves.values()]
+        try:
+            found = run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
+            for notify in cls.after_backward:
+                notify(lambda weight: weight._grad_node._unique_id() in leaves)
+            return found
+        finally:
+            for hook in hooks:
+                hook.remove()
+            cls.resume()
+
+    @staticmethod
+    def several(tensors: Any) -> tuple[Any, ...]:
+        return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+
+    @staticmethod
+    def copied(gradients: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
+        return tuple(None if gradient is None else gradient * 1 for gradient in gradients)
+
+    @staticmethod
+    def leaves(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
+        waiting, seen = [output._grad_node for output in outputs], set()
+        while waiting:
+            node = waiting.pop()
+            if node is None or node._unique_id() in seen:
+                continue
+            seen.add(node._unique_id())
+            if node.is_leaf():
+                yield node
+            else:
+                waiting += [edge[0] for edge in node.next_functions]
+
+
+def record_gradients() -> None:
+    """From here on, this thread records operations as PyTorch does, so that `backward` can go through them."""
+    if not ms.__version__.startswith(_Tape.tested_with):
+        warnings.warn(
+            f"backward() uses private parts of MindSpore {_Tape.tested_with}x, not {ms.__version__}", stacklevel=2
+        )
+    _Tape.wanted = True
+    _Tape.resume()
+
+
+def backward(
+    input: Any, gradient: Any = None, retain_graph: bool | None = None, create_graph: bool = False, inputs: Any = None
+) -> None:
+    """Add the gradients of `input` to those of the weights that it was computed from."""
+    keep = bool(create_graph if retain_graph is None else retain_graph)
+    if inputs is None:
+        _Tape.run(input, gradient, keep, bool(create_graph))
+        return
+    inputs = _Tape.several(inputs)
+    for tensor, found in zip(inputs, gradients_of(input, inputs, gradient, keep, create_graph, allow_unused=True)):
+        if found is not None:
+            set_grad(tensor, _snapshot(found) if tensor._grad is None else tensor._grad + found)
+
+
+def backward_all(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    grad_variables: Any = None,
+    inputs: Any = None,
+) -> None:
+    backward(tensors, grad_variables if grad_tensors is None else grad_tensors, retain_graph, create_graph, inputs)
+
+
+def gradients_of(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Tensor | None, ...]:
+    inputs, keep = _Tape.several(inputs), bool(create_graph if retain_graph is None else retain_graph)
+    # The engine stops at an input that is no leaf, so each of those gets a pass of its own.
+    passes = [inputs] if all(tensor._is_leaf for tensor in inputs) else [(tensor,) for tensor in inputs]
+    found: list[Tensor | None] = []
+    for group in passes:
+        found += _Tape.run(outputs, grad_outputs, keep or group is not passes[-1], bool(create_graph), group)
+    if materialize_grads:
+        return tuple(ops.zeros_like(tensor) if one is None else one for tensor, one in zip(inputs, found))
+    if not allow_unused and any(one is None for one in found):
+        raise RuntimeError(
+            "one of the inputs was not used to compute the outputs; pass allow_unused=True if that is meant"
+        )
+    return tuple(found)
+
+
+def grad_of(input: Tensor) -> Any:
+    return input._grad if input._is_leaf else vars(input).get("_kept_grad")
+
+
+def set_grad(input: Any, value: Tensor | None) -> None:
+    """`input.grad = value`"""
+    if not isinstance(input, Tensor):
+        input.grad = value
+    elif input._is_leaf:
+        input._grad = value
+    else:
+        input._kept_grad = value
+
+
+def retain_grad(input: Tensor) -> None:
+    attributes = vars(input)
+
+    def keep(gradient: Tensor) -> None:
+        earlier = attributes.get("_kept_grad")
+        attributes["_kept_grad"] = gradient if earlier is None else earlier + gradient
+
+    if not input._is_leaf:
+        input.register_hook(keep)
+
+
+def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:
+    for parameter in parameters:
+        if set_to_none:
+            parameter._grad = None
+        elif parameter._grad is not None:
+            with ms._no_grad():
+                assign(parameter._grad, 0)
+
+
+def zero_grad(self: nn.Cell, set_to_none: bool = True) -> None:
+    clear_gradients(self.get_parameters(), set_to_none)
+
+
+def is_leaf(input: Tensor) -> bool:
+    return input._is_leaf

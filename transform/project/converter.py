@@ -1,0 +1,218 @@
+"""Convert one file. The command line, the hook and the editor all go through `Converter.convert`."""
+
+import gc
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from transform.common.diagnostics import ADVICE, Diagnostic
+from transform.project.layout import Placement, holds_scripts, import_roots, place_support, project_root
+from transform.project.settings import Settings, SettingsFinder
+from transform.rulebook.book import RuleBook, shipped_book
+from transform.rulebook.helpers.support_file import support_text
+from transform.source.analysis.modules.lookup import module_names
+from transform.source.analysis.modules.project import Project
+from transform.source.conversion import FileContext, FileConversion
+from transform.source.selection import Request
+from transform.syntax.parsing import SourceError, decode, parse, split_lines, with_deep_stack
+from transform.syntax.tree import Index
+
+NOTEBOOK = ".ipynb"
+_WHOLE = Request()
+#: What was looked up is forgotten after this many files, so that memory does not grow with the project.
+_FILES_REMEMBERED = 400
+
+
+@dataclass(frozen=True)
+class Conversion:
+    #: The converted source, as text and as the bytes to save.
+    code: str
+    data: bytes
+    changed: bool
+    diagnostics: tuple[Diagnostic, ...]
+    #: The names that the code takes from ms_support, and how many folders above the file that module belongs.
+    helpers: frozenset[str]
+    support_levels_up: int
+    #: How often each API was converted.
+    uses: Counter[str]
+    #: The lines whose gradients come from MindSpore's private eager tape.
+    taped: tuple[int, ...] = ()
+    _book: RuleBook | None = field(default=None, repr=False, compare=False)
+    #: The way from the file's folder to that of ms_support.py, which the settings may put anywhere.
+    support_folder: Path = field(default_factory=Path)
+
+    @property
+    def support(self) -> str:
+        """The text of an ms_support.py for this code alone, or "" if it needs none."""
+        return support_text(self.helpers, self._book or shipped_book()) if self.helpers else ""
+
+
+def convert_source(
+    source: str | bytes,
+    path: Path | str | None = None,
+    *,
+    book: RuleBook | None = None,
+    assume_torch: bool = False,
+    settings: Settings | None = None,
+) -> Conversion:
+    """Convert PyTorch source to MindSpore source, or a notebook if `path` is that of one.
+
+    With `path`, the project's other files are looked into, and its settings hold unless others are given.
+    Raises SourceError for source that cannot be decoded or parsed, or is too large or deep.
+    """
+    converter = Converter(book or shipped_book(), assume_torch, finder=SettingsFinder(settings))
+    return converter.convert(source, Path(path) if path else None)
+
+
+@dataclass
+class Converter:
+    """Converts the files of one batch, and remembers what it has looked up across them."""
+
+    book: RuleBook
+    assume_torch: bool = False
+    #: False to only find the helpers that the files use already.
+    rewrites: bool = True
+    finder: SettingsFinder = field(default_factory=SettingsFinder)
+    #: What to take some of the project's files to hold, by absolute path, whatever is on the disk.
+    overlay: Mapping[Path, bytes] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._projects: dict[Settings, Project] = {}
+        self._turns = 0
+        # Files may have changed since the last batch.
+        holds_scripts.cache_clear()
+        module_names.cache_clear()
+
+    def book_of(self, path: Path | None) -> RuleBook:
+        return self._project(path).book
+
+    def _project(self, path: Path | None) -> Project:
+        settings = self.finder.of_file(path)
+        if settings not in self._projects:
+            self._projects[settings] = Project(settings.book_under(self.book), self.overlay)
+        return self._projects[settings]
+
+    def project_of(self, path: Path | None, root: Path | None = None) -> Project:
+        """The project as the file's imports see it."""
+        project = self._project(path)
+        project.root = root or (project_root(path) if path else None)
+        project.roots = import_roots(path, project.root) if path and project.root else []
+        return project
+
+    def convert(
+        self,
+        source: str | bytes,
+        path: Path | None,
+        root: Path | None = None,
+        limit: Path | None = None,
+        request: Request = _WHOLE,
+    ) -> Conversion:
+        """`root` is the project's folder, and `limit` the highest one in which ms_support.py may be put."""
+        if path and path.suffix == NOTEBOOK:
+            return self._convert_notebook(source if isinstance(source, bytes) else source.encode(), path, root, limit)
+        if isinstance(source, str):
+            text = source.removeprefix("\ufeff")
+            result = self._convert_text(text, path, root, limit, request)
+            code = source[: len(source) - len(text)] + result.code
+            return replace(result, code=code, data=code.encode("utf-8", "surrogatepass"))
+        text, encoding = decode(source)
+        result = self._convert_text(text, path, root, limit, request)
+        return replace(result, data=result.code.encode(encoding, "surrogatepass") if result.changed else source)
+
+    def analysed(self, text: str, path: Path | None) -> FileConversion:
+        """The file analysed and rewritten, but not printed: enough for an editor's diagnostics."""
+        file, _ = self._file_context(path, None, None)
+        with collector_paused():
+            return with_deep_stack(lambda: FileConversion(parse(text.removeprefix("\ufeff")), file, _WHOLE))
+
+    def _file_context(
+        self, path: Path | None, root: Path | None, limit: Path | None
+    ) -> tuple[FileContext, Callable[[Index], Placement]]:
+        self._turns += 1
+        if self._turns % _FILES_REMEMBERED == 0:
+            self._projects = {key: Project(old.book, self.overlay) for key, old in self._projects.items()}
+        place = Path(os.path.abspath(path)) if path else None
+        settings, project = self.finder.of_file(path), self.project_of(place, root)
+
+        @cache
+        def placement(index: Index) -> Placement:
+            return place_support(index, place, project.root, limit, settings)
+
+        file = FileContext(
+            path,
+            place,
+            project,
+            settings.ignores,
+            support_import=lambda index: placement(index).statement,
+            assume_torch=self.assume_torch or settings.assume_torch,
+            rewrites=self.rewrites,
+        )
+        return file, placement
+
+    def _convert_text(
+        self, text: str, path: Path | None, root: Path | None, limit: Path | None, request: Request
+    ) -> Conversion:
+        def run() -> Conversion:
+            file, placement = self._file_context(path, root, limit)
+            conversion = FileConversion(parse(text), file, request)
+            code, helpers = conversion.code(), conversion.helpers()
+            # Finding the place reads other files, which a batch is spared unless it needs one.
+            folder = placement(conversion.index).folder if helpers or root is None else Path()
+            return Conversion(
+                code=code,
+                data=b"",
+                changed=code != text,
+                diagnostics=conversion.diagnostics(),
+                helpers=helpers,
+                support_levels_up=folder.parts.count(".."),
+                uses=+conversion.context.converted,
+                taped=conversion.taped_lines(),
+                _book=file.project.book,
+                support_folder=folder,
+            )
+
+        try:
+            with collector_paused():
+                return with_deep_stack(run)
+        except SourceError as error:
+            error.excerpt = "".join(split_lines(text)[error.line - 1 : error.line])
+            raise
+
+    def _convert_notebook(self, data: bytes, path: Path, root: Path | None, limit: Path | None) -> Conversion:
+        from transform.project.notebooks import Notebook
+
+        notebook = Notebook(data)
+        try:
+            result = self._convert_text(notebook.code, path, root, limit, _WHOLE)
+        except SourceError as error:
+            error.cell, error.line, error.column, error.excerpt = notebook.place(error.line, error.column)
+            raise
+        found = [
+            Diagnostic("MP210", f"the cell was left as it is: {why}", ADVICE["MP210"], path, line, 1, text, cell=cell)
+            for cell, line, text, why in notebook.unread
+            if self.rewrites and not self.finder.of_file(path).ignores("MP210")
+        ]
+        for problem in result.diagnostics:
+            cell, line, column, text = notebook.place(problem.line, problem.column)
+            end = problem.end_column and problem.end_column + column - problem.column
+            found.append(replace(problem, cell=cell, line=line, column=column, end_column=end, excerpt=text))
+        found.sort(key=lambda problem: (problem.cell, problem.line, problem.column))
+        data = notebook.with_code(result.code) if result.changed else data
+        taped = tuple(notebook.place(line, 1)[1] for line in result.taped)
+        return replace(result, code=data.decode(errors="replace"), data=data, diagnostics=tuple(found), taped=taped)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A tree is many small objects that all stay alive, so collecting meanwhile doubles the time and frees nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,42 @@
+"""What an API does besides giving a result. rules/effects.toml explains each effect."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Literal
+
+Effect = Literal[
+    "stops_gradients",
+    "switches_gradients",
+    "cuts_gradient",
+    "asks_for_gradients",
+    "differentiates",
+    "reads_gradients",
+    "clips",
+    "optimizes",
+    "schedules",
+    "steers_gradients",
+    "casts",
+    "detaches",
+    "takes_sizes_or_data",
+    "tests_for_tensor",
+    "holds_layers",
+    "gives_tuple",
+    "passes_input",
+    "may_pass_input",
+]
+#: Qualified names, or patterns for them as in a shell.
+EffectTable = dict[Effect, tuple[str, ...]]
+
+
+class Effects:
+    def __init__(self, tables: Iterable[EffectTable]) -> None:
+        self.entries = [(effect, name) for table in tables for effect, names in table.items() for name in names]
+        self._by_api: dict[str, frozenset[Effect]] = {}
+
+    def of(self, api: object) -> frozenset[Effect]:
+        """Whatever is no API's name has none."""
+        if not isinstance(api, str):
+            return frozenset()
+        if api not in self._by_api:
+            self._by_api[api] = frozenset(effect for effect, pattern in self.entries if fnmatchcase(api, pattern))
+        return self._by_api[api]

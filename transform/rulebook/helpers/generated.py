@@ -1,0 +1,70 @@
+"""The helpers that follow from the rules: run-time checks of a receiver, and a library's module as a value."""
+
+import ast
+
+from transform.rulebook.book import RuleBook
+from transform.rulebook.structural import MODULE, SUPPORT, TENSOR, Helper
+
+_FACTORIES = {"call": Helper.CALLER, "get": Helper.GETTER}
+
+
+def caller_name(member: str) -> str:
+    return f"call_{member}"
+
+
+def getter_name(member: str) -> str:
+    return f"get_{member}"
+
+
+def namespace_name(namespace: str) -> str:
+    return f"{namespace.replace('.', '_')}_names"
+
+
+def generated_text(name: str, book: RuleBook) -> str | None:
+    prefix, _, member = name.partition("_")
+    if prefix in _FACTORIES:
+        arguments = _twins_of(member, book)
+        return f'{name} = {_FACTORIES[prefix]}("{member}", {", ".join(arguments)})\n' if arguments else None
+    if not name.endswith(namespace_name("")):
+        return None
+    namespace = next((api for api in book.namespaces if namespace_name(api) == name), None)
+    if namespace is None:
+        return None
+    lines = "".join(f'        "{member}": {text},\n' for member, text in _members_of(namespace, book))
+    return f'{name} = {Helper.NAMESPACE}(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
+
+
+def _twins_of(member: str, book: RuleBook) -> list[str]:
+    apis = {
+        "on_tensor": [f"{TENSOR}.{member}"],
+        "on_cell": [f"{MODULE}.{member}", *book.layer_members.get(member, ())],
+    }
+    arguments = []
+    for keyword, names in apis.items():
+        rule = next((book.rules[api] for api in names if api in book.rules), None)
+        if rule and rule.twin:
+            arguments.append(f"{keyword}={_unqualified(rule.twin)}")
+        elif rule and rule.rename:
+            arguments.append(f'renamed="{rule.rename}"')
+    return arguments
+
+
+def _members_of(namespace: str, book: RuleBook) -> list[tuple[str, str]]:
+    paths = (path.rpartition(".") for path in (*book.rules, *book.aliases))
+    found = []
+    for member in sorted({member for owner, _, member in paths if owner == namespace}):
+        rule = book.rules.get(book.member(namespace, member))
+        if rule and (text := rule.value or rule.twin):
+            found.append((member, _unqualified(text)))
+    return found
+
+
+class _Unqualifier(ast.NodeTransformer):
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        is_helper = isinstance(node.value, ast.Name) and node.value.id == SUPPORT
+        return ast.Name(node.attr) if is_helper else self.generic_visit(node)
+
+
+def _unqualified(expression: str) -> str:
+    """A rule's expression as it reads inside ms_support.py."""
+    return ast.unparse(_Unqualifier().visit(ast.parse(expression.strip(), mode="eval")))

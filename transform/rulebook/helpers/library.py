@@ -1,0 +1,71 @@
+"""Finding a helper by its name: among a rule pack's, the target's, the shipped ones, or those made from the rules."""
+
+import ast
+from functools import cached_property
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from transform.common.errors import MindportError
+from transform.rulebook.book import RuleBook
+from transform.rulebook.helpers.definitions import Definition, Import, read_helpers
+from transform.rulebook.helpers.generated import generated_text
+from transform.syntax.parsing import decode
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.text = decode(path.read_bytes())[0]
+        except (OSError, MindportError) as error:
+            raise MindportError(f"{path}: the helpers cannot be read: {error}") from error
+
+    @cached_property
+    def by_name(self) -> dict[str, Definition]:
+        try:
+            definitions = read_helpers(self.text, keeps_relative_imports=False).definitions
+        except MindportError as error:
+            raise MindportError(f"{self.path}: {error}") from error
+        return {name: definition for definition in definitions for name in definition.names}
+
+
+class HelperLibrary:
+    def __init__(self, book: RuleBook) -> None:
+        self._files = [_File(path) for path in book.helper_files]
+        self._found: dict[str, Definition | None] = {}
+
+    def written(self, name: str) -> Definition | None:
+        """Only the files that hold the word are parsed, which spares a small conversion most of them."""
+        if name not in self._found:
+            files = (file for file in self._files if name in file.text and name in file.by_name)
+            self._found[name] = next((file.by_name[name] for file in files), None)
+        return self._found[name]
+
+    def all_written(self) -> dict[str, Definition]:
+        return {name: helper for file in reversed(self._files) for name, helper in file.by_name.items()}
+
+
+_LIBRARIES: WeakKeyDictionary[RuleBook, HelperLibrary] = WeakKeyDictionary()
+
+
+def library_for(book: RuleBook) -> HelperLibrary:
+    if book not in _LIBRARIES:
+        _LIBRARIES[book] = HelperLibrary(book)
+    return _LIBRARIES[book]
+
+
+def helper_named(name: str, book: RuleBook) -> Definition | None:
+    if written := library_for(book).written(name):
+        return written
+    text = generated_text(name, book)
+    if text is None:
+        return None
+    return Definition(ast.parse(text).body[0], text, _namespace_imports(book))
+
+
+def _namespace_imports(book: RuleBook) -> dict[str, Import]:
+    imports = {}
+    for name, module in book.target.namespaces.items():
+        package, _, last = module.rpartition(".")
+        imports[name] = Import(package, last if last == name else f"{last} as {name}")
+    return imports

@@ -1,0 +1,101 @@
+"""Put ms_support.py together, and add to one that is already there."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from transform.common.errors import MindportError
+from transform.rulebook.book import RuleBook
+from transform.rulebook.helpers.definitions import Definition, HelperFile, Import, read_helpers
+from transform.rulebook.helpers.library import helper_named
+from transform.rulebook.helpers.stamps import STAMP_LINE, is_stamp_of
+from transform.syntax.bundling import bundle
+from transform.syntax.parsing import split_lines
+
+FORMAT = 1
+_FORMAT_LINE = "# mindport: support format "
+_HEADER = f'''\
+"""What converted code needs where MindSpore differs from PyTorch. Written by mindport, which adds to it as needed.
+
+You may edit a helper: its stamp then no longer matches, and mindport leaves it alone.
+"""
+
+{_FORMAT_LINE}{FORMAT}
+from __future__ import annotations
+'''
+
+
+@dataclass
+class Update:
+    text: str
+    #: Helpers that the user edited and that have a newer version, and names that no helper has.
+    kept: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+
+def support_text(helpers: Iterable[str], book: RuleBook) -> str:
+    return update_support("", helpers, book).text
+
+
+def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Update:
+    """The file with the wanted helpers too. Nothing is taken out, and what the user wrote or edited stays."""
+    old = _read(existing) if existing.strip() else HelperFile([], set())
+    present = {name: definition for definition in old.definitions for name in definition.names}
+    users = {one for one in old.definitions if not is_stamp_of(one.written_stamp, one.node)}
+
+    @cache
+    def chosen(name: str) -> Definition | None:
+        before = present.get(name)
+        return before if before in users else helper_named(name, book) or before
+
+    def stamp(definition: Definition) -> str | None:
+        return definition.written_stamp if definition in users else definition.stamp
+
+    asked = sorted({*wanted, *(name for name, definition in present.items() if definition.written_stamp)})
+    # By all that turns out to be needed, so that the order does not depend on what was asked for first.
+    needed = sorted(name for definition in bundle(asked, chosen) if stamp(definition) for name in definition.names)
+    ordered = bundle(needed, chosen)
+    for definition in old.definitions:  # what the user added goes last, in its own order
+        added = bundle(definition.names, chosen) if definition.names and definition in users else []
+        ordered += [one for one in added if one not in ordered]
+        if not definition.names:
+            ordered.append(definition)
+
+    kept = [one.names[0] for one in ordered if one in users and _has_newer_version(one, book)]
+    update = Update(existing, kept, [name for name in asked if chosen(name) is None])
+    if {(one.names, stamp(one)) for one in old.definitions} != {(one.names, stamp(one)) for one in ordered}:
+        imports = old.imports.union(*(definition.imports for definition in ordered))
+        pieces = [f"{STAMP_LINE}{stamp(one)}\n{one.text}" if stamp(one) else one.text for one in ordered]
+        update.text = "\n\n".join([f"{_HEADER}\n{_import_block(imports)}", *pieces]) + old.tail
+    return update
+
+
+def _has_newer_version(edited: Definition, book: RuleBook) -> bool:
+    if not (edited.written_stamp and edited.names):
+        return False
+    current = helper_named(edited.names[0], book)
+    return current is not None and not is_stamp_of(edited.written_stamp, current.node)
+
+
+def _read(text: str) -> HelperFile:
+    file = read_helpers(text, keeps_relative_imports=True)
+    formats = [line.removeprefix(_FORMAT_LINE).strip() for line in split_lines(text) if line.startswith(_FORMAT_LINE)]
+    if not formats:
+        raise MindportError("mindport did not write it")
+    if formats != [str(FORMAT)]:
+        raise MindportError(f"it has format {formats[0]}, from a newer mindport")
+    return file
+
+
+def _import_block(imports: set[Import]) -> str:
+    standard = {one for one in imports if one.package in sys.stdlib_module_names}
+    return "\n".join(_import_lines(sorted(group)) for group in (standard, imports - standard) if group)
+
+
+def _import_lines(imports: list[Import]) -> str:
+    lines = [f"import {one.imported}\n" for one in imports if not one.module]
+    for module in dict.fromkeys(one.module for one in imports if one.module):
+        names = [one.imported for one in imports if one.module == module]
+        lines.append(f"from {module} import {', '.join(names)}\n")
+    return "".join(lines)

@@ -1,0 +1,113 @@
+"""Every name of PyTorch's, and every helper, that the engine itself knows.
+
+They are here because the shape of a program depends on them, not because they map to something. All else is data
+under rules/, and a test keeps other such names out of the engine.
+"""
+
+from typing import Final
+
+PYTORCH: Final = "torch"
+TENSOR: Final = "torch.Tensor"
+SIZE: Final = "torch.Size"
+MODULE: Final = "torch.nn.Module"
+#: Runs its children in their order.
+SEQUENTIAL: Final = "torch.nn.Sequential"
+#: Holds children that the author's own loop runs.
+MODULE_LIST: Final = "torch.nn.ModuleList"
+#: The other class whose `forward` is given tensors.
+FUNCTION: Final = "torch.autograd.Function"
+
+#: The module of helpers that converted code imports.
+SUPPORT: Final = "ms_support"
+
+
+class Member:
+    """Members of PyTorch's classes."""
+
+    # What a module is made of.
+    FORWARD: Final = "forward"
+    TRAIN: Final = "train"
+    TRAINING: Final = "training"
+    REGISTER_BUFFER: Final = "register_buffer"
+    CHILDREN: Final = "_modules"
+    WEIGHT: Final = "weight"
+    BIAS: Final = "bias"
+    # What a training step is made of.
+    ZERO_GRAD: Final = "zero_grad"
+    BACKWARD: Final = "backward"
+    STEP: Final = "step"
+    # A tensor's memory, and its shape.
+    DATA: Final = "data"
+    SHAPE: Final = "shape"
+    # Their arguments, or the use of their result, tell a tensor's method from another type's.
+    SIZE: Final = "size"
+    NEW: Final = "new"
+    REPEAT: Final = "repeat"
+
+
+class Keyword:
+    """Parameters that mean the same in every API that has them."""
+
+    OUT: Final = "out"
+    REQUIRES_GRAD: Final = "requires_grad"
+    INPLACE: Final = "inplace"
+    #: The values of a new tensor, as against its sizes.
+    DATA: Final = "data"
+    #: What a layer is called on, in order.
+    LAYER_INPUTS: Final = ("input", "target")
+
+
+class Native:
+    """What the structural rewrites write of MindSpore's own."""
+
+    CONSTRUCT: Final = "construct"
+    SET_DATA: Final = "set_data"
+    OPTIMIZER_WEIGHTS: Final = "parameters"
+    VALUE_AND_GRAD: Final = "ms.value_and_grad"
+    AS_TENSOR: Final = "ms.tensor"
+    TENSOR: Final = "ms.Tensor"
+
+
+class Helper:
+    """Helpers that no rule names, since they stand for a statement or an operator and not for an API."""
+
+    # Gaps, and receivers of unknown kind.
+    TODO: Final = "todo"
+    BOUND_METHOD: Final = "bound_method"
+    # Cells.
+    FOLLOWS_PARENT_MODE: Final = "follows_parent_mode"
+    ASSIGNABLE_BUFFERS: Final = "assignable_buffers"
+    KEEPS_KEYS: Final = "keeps_keys"
+    UNRESERVED: Final = "unreserved"
+    SET_CHILD: Final = "set_child"
+    CLASS_NAME: Final = "class_name"
+    # Writes.
+    WRITE_OUT: Final = "write_out"
+    SET_ALL: Final = "set_all"
+    DATA_OF: Final = "data_of"
+    DATA_ITEMS: Final = "data_items"
+    UNSHARED: Final = "Unshared"
+    IADD: Final = "iadd"
+    ISUB: Final = "isub"
+    IMUL: Final = "imul"
+    ITRUEDIV: Final = "itruediv"
+    IFLOORDIV: Final = "ifloordiv"
+    IMOD: Final = "imod"
+    IPOW: Final = "ipow"
+    IAND: Final = "iand"
+    IOR: Final = "ior"
+    IXOR: Final = "ixor"
+    # Operands.
+    PLAIN_NUMBER: Final = "plain_number"
+    PLAIN_INDEX: Final = "plain_index"
+    STEPPED: Final = "stepped"
+    BITWISE_NOT: Final = "bitwise_not"
+    FORMAT_TEXT: Final = "format_text"
+    # Gradients.
+    FUNCTION: Final = "Function"
+    RECORD_GRADIENTS: Final = "record_gradients"
+    REQUIRES_GRAD: Final = "requires_grad_"
+    # What the helpers that follow from the rules are made with.
+    CALLER: Final = "_caller"
+    GETTER: Final = "_getter"
+    NAMESPACE: Final = "_names"

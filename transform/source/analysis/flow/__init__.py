@@ -1,0 +1,1 @@
+"""The walk that follows a file's statements and evaluates its expressions."""

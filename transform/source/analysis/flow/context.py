@@ -1,0 +1,161 @@
+"""The state of one file's analysis: the current scope, and how names are read, bound and written through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import libcst as cst
+
+from transform.rulebook.book import RuleBook
+from transform.rulebook.expressions import BUILTINS
+from transform.rulebook.libraries import library_of
+from transform.source.analysis.modules.project import Project
+from transform.source.analysis.result import Analysis
+from transform.source.analysis.values.aliasing import OUTSIDE, Write
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import ANYTHING, NONE, OPEN, OTHER, TENSOR, TENSORS, UNKNOWN, Value, join
+from transform.source.analysis.values.scopes import Function, Names, Scope, merge
+from transform.syntax.nodes import path_of
+from transform.syntax.tree import Index, Node
+
+
+@dataclass
+class Context:
+    book: RuleBook
+    project: Project
+    path: Path | None
+    index: Index
+    analysis: Analysis
+    scope: Scope
+    evaluator: Callable[[Context, cst.BaseExpression], Value]
+    #: Analyses a function's body, once.
+    summarize: Callable[[Context, Function], None]
+    define: Callable[[Context, cst.FunctionDef | cst.ClassDef], None]
+    #: For each class, where its methods assign to an attribute of `self` or register a buffer.
+    attributes_of_self: dict[cst.ClassDef, list[cst.Attribute]] = field(default_factory=dict)
+    generators: set[cst.FunctionDef | None] = field(default_factory=set)
+    #: Methods and attributes that the file's own classes define.
+    own_members: set[str] = field(default_factory=set)
+    #: The tensors read so far in the current statement.
+    reads: list[tuple[Node, Value]] = field(default_factory=list)
+    #: Names that are tested for their type in the current function, so that one use says nothing about the next.
+    tested: set[str] = field(default_factory=set)
+
+    def evaluate(self, node: cst.BaseExpression) -> Value:
+        value = self.analysis.values[node] = self.evaluator(self, node)
+        return value
+
+    def is_api(self, symbol: str | None) -> bool:
+        return symbol is not None and library_of(symbol) in self.book.libraries
+
+    def look_up(self, name: str) -> Value:
+        scope = self.scope
+        if name in scope.names:
+            return scope.names[name]
+        while scope.parent:
+            scope = scope.parent
+            if name in scope.ever:
+                value = scope.ever[name]
+                return value.but(storages=OUTSIDE, unseen_writes=frozenset()) if value.storages else value
+        for module in reversed(scope.stars):
+            if found := self.project.starred(module, name):
+                if not self.is_api(found.symbol) or found.aliased:
+                    self.analysis.bound[name].add(None)
+                return found
+        if name in BUILTINS:
+            return Value(OTHER, f"builtins.{name}")
+        self.analysis.bound[name].add(None)
+        return Value(UNKNOWN, storages=OUTSIDE)
+
+    def read(self, node: Node, value: Value) -> None:
+        if value.storages:
+            self.reads.append((node, value))
+            for write in value.unseen_writes:
+                write.notice(value.view)
+        for builder in value.builders:
+            self.analysis.layer_reads[builder].add(node)
+
+    def bind(self, name: str, value: Value, by_import: bool = False) -> None:
+        scope = self.scope
+        if not (by_import and self.is_api(value.symbol) and not value.aliased):
+            self.analysis.bound[name].add(value.symbol if by_import else None)
+        earlier = scope.ever.get(name)
+        scope.bind(name, value.but(unseen_writes=frozenset()) if value.unseen_writes else value)
+        if earlier and not value.definition:
+            self._note_ambiguity([earlier, value], scope.ever[name])
+        if scope.body_of:
+            scope.body_of.values[name] = value
+
+    def merge(self, branches: list[Names]) -> None:
+        self.scope.names = merged = merge(branches)
+        for name, value in merged.items():
+            if value.kinds & OTHER and value.kinds & UNKNOWN:
+                self._note_ambiguity([names[name] for names in branches if name in names], value)
+
+    def _note_ambiguity(self, values: list[Value], joined: Value) -> None:
+        if not joined.symbol:
+            self.analysis.ambiguous_imports.update(v.symbol for v in values if v.symbol and self.is_api(v.symbol))
+
+    def self_class(self, node: Node | None) -> ClassInfo | None:
+        """The class of the enclosing method, if the node is its `self`."""
+        scope: Scope | None = self.scope
+        while scope and type(node) is cst.Name:
+            if scope.function and scope.function.self_name == node.value:
+                return scope.function.owner
+            scope = scope.parent
+        return None
+
+    def key_of(self, node: Node) -> str | None:
+        """The entry of the scope's names that holds the expression: `x` or `self.x`."""
+        if type(node) is cst.Name or (type(node) is cst.Attribute and self.self_class(node.value)):
+            return path_of(node)
+        return None
+
+    def refine(self, node: Node, value: Value | None = None) -> None:
+        """The node was just used as only a tensor, or the given value, can be."""
+        key = self.key_of(node)
+        known = self.scope.names.get(key or "")
+        if key and known and known.kinds & OPEN and key not in self.tested and self.scope.pytorch:
+            value = value or Value(TENSOR | known.kinds & (TENSORS | NONE))
+            self.scope.names[key] = known.but(kinds=value.kinds, instance_of=value.instance_of, element=None)
+
+    def write(self, target: Node, value: Value, rebinds: bool = False, inside: Node | None = None) -> None:
+        """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
+        write = Write(through_view=value.view)
+        self.analysis.writes[target].append(write)
+        for storage in value.storages:
+            if storage.cast:
+                self.analysis.cast_writes[storage.cast].append(write)
+        write.visible = not value.storages or any(storage.external for storage in value.storages)
+        for node, other in self.reads:
+            if other.storages & value.storages and not self.index.holds(inside or target, node):
+                write.visible = True
+        holder = self.key_of(target) if rebinds else None
+        names = self.scope.names
+        for name, other in names.items():
+            if name != holder and not other.storages.isdisjoint(value.storages):
+                names[name] = other.but(unseen_writes=other.unseen_writes | {write})
+
+    def escape(self, value: Value) -> None:
+        for storage in value.storages:
+            storage.external = True
+
+    def attribute(self, info: ClassInfo, name: str) -> Value:
+        """What instances of one of the project's classes hold under the name."""
+        provider = info.provider(name)
+        if not provider:
+            return Value(TENSOR if info.has_buffer(name) else UNKNOWN, storages=OUTSIDE)
+        if "__init__" in provider.methods:
+            self.summarize(self, provider.methods["__init__"])
+        value = provider.values.get(name, ANYTHING)
+        if isinstance(function := value.definition, Function):
+            return self.result_of(function) if "builtins.property" in function.decorators else value
+        if any(name in other.changing for other in info.lineage()) or value.kinds == NONE:
+            value = join(value, Value(TENSOR if info.has_buffer(name) else UNKNOWN))
+        return value.but(storages=OUTSIDE, unseen_writes=frozenset(), view=False, aliased=True)
+
+    def result_of(self, function: Function) -> Value:
+        self.summarize(self, function)
+        return function.result if function.finished and function.result else ANYTHING

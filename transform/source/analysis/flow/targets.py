@@ -1,0 +1,62 @@
+"""Assignments: what each kind of target does with a value."""
+
+import libcst as cst
+
+from transform.source.analysis.flow.context import Context
+from transform.source.analysis.values.aliasing import OUTSIDE
+from transform.source.analysis.values.kinds import (
+    ANYTHING,
+    DICT,
+    LIST,
+    OPEN,
+    TENSORS,
+    Value,
+    container,
+    element_of,
+    join,
+)
+
+
+def assign(context: Context, target: cst.BaseExpression, value: Value) -> None:
+    if value.symbol and not value.aliased:
+        value = value.but(aliased=True)
+    match target:
+        case cst.Name(value=name):
+            context.bind(name, value)
+        case cst.Tuple(elements=parts) | cst.List(elements=parts):
+            exact = value.items and len(value.items) == len(parts)
+            for place, part in enumerate(parts):
+                member = value.items[place] if exact and value.items else element_of(value)
+                assign(context, part.value, container(LIST, [member]) if type(part) is cst.StarredElement else member)
+        case cst.Attribute():
+            _assign_attribute(context, target, value)
+        case cst.Subscript():
+            _assign_item(context, target, value)
+
+
+def _assign_attribute(context: Context, target: cst.Attribute, value: Value) -> None:
+    context.evaluate(target)
+    for reads in context.analysis.layer_reads.values():
+        reads.discard(target)
+    context.escape(value)
+    if key := context.key_of(target):
+        context.scope.names[key] = value.but(storages=value.storages | OUTSIDE, unseen_writes=frozenset())
+
+
+def _assign_item(context: Context, target: cst.Subscript, value: Value) -> None:
+    context.evaluate(target)
+    owner, key = context.analysis.value(target.value), context.key_of(target.value)
+    if owner.kinds & (LIST | DICT) and key and key in context.scope.names:
+        held = join(owner.element, value)
+        context.scope.bind(key, owner.but(element=held, storages=owner.storages | value.storages))
+    elif owner.kinds & (TENSORS | OPEN):
+        root = target.value
+        while type(root) is cst.Subscript:  # MindSpore follows `x[i][j] = v` by itself
+            root = root.value
+        context.write(
+            root, context.analysis.value(root), rebinds=True, inside=context.index.parent[context.index.parent[target]]
+        )
+
+
+def forget(context: Context, target: cst.BaseExpression) -> None:
+    assign(context, target, ANYTHING)

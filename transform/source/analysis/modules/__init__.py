@@ -1,0 +1,1 @@
+"""What an import from another file of the project means."""

@@ -1,0 +1,80 @@
+"""All that analysis hands to the rewrites."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+import libcst as cst
+
+from transform.rulebook.book import RuleBook
+from transform.rulebook.effects import Effect
+from transform.source.analysis.values.aliasing import Write
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import ANYTHING, Value
+from transform.source.analysis.values.scopes import Scope
+from transform.syntax.tree import Node
+
+#: "neither" imports no framework; it turns into "pytorch" if it holds something that only PyTorch code does.
+Dialect = Literal["pytorch", "mixed", "mindspore", "neither"]
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A name, attribute or call that means an API of the library being converted."""
+
+    api: str
+    #: Whether it is reached through a value, as in `x.size(0)`, rather than through an import.
+    member: bool = False
+    #: False if only the running program can tell whether the receiver is a tensor or a module.
+    certain: bool = True
+    #: The `ms_support.todo(...)` call that an earlier conversion left here.
+    gap: cst.Call | None = None
+
+
+@dataclass
+class Analysis:
+    book: RuleBook
+    dialect: Dialect
+    #: In a mixed file, the top-level statements that are known to be PyTorch code.
+    pytorch_parts: Collection[Node] = ()
+    scope: Scope = field(default_factory=Scope)
+    values: dict[Node, Value] = field(default_factory=dict)
+    uses: dict[Node, Use] = field(default_factory=dict)
+    classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
+    #: The writes to each expression; a loop makes more than one.
+    writes: dict[Node, list[Write]] = field(default_factory=lambda: defaultdict(list))
+    #: The writes to the result of each cast, `.data` and `.detach()`.
+    cast_writes: dict[object, list[Write]] = field(default_factory=lambda: defaultdict(list))
+    #: Where a layer that may work in place is read, by the call that built it.
+    layer_reads: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
+    #: Calls such as `getattr(nn, "ReLU")`, which name an API rather than call it.
+    named_apis: set[Node] = field(default_factory=set)
+    pure_calls: set[Node] = field(default_factory=set)
+    #: Uses that would hold if code of unclear dialect is PyTorch's.
+    doubts: dict[Node, Use] = field(default_factory=dict)
+    #: The API that each import names, if it is the converted library's, directly or through the project's files.
+    imports: dict[Node, str] = field(default_factory=dict)
+    #: Imported APIs whose name may also hold something else, and so must stay bound.
+    ambiguous_imports: set[str] = field(default_factory=set)
+    #: Names that the author binds or reads, other than through those imports, and what the imported ones are.
+    bound: dict[str, set[str | None]] = field(default_factory=lambda: defaultdict(set))
+
+    def value(self, node: Node) -> Value:
+        return self.values.get(node, ANYTHING)
+
+    def has_effect(self, node: Node, *effects: Effect) -> bool:
+        """Whether the node is the use of an API that has one of the effects."""
+        use = self.uses.get(node)
+        return use is not None and self.book.has(use.api, *effects)
+
+    def uses_with(self, *effects: Effect) -> list[Node]:
+        return [node for node, use in self.uses.items() if self.book.has(use.api, *effects)]
+
+    def is_written_through(self, cast: Node) -> bool:
+        """Whether another name can see a write to the result of the cast, `.data` or `.detach()`."""
+        return any(write.visible for write in self.cast_writes.get(cast, ()))
+
+    def is_private(self, node: Node) -> bool:
+        """Whether no other name can see the write to this expression."""
+        return node in self.writes and not any(write.visible for write in self.writes[node])

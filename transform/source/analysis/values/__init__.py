@@ -1,0 +1,1 @@
+"""What is known of a value, a scope and a class."""

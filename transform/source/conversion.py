@@ -1,0 +1,130 @@
+"""One file on its way from a tree to converted text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import libcst as cst
+
+from transform.common.diagnostics import Diagnostic
+from transform.source import selection
+from transform.source.analysis.analyse import analyse
+from transform.source.analysis.modules.project import Project
+from transform.source.analysis.result import Analysis
+from transform.source.analysis.training.plan import TrainingPlan, plan_training
+from transform.source.editing.context import RewriteContext
+from transform.source.passes.clean_up import clean_up
+from transform.source.passes.fold_constants import fold_constants
+from transform.source.passes.helpers import helpers_used
+from transform.source.passes.imports import namespaces_in, rewrite_imports
+from transform.source.passes.lower import lower
+from transform.source.passes.start_recording import start_recording
+from transform.source.skip_comments import skipped_nodes, skips_file
+from transform.syntax.parsing import Parsed
+from transform.syntax.positions import Locator
+from transform.syntax.printing import render
+from transform.syntax.tree import Index, Node
+
+Pass = Callable[[RewriteContext, cst.Module], cst.Module]
+
+#: Analysis comes before them, and the imports after: those follow from the last one's tree.
+PASSES: tuple[Pass, ...] = (fold_constants, start_recording, lower, clean_up)
+
+
+@dataclass(frozen=True)
+class FileContext:
+    #: The file's path as it was given, and absolute.
+    path: Path | None
+    place: Path | None
+    project: Project
+    #: Whether the settings silence a diagnostic's code.
+    ignores: Callable[[str], bool]
+    #: The file's import of the helpers, with `{}` where their module's local name goes.
+    support_import: Callable[[Index], str]
+    assume_torch: bool
+    #: False to only find the helpers that the file uses already.
+    rewrites: bool
+
+
+class FileConversion:
+    """Its methods recurse, and need `with_deep_stack`."""
+
+    def __init__(self, parsed: Parsed, file: FileContext, request: selection.Request) -> None:
+        self._parsed, self._file, self._request = parsed, file, request
+        self.index = index = Index(parsed.tree)
+        self.locator = Locator(parsed, index)
+        self._kept: set[Node] = set()
+        self._is_unfinished = False
+        self.analysis = self._analyse()
+        self._is_rewritten = file.rewrites and not skips_file(parsed.tree, parsed.text)
+        self.context = RewriteContext(
+            file.project.book,
+            index,
+            self.locator,
+            self.analysis,
+            plan_training(index, self.analysis) if self._is_rewritten else TrainingPlan(),
+            file.ignores,
+            support_import=lambda: file.support_import(index),
+            is_package=file.path is not None and file.path.name == "__init__.py",
+            kept=self._kept,
+        )
+        self._tree = parsed.tree
+        for run_pass in PASSES if self._is_rewritten else ():
+            self._tree = run_pass(self.context, self._tree)
+
+    def _analyse(self) -> Analysis:
+        index, file, request, text = self.index, self._file, self._request, self._parsed.text
+        book, was_unfinished = file.project.book, selection.UNFINISHED in text
+        chosen = None if request.lines is None else selection.selected_nodes(self.locator, request.lines)
+        pytorch: set[Node] = set()
+        if was_unfinished:
+            pytorch = selection.unconverted_statements(index, book, is_unfinished=True)
+        elif chosen:  # to ask for it is to say that it is PyTorch code
+            tops = {index.top_statement(node) for node in chosen.intersection(self.locator.spans)}
+            pytorch = tops & selection.unconverted_statements(index, book, is_unfinished=False)
+        analysis = analyse(index, file.place, file.project, file.assume_torch, pytorch)
+        self._kept = skipped = skipped_nodes(index, text)
+        if chosen is not None:
+            chosen = selection.with_whole_modules(chosen, index, analysis)
+            chosen = selection.with_whole_training(chosen, index, analysis)
+            left = set(index.order) - selection.with_whole_modules(chosen, index, analysis) - {index.root}
+            has_more = request.keeps_imports or not (left - skipped).isdisjoint(analysis.uses)
+            self._is_unfinished = has_more and (analysis.dialect == "pytorch" or was_unfinished)
+            self._kept = skipped | left
+        if self._kept or request.keeps_imports:
+            selection.leave_out(self._kept, skipped, index, analysis, request.keeps_imports)
+        return analysis
+
+    @property
+    def changes(self) -> bool:
+        return self._is_rewritten and (self._tree is not self._parsed.tree or bool(self.analysis.imports))
+
+    @cached_property
+    def _final_tree(self) -> cst.Module:
+        """Not needed for an editor's diagnostics, which are so spared a look at the file's neighbours."""
+        if not self._is_rewritten:
+            return self._tree
+        tree = rewrite_imports(self.context, self._tree)
+        is_mixed = self._is_unfinished and namespaces_in(self.context, self.index.of_edited(tree).all(cst.Name))
+        if is_mixed or selection.UNFINISHED in self._parsed.text:
+            return selection.with_state(tree, self._is_unfinished)
+        return tree
+
+    def code(self) -> str:
+        tree = self._final_tree
+        return self._parsed.text if tree is self._parsed.tree else render(self._parsed, tree, self.locator)
+
+    def helpers(self) -> frozenset[str]:
+        return helpers_used(self.context, self._final_tree)
+
+    def taped_lines(self) -> tuple[int, ...]:
+        return tuple(sorted(place.line for place in self.locator.places(self.context.training.taped)))
+
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        notes, found = self.context.notes, []
+        for note, (line, column, end) in zip(notes, self.locator.places([note.node for note in notes]), strict=True):
+            excerpt = self.locator.lines[line - 1].rstrip("\r\n")
+            problem = Diagnostic(note.code, note.message, note.advice, self._file.path, line, column, excerpt)
+            found.append(replace(problem, api=note.api, end_column=end))
+        return tuple(sorted(dict.fromkeys(found), key=lambda problem: (problem.line, problem.column)))

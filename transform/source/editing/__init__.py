@@ -1,0 +1,1 @@
+"""What rewrites are made with."""

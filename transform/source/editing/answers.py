@@ -1,0 +1,154 @@
+"""The answers to a rule's conditions about one call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import libcst as cst
+
+from transform.common.undecided import UNDECIDED
+from transform.source.analysis.inplace_layers import has_private_input
+from transform.source.analysis.values import kinds as kind
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import Value
+from transform.source.editing.context import RewriteContext
+from transform.source.editing.sites import Argument, Bound
+from transform.syntax.nodes import elements_of, literal_of
+from transform.syntax.tree import Node, descendants
+
+_PROVED = {
+    "int": kind.INT, "float": kind.FLOAT, "number": kind.NUMBERS, "bool": kind.BOOL, "str": kind.STR,
+    "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "module": kind.MODULE, "tuple": kind.TUPLES,
+    "integral": kind.INTEGRAL | kind.BYTES, "list": kind.LIST, "sequence": kind.SEQUENCES, "dtype": kind.DTYPES,
+    "device": kind.DEVICE,
+}  # fmt: skip
+_SEEN = {
+    "list": kind.LIST | kind.RANGE,
+    "tuple": kind.TUPLES,
+    "float": kind.FLOAT,
+    "complex": kind.COMPLEX,
+}
+_SEEN_INSIDE = {
+    "str": kind.STR, "tensor": kind.TENSORS, "parameter": kind.PARAMETER, "numpy": kind.NUMPY, "none": kind.NONE,
+    "integral": kind.INTEGRAL | kind.WHOLE_DTYPE, "empty": kind.MAYBE_EMPTY,
+}  # fmt: skip
+_MAY_BE_NONE = kind.NONE | kind.UNKNOWN | kind.MODULE_IO
+
+
+@dataclass
+class Answers:
+    bound: Bound
+
+    def literal(self, parameter: str) -> Any:
+        return self.bound.literal(parameter)
+
+    def test(self, name: str, parameter: str) -> Any:
+        context, node = self.bound.site.context, self.bound.site.original
+        given = self.bound.given(parameter)
+        match name:
+            case "given":
+                return bool(given)
+            case "literal":
+                return self.literal(parameter) is not UNDECIDED
+            case "len":
+                return self._length(parameter)
+            case "private":
+                return bool(given) and context.analysis.is_private(given[0].original)
+            case "private_input":
+                return has_private_input(node, context.index, context.analysis)
+            case "keyword":
+                return any(argument.arg and argument.arg.keyword for argument in given)
+            case "non_negative":
+                value = self.literal(parameter)
+                amounts = value if isinstance(value, tuple | list) else [value]
+                return all(type(amount) is int and amount >= 0 for amount in amounts)
+            case "plain_numbers":
+                return _holds_only_numbers(self.bound.value(parameter))
+            case "plain_names":
+                return all(_has_plain_keys(argument) for argument in given)
+            case "holds_list":
+                return bool(given) and given[0].value.only(kind.LIST) and not self.test("maybe_tensor", parameter)
+            case "is_shape":
+                return self._is_shape(parameter)
+            case "in_forward":
+                return context.is_in_forward(node)
+            case "near_infinity":
+                return context.index.top_statement(node) in context.with_infinity
+            case "unpacked" | "iterated" | "discarded" | "inspected":
+                return _is_used_so(name, node, context)
+        value = self.bound.value(parameter)
+        if name == "is_none":
+            if value.kinds == kind.NONE:
+                return True
+            return UNDECIDED if value.kinds & _MAY_BE_NONE else False
+        manner, _, wanted = name.partition("_")
+        if manner == "maybe":
+            inside = value.kinds | (value.element.kinds if value.element else 0)
+            return bool(value.kinds & _SEEN[wanted] if wanted in _SEEN else inside & _SEEN_INSIDE[wanted])
+        if wanted == "custom":
+            return isinstance(value.instance_of, ClassInfo)
+        return value.only(_PROVED[wanted] | self._computed(parameter, wanted))
+
+    def _computed(self, name: str, wanted: str) -> int:
+        """The result of arithmetic is a number wherever the API takes no tensor."""
+        parameter = self.bound.binding.parameter(name)
+        takes_tensors = parameter is None or bool({"tensor", "tensors"} & set(parameter.kinds))
+        takes_any = parameter is not None and "any" in parameter.kinds
+        is_layer = self.bound.site.context.book.is_layer(self.bound.site.api)
+        counts = wanted in ("int", "number") and not takes_tensors and (is_layer or not takes_any)
+        return kind.COMPUTED if counts and not (wanted == "int" and parameter and "number" in parameter.kinds) else 0
+
+    def _length(self, name: str) -> Any:
+        given = self.bound.given(name)
+        if any(argument.starred for argument in given):
+            return UNDECIDED
+        if self.bound.is_packed(name):
+            return len(given)
+        items = elements_of(given[0].original) if given else self.bound.default(name)
+        if items is None and given:
+            items = given[0].value.items
+        return len(items) if isinstance(items, list | tuple) else UNDECIDED
+
+    def _is_shape(self, name: str) -> bool:
+        """Whether `*args` holds sizes: several values, an int, or a torch.Size."""
+        given = self.bound.given(name)
+        if len(given) != 1:
+            return bool(given)
+        return given[0].value.only(kind.SHAPE | kind.INT)
+
+
+def _holds_only_numbers(value: Value) -> bool:
+    if value.only(kind.SEQUENCES):
+        return value.element is not None and _holds_only_numbers(value.element)
+    return value.only(kind.NUMBERS)
+
+
+def _has_plain_keys(argument: Argument) -> bool:
+    """MindSpore refuses a child's name such as "stage/conv", so a mapping's keys have to be in sight."""
+    if not argument.value.kinds & kind.DICT:
+        return True
+    parts = list(descendants(argument.original))
+    pairs = [part.elements[0].value for part in parts if type(part) is cst.Tuple and len(part.elements) == 2]
+    keys = [key for key in map(literal_of, pairs) if isinstance(key, str)]
+    keys += [part.keyword.value for part in getattr(argument.original, "args", ()) if part.keyword]
+    return bool(keys) and all(key.isascii() and f"_{key}".replace("-", "_").isidentifier() for key in keys)
+
+
+def _is_used_so(manner: str, node: Node, context: RewriteContext) -> bool:
+    parent = context.index.parent[node]
+    match manner, parent:
+        case "discarded", cst.Expr():
+            return True
+        case "unpacked", cst.Assign(targets=targets):
+            return all(isinstance(target.target, cst.Tuple | cst.List) for target in targets)
+        case "unpacked", cst.Subscript():
+            return True
+        case "iterated", cst.For() | cst.CompFor() | cst.StarredElement():
+            return True
+        case "iterated", cst.Arg(star=star):
+            function = context.analysis.value(context.index.parent[parent].func).symbol  # type: ignore[attr-defined]
+            return star == "*" or function in ("builtins.list", "builtins.tuple", "builtins.enumerate", "builtins.zip")
+        case "inspected", cst.Attribute() | cst.Comparison() | cst.ComparisonTarget():
+            return True
+        case "inspected", cst.Arg():
+            return context.analysis.value(context.index.parent[parent].func).symbol == "builtins.str"  # type: ignore[attr-defined]
+    return False

@@ -1,0 +1,82 @@
+"""Marks go above their statements, and no comment of the author's is lost."""
+
+from collections import Counter
+from typing import Any, TypeVar
+
+import libcst as cst
+
+from transform.common.diagnostics import MARK
+from transform.source.editing.context import RewriteContext
+from transform.syntax.nodes import comment_lines, comments_in
+from transform.syntax.tree import Node, Replacement, as_list, blocks
+
+Block = TypeVar("Block", cst.Module, cst.IndentedBlock)
+
+
+def annotate(context: RewriteContext, original: Node, result: Replacement) -> Replacement:
+    """Put the statement's marks above it, and the comments that its rewrites dropped."""
+    added = list(dict.fromkeys(context.marks.get(original, ())))
+    stale = context.filled.get(original, set())
+    is_one_line = len(context.locator.spans.get(original, ())) == 1
+    if result is not original and not is_one_line:
+        added = lost_comments(original, result) + added
+    if not added and not stale:
+        return result
+    first, *rest = as_list(result)
+    present = comments_in([*first.leading_lines, *(context.index.root.header if _is_first(context, original) else ())])
+    kept = [line for line in first.leading_lines if not is_stale(line, stale)]
+    new = comment_lines([comment for comment in added if not (comment.startswith(MARK) and comment in present)])
+    if not new and len(kept) == len(first.leading_lines):
+        return result
+    first = first.with_changes(leading_lines=[*kept, *new])
+    return [first, *rest] if rest else first
+
+
+def lost_comments(before: Node, after: Replacement) -> list[str]:
+    """The statements inside a block look after their own, so a walk of all is only needed if the header has any."""
+    inner = [] if type(before) is cst.SimpleStatementLine else blocks(before)
+    nested = [part for part in inner if type(part) is not cst.SimpleStatementSuite]
+    if not comments_in(before, {*nested, *getattr(before, "leading_lines", ())}):
+        return []
+    lost = Counter(comments_in(before)) - Counter(comments_in(after))
+    return [comment for comment in lost.elements() if not comment.startswith(MARK)]
+
+
+def _is_first(context: RewriteContext, statement: Node) -> bool:
+    """libcst keeps the comments above a file's first statement in the module's header."""
+    return context.index.root.body[0] is statement
+
+
+def is_stale(line: cst.EmptyLine, apis: set[str]) -> bool:
+    if not (line.comment and line.comment.value.startswith(MARK)):
+        return False
+    words = line.comment.value.removeprefix(MARK).split()
+    return len(words) > 1 and words[0].startswith("MP1") and words[1] in apis
+
+
+def close_up(block: Block) -> Block:
+    """Drop the lines that a rewrite emptied, and hand their comments and spacing to what follows."""
+    body: list[Node] = []
+    carried: list[cst.EmptyLine] = []
+    statements: list[Any] = list(block.body)
+    statement: Any
+    for statement in statements:
+        if isinstance(statement, cst.SimpleStatementLine) and not statement.body:
+            carried = _joined(
+                carried, [*statement.leading_lines, *comment_lines(comments_in(statement.trailing_whitespace))]
+            )
+            continue
+        leading = _joined(carried, list(statement.leading_lines))
+        if not body and statement is not block.body[0]:
+            leading = leading[next((n for n, line in enumerate(leading) if line.comment), len(leading)) :]
+        is_moved = carried or (not body and statement is not block.body[0])
+        body.append(statement.with_changes(leading_lines=leading) if is_moved else statement)
+        carried = []
+    if len(body) == len(block.body):
+        return block
+    return block.with_changes(body=body, footer=[*(line for line in carried if line.comment), *block.footer])
+
+
+def _joined(before: list[cst.EmptyLine], after: list[cst.EmptyLine]) -> list[cst.EmptyLine]:
+    has_space = bool(after) and not after[0].comment
+    return after if has_space and not any(line.comment for line in before) else [*before, *after]

@@ -1,0 +1,65 @@
+"""What stands for an API that is named without being called: a value, a class, or a module of the library."""
+
+import libcst as cst
+
+from transform.rulebook.helpers.generated import namespace_name
+from transform.rulebook.structural import TENSOR as TENSOR_API
+from transform.rulebook.structural import Native
+from transform.source.analysis.result import Use
+from transform.source.editing.context import RewriteContext
+from transform.source.editing.gaps import gap, note_converted
+from transform.syntax.nodes import Expression, in_place_of
+from transform.syntax.tree import Node
+
+
+def reference(context: RewriteContext, original: Expression, node: Expression, use: Use) -> Expression:
+    rule = context.book.rules.get(use.api)
+    if context.book.is_namespace(use.api) and not rule:
+        return _namespace(context, original, node, use)
+    text = None
+    if rule:
+        as_class = rule.type if _stands_for_class(context, original) else None
+        is_same = rule.same is True and use.api.startswith(f"{TENSOR_API}.")
+        text = as_class or rule.value or rule.twin or (as_tensor_method(use.api) if is_same else None)
+    if text:
+        note_converted(context, original, use)
+        return in_place_of(node, context.expression(text, original))
+    if _in_annotation(context, original) and not use.gap:
+        return context.string(use.api, original)
+    why = "has no MindSpore mapping as a value" if rule and not rule.gap else None
+    stand_in = gap(context, original, use, why)
+    return node if use.gap else in_place_of(node, stand_in)
+
+
+def as_tensor_method(api: str) -> str:
+    """MindSpore's own spelling of a method such as `torch.Tensor.abs`, as a rule would write it."""
+    return Native.TENSOR + api.removeprefix(TENSOR_API)
+
+
+def _stands_for_class(context: RewriteContext, node: Node) -> bool:
+    """Whether the node only says which type something has."""
+    parents = context.index.parent
+    if _in_annotation(context, node):
+        return True
+    while type(parents[node]) in (cst.Element, cst.Tuple, cst.BinaryOperation):
+        node = parents[node]
+    test = parents.get(parents[node])
+    if type(test) is cst.Call and len(test.args) == 2 and test.args[1] is parents[node]:
+        return context.analysis.value(test.func).symbol in ("builtins.isinstance", "builtins.issubclass")
+    return type(parents[node]) is cst.MatchClass
+
+
+def _in_annotation(context: RewriteContext, node: Node) -> bool:
+    return context.index.enclosing(node, cst.Annotation) is not None
+
+
+def _namespace(context: RewriteContext, original: Expression, node: Expression, use: Use) -> Expression:
+    parent, target = context.index.parent[original], context.book.target
+    if context.analysis.value(original).aliased and type(parent) is not cst.Arg:
+        return node
+    is_alias = type(parent) is cst.Assign and all(type(part.target) is cst.Name for part in parent.targets)
+    # Whatever is reached through an alias is rewritten where it is used.
+    if (is_alias and use.api not in context.analysis.ambiguous_imports) or type(parent) is cst.Comparison:
+        return context.namespace(target.modules.get(use.api, target.top_namespace))
+    context.converted[use.api] += 1
+    return context.helper(namespace_name(use.api))

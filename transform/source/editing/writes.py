@@ -1,0 +1,115 @@
+"""In-place calls. MindSpore rebinds a name where PyTorch writes to memory, which other names may notice."""
+
+from dataclasses import replace
+
+import libcst as cst
+
+from transform.rulebook.rules import Rule
+from transform.rulebook.structural import Helper, Member, Native
+from transform.source.analysis.flow.attributes import is_weight
+from transform.source.analysis.values import kinds as kind
+from transform.source.editing.context import RewriteContext
+from transform.source.editing.forms import plain_form, stays
+from transform.source.editing.sites import Argument, Site
+from transform.syntax.nodes import Expression, call, path_of
+from transform.syntax.tree import Node, descendants
+
+
+def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
+    """The new value that an in-place call would write, where giving that back is enough."""
+    context = site.context
+    if not site.arguments or site.arguments[0].starred:
+        return None
+    target = site.arguments[0]
+    is_statement = type(context.index.parent[site.original]) is cst.Expr
+    if is_statement and (weight := _weight(context, target)):
+        if rule.out_of_place:
+            return None
+        result = _new_value(replace(site, arguments=[weight, *site.arguments[1:]]), rule)
+        return result and call(cst.Attribute(weight.node, cst.Name(Native.SET_DATA)), result)
+    by_index = is_statement and _is_indexed_view(context, target.original)
+    if by_index:  # under `grad`, an index gives a copy, so the new value has to be put back
+        site.rebinds = target.node
+    else:
+        warn_of_view(context, target.original)
+        is_private = context.analysis.is_private(target.original) and not target.value.kinds & kind.PARAMETER
+        if not is_private or (is_statement and type(target.original) is not cst.Name):
+            return None
+    result = _new_value(site, rule)
+    if result and is_statement:
+        site.rebinds = target.node
+    return result
+
+
+def _weight(context: RewriteContext, target: Argument) -> Argument | None:
+    """The Parameter that an initialiser fills, which in MindSpore is `weight.set_data(value)`."""
+    before, after = target.original, target.node
+    if type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == Member.DATA:
+        before, after = before.value, after.value
+    value = context.analysis.value(before)
+    is_plain = value.surely(kind.PARAMETER) and path_of(after) and not (target.arg and target.arg.keyword)
+    return Argument(before, after, value, target.arg) if is_plain else None
+
+
+def _new_value(site: Site, rule: Rule) -> Expression | None:
+    plain = site.context.book.rules.get(rule.out_of_place or "")
+    if not (plain and rule.out_of_place):
+        return plain_form(site, rule)
+    other = Site(site.context, rule.out_of_place, site.original, site.arguments, site.call, site.keywords)
+    if (
+        site.call
+        and site.arguments[0].arg is None
+        and isinstance(site.call.func, cst.Attribute)
+        and stays(other, plain)
+    ):
+        renamed = site.call.func.with_changes(attr=cst.Name(rule.out_of_place.rpartition(".")[2]))
+        return site.call.with_changes(func=renamed, lpar=(), rpar=())
+    return plain_form(other, plain)
+
+
+def _is_indexed_view(context: RewriteContext, node: Expression) -> bool:
+    if type(node) is not cst.Subscript or not context.analysis.value(node).view:
+        return False
+    parts = list(descendants(node))
+    if any(type(part) is cst.Call and part not in context.analysis.pure_calls for part in parts):
+        return False
+    is_data = any(type(part) is cst.Attribute and part.attr.value == Member.DATA for part in parts)
+    owner = context.analysis.value(node.value)
+    has_axes = len(node.slice) > 1 and not owner.kinds & (kind.PARAMETER | kind.DICT) and not is_weight(node.value)
+    return not is_data and (has_axes or owner.surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED))
+
+
+def prepare_target(site: Site) -> None:
+    """Under `grad`, `x.data` is a copy, so a write to it has to name its owner."""
+    if not site.arguments:
+        return
+    context, target = site.context, site.arguments[0]
+    before, after = target.original, target.node
+    if not (type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == Member.DATA):
+        return
+    if before not in context.analysis.uses:
+        return
+    owner = before.value
+    is_constant = type(owner) is cst.Attribute and all(a.value.only(kind.NUMBERS) for a in site.arguments[1:])
+    if is_weight(owner) or is_constant or context.analysis.value(owner).surely(kind.PARAMETER):
+        target.node = after.value  # `assign` records no gradient for a Parameter
+    elif type(after.value) is cst.Subscript and is_weight(after.value.value):
+        target.node = after.value.with_changes(value=call(context.helper(Helper.DATA_ITEMS), after.value.value))
+    else:
+        target.node = call(context.helper(Helper.DATA_OF), after.value)
+
+
+def warn_of_view(context: RewriteContext, target: Node) -> None:
+    analysis = context.analysis
+    if not any(write.crosses_view for write in analysis.writes.get(target, ())):
+        return
+    if type(target) is cst.Attribute and target.attr.value == Member.DATA:
+        return  # `data_of` passes the write on
+    function = context.index.enclosing(target, cst.FunctionDef)
+    if function and _may_record(context, function) and analysis.value(target).kinds & (kind.TENSORS | kind.MODULE_IO):
+        context.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")
+
+
+def _may_record(context: RewriteContext, function: cst.FunctionDef) -> bool:
+    is_stopped = any(context.analysis.has_effect(one.decorator, "stops_gradients") for one in function.decorators)
+    return function.name.value != "__init__" and not is_stopped

@@ -1,0 +1,55 @@
+"""Turn PyTorch code into MindSpore code: offer each node to the rewrites, from the leaves up."""
+
+from typing import Any, cast
+
+import libcst as cst
+
+from transform.source.editing.comments import annotate, is_stale
+from transform.source.editing.context import RewriteContext
+from transform.source.editing.insertions import beside_small_statement, beside_statement
+from transform.source.editing.registry import rewrite
+from transform.syntax.nodes import (
+    Expression,
+    in_place_of,
+    takes_comments,
+)
+from transform.syntax.tree import Node, Replacement
+
+_STATEMENTS = frozenset(filter(takes_comments, vars(cst).values()))
+
+
+def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
+    untouched = context.kept | context.dead | context.training.replaced
+
+    def edit(original: Node, node: Node) -> Replacement:
+        result: Replacement
+        if original in untouched:
+            result = node
+        elif original in context.folded:
+            result = _folded(context, original, node)
+        elif type(node) is cst.Expr and isinstance(node.value, cst.BaseSmallStatement):
+            result = node.value.with_changes(semicolon=node.semicolon)  # a rewrite has made a statement of the call
+        else:
+            result = rewrite.apply(context, original, node)
+        is_whole = type(original) in _STATEMENTS
+        if is_whole:
+            result = annotate(context, original, result)
+        if original in context.before or original in context.after:
+            result = (beside_statement if is_whole else beside_small_statement)(context, original, result)
+        return result
+
+    offered = _STATEMENTS.union(rewrite.by_type, map(type, context.folded))
+    return _without_stale_header(context, context.index.rebuild(edit, offered, context.lowered))
+
+
+def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:
+    value = context.folded[original]
+    if value not in context.index.parent:
+        return value
+    return in_place_of(node, cast(Expression, context.lowered.get(value, value)))
+
+
+def _without_stale_header(context: RewriteContext, tree: cst.Module) -> cst.Module:
+    """libcst keeps the comments above a file's first statement in the module's header."""
+    stale = context.filled.get(context.index.root.body[0]) if tree.body else None
+    return tree.with_changes(header=[line for line in tree.header if not is_stale(line, stale)]) if stale else tree

@@ -1,0 +1,61 @@
+"""Names and attributes that mean an API, and are not called."""
+
+import libcst as cst
+
+from transform.rulebook.helpers.generated import getter_name
+from transform.rulebook.rules import Rule
+from transform.rulebook.structural import Helper
+from transform.source.analysis.result import Use
+from transform.source.editing.context import RewriteContext
+from transform.source.editing.forms import plain_form, stays
+from transform.source.editing.gaps import gap, note_converted
+from transform.source.editing.references import reference
+from transform.source.editing.registry import rewrite
+from transform.source.editing.sites import Argument, Site
+from transform.syntax.nodes import Expression, call, in_place_of
+
+
+@rewrite(cst.Name, cst.Attribute)
+def rewrite_reference(
+    context: RewriteContext, original: cst.Name | cst.Attribute, node: cst.Name | cst.Attribute
+) -> Expression:
+    use = context.analysis.uses.get(original)
+    if use is None:
+        return node
+    rule = context.book.rules.get(use.api)
+    if isinstance(original, cst.Attribute) and isinstance(node, cst.Attribute):
+        if use.member and rule and rule.rename and use.certain:
+            note_converted(context, original, use)
+            return node.with_changes(attr=cst.Name(rule.rename))
+        if context.index.is_target(original):
+            return node
+        if use.member:
+            return in_place_of(node, _member(context, original, node, use, rule))
+    return reference(context, original, node, use)
+
+
+def _member(
+    context: RewriteContext, original: cst.Attribute, node: cst.Attribute, use: Use, rule: Rule | None
+) -> Expression:
+    name = original.attr.value
+    site = Site(
+        context, use.api, original, [Argument(original.value, node.value, context.analysis.value(original.value))]
+    )
+    if rule and (rule.same is True or (context.book.is_attribute(use.api) and stays(site, rule))):
+        context.converted[use.api] += use.certain
+        return node
+    if not use.certain:
+        has_getter = rule and (rule.twin or rule.rename) and name not in context.book.vocabulary.left_unless_certain
+        return call(context.helper(getter_name(name)), node.value) if has_getter else node
+    if rule and not context.book.is_attribute(use.api):  # a method that is handed on
+        if rule.twin:
+            note_converted(context, original, use)
+            return call(context.helper(Helper.BOUND_METHOD), context.expression(rule.twin, original), node.value)
+    elif rule:
+        result = plain_form(site, rule)
+        if result is None and rule.twin:
+            result = call(context.expression(rule.twin, original), node.value)
+        if result:
+            note_converted(context, original, use)
+            return result
+    return call(gap(context, original, use), node.value)
