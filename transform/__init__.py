@@ -1,7 +1,10 @@
 """mindport's Python interface: convert and verify PyTorch code, and emit, export and inspect models."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from transform._moved import MovedModules
 
 if TYPE_CHECKING:
     from transform.common.diagnostics import Diagnostic
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from transform.verify.models import verify_models
     from transform.verify.models.verdict import Verdict
     from transform.weights import convert_weights
+
+sys.meta_path.append(MovedModules())
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {

@@ -1,4 +1,4 @@
-"""What mindport tells the user. The codes are stable, and docs/diagnostics.md lists them."""
+"""What mindport tells the user. The codes are stable, and docs/converting.md lists them."""
 
 from dataclasses import dataclass
 from pathlib import Path

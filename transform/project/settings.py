@@ -11,8 +11,9 @@ import msgspec
 from transform.common.diagnostics import ADVICE
 from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook, load_book
+from transform.rulebook.structural import SUPPORT
 
-SUPPORT_FILE = "ms_support.py"
+SUPPORT_FILE = f"{SUPPORT}.py"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Settings:
         """The project's rules, with those that were added to `book` over them."""
         if not self.rules and not self.signatures:
             return book
-        return load_book([*self.rules, *book.added_rules], [*self.signatures, *book.added_signatures])
+        return load_book([*self.rules, *book.added_rules], [*self.signatures, *book.added_signatures], book.target_name)
 
 
 class _Table(msgspec.Struct, rename="kebab"):

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from transform.rulebook.signatures import Overload, Parameter
+from transform.rulebook.structural import Keyword
 
 T = TypeVar("T")
-
-#: PyTorch's built-in functions accept NumPy's names too.
-NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
 
 
 @dataclass(slots=True)
@@ -59,7 +57,7 @@ def _bind_one(
     named = {p.name: p for p in overload.parameters if p.passing not in ("args", "kwargs")}
     rest = next((p.name for p in overload.parameters if p.passing == "kwargs"), None)
     for keyword, argument in keywords.items():
-        name = keyword if keyword in named else NUMPY_KEYWORDS.get(keyword, keyword)
+        name = keyword if keyword in named else Keyword.FROM_NUMPY.get(keyword, keyword)
         if name in named:
             if name in arguments or not fits(argument, named[name].kinds):
                 return None

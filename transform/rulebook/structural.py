@@ -4,6 +4,7 @@ They are here because the shape of a program depends on them, not because they m
 under rules/, and a test keeps other such names out of the engine.
 """
 
+from types import MappingProxyType
 from typing import Final
 
 PYTORCH: Final = "torch"
@@ -55,6 +56,12 @@ class Keyword:
     DATA: Final = "data"
     #: What a layer is called on, in order.
     LAYER_INPUTS: Final = ("input", "target")
+    #: That of `train`.
+    MODE: Final = "mode"
+    #: PyTorch's built-in functions accept NumPy's names too.
+    FROM_NUMPY: Final = MappingProxyType(
+        {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input", "x2": "other"}
+    )
 
 
 class Native:

@@ -4,7 +4,6 @@ from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.binding import NUMPY_KEYWORDS
 from transform.rulebook.helpers.generated import caller_name
 from transform.rulebook.rules import Rule
 from transform.rulebook.structural import PYTORCH, Helper, Keyword
@@ -162,8 +161,8 @@ def _with_function(site: Site, function: Expression, respell: bool = False) -> c
         if respell and makes_from_sizes and argument.arg and not argument.starred and argument.value.only(kind.SHAPE):
             arg = arg.with_changes(star="*")  # a plain tuple would be taken for data
         keyword = arg.keyword.value if arg.keyword else ""
-        if respell and keyword not in parameters and NUMPY_KEYWORDS.get(keyword) in parameters:
-            arg = arg.with_changes(keyword=cst.Name(NUMPY_KEYWORDS[keyword]))
+        if respell and keyword not in parameters and Keyword.FROM_NUMPY.get(keyword) in parameters:
+            arg = arg.with_changes(keyword=cst.Name(Keyword.FROM_NUMPY[keyword]))
         arguments.append((arg, argument.arg))
     return lay_out(function, arguments, site.call)
 

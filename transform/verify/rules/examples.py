@@ -11,8 +11,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
-import transform
 from transform.common.errors import MindportError
+from transform.project.converter import convert_source
 from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.support_file import support_text
 from transform.rulebook.rules import Rule
@@ -61,7 +61,7 @@ class Converted:
 
 def convert_program(source: str, book: RuleBook) -> Converted:
     try:
-        conversion = transform.convert_source(source, book=book)
+        conversion = convert_source(source, book=book)
         support = _support_text(conversion.helpers, book)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -114,7 +114,7 @@ def converted_example(text: str, book: RuleBook) -> str:
         source, _ = program(parse_example(text))
     except _UNREADABLE as error:
         raise MindportError(f"the example {text!r} cannot be read: {error}") from error
-    *statements, last = converted_body(transform.convert_source(source, book=book).code).splitlines()
+    *statements, last = converted_body(convert_source(source, book=book).code).splitlines()
     return "\n".join([*statements, last.removeprefix("return ")])
 
 

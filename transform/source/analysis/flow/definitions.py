@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from transform.rulebook.structural import FUNCTION, PYTORCH, Member
+from transform.rulebook.structural import FUNCTION, PYTORCH, Keyword, Member
 from transform.source.analysis.flow.annotations import annotated
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.statements import run
@@ -154,7 +154,7 @@ def overrides_mode(names: list[str], parameters: cst.Parameters) -> bool:
     if not names:
         return isinstance(parameters.star_arg, cst.Param)
     first, *rest = (*parameters.posonly_params, *parameters.params)[1:] or (None,)
-    is_mode = first is None or names[0] == "mode" or isinstance(literal_of(first.default), bool)
+    is_mode = first is None or names[0] == Keyword.MODE or isinstance(literal_of(first.default), bool)
     return is_mode and all(parameter and parameter.default for parameter in rest)
 
 

@@ -1,0 +1,25 @@
+"""A program that the last release converted still runs, and still reads the checkpoint that it saved."""
+
+import shutil
+
+import pytest
+
+from tests.helpers.projects import FIXTURES, output_of
+from tests.helpers.scripts import assert_same_text, run_script
+
+RELEASED = FIXTURES / "released"
+
+
+@pytest.fixture(scope="module")
+def resumed_on_pytorch(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    run_script(RELEASED / "original" / "train.py", "own.pt", cwd=folder)
+    return run_script(RELEASED / "original" / "train.py", "own.pt", cwd=folder)
+
+
+def test_old_code_resumes_its_checkpoint_on_upgraded_helpers(tmp_path, resumed_on_pytorch):
+    folder = shutil.copytree(RELEASED / "converted", tmp_path / "old")
+    shutil.copy(RELEASED / "checkpoint.pt", folder)
+    assert "MP206" not in output_of("support", folder)
+    printed = run_script(folder / "train.py", "checkpoint.pt", cwd=folder, without_torch=True)
+    assert_same_text(printed, resumed_on_pytorch, tolerance=1e-3)
