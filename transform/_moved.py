@@ -1,5 +1,7 @@
 """Modules that held a public name in an earlier release still import from where they were."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from importlib import import_module

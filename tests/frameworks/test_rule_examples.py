@@ -1,24 +1,39 @@
 """Every rule's examples, on both frameworks, and the prover's own power to fail."""
 
-import random
-
 import msgspec
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.without_torch import python_without_torch
 from transform.cli import main
 from transform.rulebook.book import RuleBook, shipped_book, shipped_rule_files
 from transform.rulebook.rules import Rule, load_rules
-from transform.verify.rules.examples import AS_WRITTEN, Prover, missing_libraries
+from transform.verify.rules.examples import AS_WRITTEN, UNANNOTATED, Prover, missing_libraries
 from transform.verify.rules.trials import Trial
 
-#: `mindport rules test` runs them all.
-SHARE_OF_RESPELLINGS = 0.1
+#: The rules whose plain form MindSpore refuses when a value's kind is hidden, as their `maybe_*` guards allow.
+REFUSED_WHEN_HIDDEN = {
+    # a list
+    "torch.nn.functional.adaptive_avg_pool2d", "torch.tile",
+    # None
+    "torch.nn.ModuleList.append",
+    # a bound that is larger than the input
+    "torch.clamp_max", "torch.clamp_min",
+    # integers
+    "torch.acos", "torch.acosh", "torch.asin", "torch.asinh", "torch.atan", "torch.atanh", "torch.ceil", "torch.cos",
+    "torch.cosh", "torch.deg2rad", "torch.erf", "torch.erfc", "torch.exp", "torch.floor", "torch.log", "torch.log10",
+    "torch.log2", "torch.rad2deg", "torch.rsqrt", "torch.sigmoid", "torch.sin", "torch.sinh", "torch.tan", "torch.tanh",
+}  # fmt: skip
+#: The rules with an example for which PyTorch itself computes no gradient.
+WITHOUT_GRADIENTS = {
+    "torch.Tensor.acosh_", "torch.Tensor.asinh_", "torch.Tensor.atanh_", "torch.Tensor.scatter_", "torch.detach_copy",
+    "torch.linalg.cond", "torch.nn.functional.channel_shuffle", "torch.scatter", "torch.view_as_complex",
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module")
 def prover():
-    with Prover(shipped_book()) as prover:
+    with Prover(shipped_book(), mindspore_python=python_without_torch()) as prover:
         yield prover
 
 
@@ -26,16 +41,19 @@ def prover():
 def test_examples_hold(path, prover):
     rules = load_rules(path)
     assert [rule.names[0] for rule in rules if not (rule.examples or rule.gap)] == []
-    failures = []
-    missing = {library for rule in rules for library in missing_libraries(rule)}
-    for rule in (rule for rule in rules if not missing_libraries(rule)):
-        chance = random.Random(rule.names[0])
-        results = prover.prove(rule, rule.examples, lambda chance=chance: chance.random() < SHARE_OF_RESPELLINGS)
-        failures += [str(result) for result in results if result.failed]
-    if failures:
+    assert not {library for rule in rules for library in missing_libraries(rule)}, "run scripts/setup test"
+    results = [result for rule in rules for result in prover.prove(rule, rule.examples)]
+    if failures := [str(result) for result in results if result.failed]:
         pytest.fail("\n\n".join(failures), pytrace=False)
-    if missing:
-        pytest.skip(f"not installed: {', '.join(sorted(missing))}")
+    names = {rule.names[0] for rule in rules}
+    refused = [result.rule.names[0] for result in results if result.outcome.status == "raises"]
+    assert sorted(refused) == sorted(names & REFUSED_WHEN_HIDDEN)
+    assert {result.rule.names[0] for result in results if result.outcome.without_gradients} == names & WITHOUT_GRADIENTS
+
+
+def test_known_failures_name_rules():
+    names = {rule.names[0] for rule in shipped_book().rules.values()}
+    assert not (REFUSED_WHEN_HIDDEN | WITHOUT_GRADIENTS) - names
 
 
 def test_rules_for_a_missing_library_are_skipped_and_not_passed(tmp_path):
@@ -100,6 +118,15 @@ def test_respellings_reach_the_twin_and_the_other_names(prover, monkeypatch):
     assert [spelling for spelling, _ in found] == ["with *args", "with **kwargs", "as torch.abs"]
 
 
+@pytest.mark.parametrize(
+    ("form", "is_excused"), [("ops.exp(input)", True), ("ops.no_such_operator(input)", False), ("input[99]", False)]
+)
+def test_a_guard_excuses_only_a_refused_argument(prover, monkeypatch, form, is_excused):
+    forms = [{"when": "not maybe_integral(input)", "to": form}, {"to": "ops.exp(input.astype(ms.float32))"}]
+    found = failures(prover, monkeypatch, api="torch.exp", forms=forms, examples=["torch.exp(ints)"])
+    assert (UNANNOTATED not in dict(found)) == is_excused
+
+
 def trial(original, converted):
     head = "def example(x):\n    return "
     return Trial(
@@ -136,6 +163,14 @@ def test_what_is_compared(prover, original, converted, difference):
     outcome = prover.run(trial(original, converted))
     assert outcome.status == ("differs" if difference else "matches"), outcome
     assert (difference or "") in outcome.detail
+
+
+def test_only_pytorch_itself_may_lack_a_gradient(prover):
+    outcome = prover.run(trial("torch.from_numpy(x.numpy())", "x"))
+    assert outcome.status == "matches" and "requires grad" in outcome.without_gradients
+    # A sparse result stands for any that the prover fails to take apart.
+    outcome = prover.run(trial("x.to_sparse() if x.requires_grad else x", "x"))
+    assert outcome.status == "crashes" and "in the prover" in outcome.detail
 
 
 def test_a_crash_or_a_hang_costs_one_example(prover, monkeypatch):

@@ -8,18 +8,26 @@ from benchmarks import module_db, op_db
 from benchmarks.samples import run, verdict
 from transform.rulebook.book import shipped_book
 
+#: The entries of the slice that do not match, with their worst status.
+KNOWN_FAILURES = {
+    "cumsum": "raises",  # on a tensor of no dimensions
+    "linalg.eigh": "marked",  # the signs of eigenvectors
+    "_softmax_backward_data": "marked",
+    "jiterator_unary": "marked",
+    "masked.logsumexp": "marked",
+    "nn.LazyConvTranspose3d": "marked",
+}
+
 
 @pytest.mark.parametrize(
     ("database", "count", "common"),
     [(op_db, 40, ["add", "sum", "where"]), (module_db, 12, ["nn.AvgPool2d", "nn.GroupNorm"])],
     ids=["op_db", "module_db"],
 )
-def test_no_sample_is_silently_wrong(database, count, common):
+def test_samples_match_but_for_the_known_failures(database, count, common):
     sources = database.sources()
     names = [*common, *random.Random(0).sample(sorted(sources), count)]
     found = dict(run({name: sources[name] for name in names}, 6, shipped_book()))
-    wrong = [
-        (s.body, o.detail) for findings in found.values() for s, o in findings if o.status in ("differs", "crashes")
-    ]
-    assert not wrong
-    assert {name: verdict(found[name]) for name in common} == dict.fromkeys(common, "matches")
+    details = {name: {outcome.detail for _, outcome in found[name] if outcome.detail} for name in names}
+    verdicts = {name: verdict(found[name]) for name in names}
+    assert verdicts == {name: KNOWN_FAILURES.get(name, "matches") for name in names}, details

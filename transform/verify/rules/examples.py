@@ -179,8 +179,8 @@ class Prover:
         if is_opaque and outcome.status != "matches":
             if converted.warned and not rule.warn:
                 return result(Outcome("marked", outcome.detail), False)
-            # A `maybe_*` guard accepts a loud failure for a value that analysis cannot see.
-            if outcome.status == "raises" and any("maybe_" in condition for condition in rule.conditions):
+            # A `maybe_*` guard accepts that MindSpore refuses a value that analysis cannot see.
+            if outcome.is_refusal and any("maybe_" in condition for condition in rule.conditions):
                 return result(outcome, False)
         return result(outcome, outcome.status != "matches")
 

@@ -39,8 +39,10 @@ class Judge:
             return outcome
 
         backward: Observation = self.torch.call("observe", replace(original, gradients=True, data=want.data))
-        if backward.error:
+        if backward.is_examples_error:  # PyTorch has no gradient here either
             return Outcome("matches", without_gradients=backward.error)
+        if backward.error:
+            return Outcome("crashes", f"in the prover, {backward.error}")
         if not backward.seen["gradient"]:
             return outcome
         if any(differences(want.seen["result"], backward.seen["result"], "")):
@@ -66,7 +68,7 @@ def _worker(framework: str, timeout: float, python: str | Path | None) -> Worker
 
 def _outcome(want: Observation, got: Observation, trial: Trial, context: str) -> Outcome:
     if got.error:
-        return Outcome("raises", context + got.error)
+        return Outcome("raises", context + got.error, is_refusal=got.is_refusal and "gradient" not in want.seen)
     for name, expected in want.seen.get("gradient", {}).items():
         # Where PyTorch's gradient is not finite, there is none to match.
         found = got.seen["gradient"].get(name)

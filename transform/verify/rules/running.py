@@ -34,7 +34,7 @@ FRAMEWORK.configure()
 
 
 def observe(job: Job) -> Observation:
-    return _Run(FRAMEWORK, job).observe()
+    return _ExampleRun(FRAMEWORK, job).observe()
 
 
 def _normal(name: str, shape: tuple[int, ...]) -> Any:
@@ -67,7 +67,7 @@ def _load(name: str, source: str, **names: object) -> ModuleType:
     return module
 
 
-class _Run:
+class _ExampleRun:
     """One call of `example` on one framework."""
 
     def __init__(self, framework: Framework, job: Job) -> None:
@@ -91,7 +91,7 @@ class _Run:
             else:
                 self._call({})
         except BaseException as error:
-            return Observation(error=_describe(error))
+            return _failure(error)
         return Observation(self.seen, tuple(self.data), frozenset(self.lazy), bool(self.terms))
 
     def _call_with_gradients(self) -> None:
@@ -213,6 +213,15 @@ def _is_drawn(tensor: Any, result: Any) -> bool:
     if isinstance(result, Drawn):
         return result.tensor is tensor
     return isinstance(result, list | tuple) and any(_is_drawn(tensor, item) for item in result)
+
+
+def _failure(error: BaseException) -> Observation:
+    frames = traceback.extract_tb(error.__traceback__)
+    files = {frame.filename for frame in frames}
+    is_in_example = "example.py" in files
+    is_in_backward = any(frame.name == "backward" for frame in frames)
+    is_refusal = is_in_example and "ms_support.py" not in files and isinstance(error, TypeError | ValueError)
+    return Observation(error=_describe(error), is_examples_error=is_in_example or is_in_backward, is_refusal=is_refusal)
 
 
 def _describe(error: BaseException) -> str:

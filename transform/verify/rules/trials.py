@@ -93,6 +93,10 @@ class Observation:
     has_float_result: bool = False
     #: What it raised instead.
     error: str = ""
+    #: Whether that came from the example or from its backward pass, and so not from our own code around them.
+    is_examples_error: bool = False
+    #: Whether that is the framework refusing the type or the shape of an argument that the example itself gave it.
+    is_refusal: bool = False
 
 
 #: "rejected" is by PyTorch. "raises" and "crashes" are loud failures on MindSpore, and "differs" is a silent one.
@@ -105,3 +109,5 @@ class Outcome:
     detail: str = ""
     #: For a match, why its gradients could not be compared.
     without_gradients: str = ""
+    #: For "raises", whether MindSpore refused an argument, in a plain call from the converted example.
+    is_refusal: bool = False
