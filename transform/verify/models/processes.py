@@ -14,7 +14,7 @@ _NEEDS = {"original": ("PyTorch", "--torch-python"), "port": ("MindSpore", "--mi
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLine:
     file: str
     line: int
 
@@ -31,7 +31,9 @@ class Place:
 class ModelFailure(MindportError):
     """The user's code raised, hung or crashed."""
 
-    def __init__(self, side: str, what: str, place: Place | None, calls: list[dict[str, Any]] | None = None) -> None:
+    def __init__(
+        self, side: str, what: str, place: SourceLine | None, calls: list[dict[str, Any]] | None = None
+    ) -> None:
         super().__init__(f"the {side} {what}" + (f"\n  at {place}: {place.code}" if place else ""))
         #: The layers that had run by then.
         self.calls = calls or []
@@ -62,7 +64,7 @@ class ModelProcess:
             raise self._failure(error) from error
 
     def _failure(self, error: WorkerError) -> ModelFailure:
-        users = (Place(file, line) for file, line in error.stack if is_users(file, self._libraries))
+        users = (SourceLine(file, line) for file, line in error.stack if is_users(file, self._libraries))
         place = next(users, None)
         if isinstance(error, Raised):
             cause = error.first_line if error.type_name == "Refusal" else error

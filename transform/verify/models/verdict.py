@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from transform.verify.models.probe.arrays import Gap, agrees, worst
-from transform.verify.models.processes import Place
+from transform.verify.models.processes import SourceLine
 
 Call = dict[str, Any]
 #: For each path, a layer's `kind`, `place` and dropout `rate`.
@@ -32,8 +32,8 @@ class Culprit:
     kind: str
     #: How it differs.
     check: Check
-    original: Place | None
-    converted: Place | None
+    original: SourceLine | None
+    converted: SourceLine | None
 
 
 @dataclass(frozen=True)
@@ -136,10 +136,10 @@ def culprit(path: str, how: Check, original: Layers, port: Layers) -> Culprit:
     return Culprit(path, kind, how, *(_nearest_place(path, side) for side in (original, port)))
 
 
-def _nearest_place(path: str, layers: Layers) -> Place | None:
+def _nearest_place(path: str, layers: Layers) -> SourceLine | None:
     place = _place(layers.get(path, {}).get("place"))
     return place or (_nearest_place(path.rpartition(".")[0], layers) if path else None)
 
 
-def _place(pair: tuple[str, int] | None) -> Place | None:
-    return Place(*pair) if pair else None
+def _place(pair: tuple[str, int] | None) -> SourceLine | None:
+    return SourceLine(*pair) if pair else None

@@ -17,7 +17,7 @@ from transform.rulebook.expressions import BUILTINS, MARKERS, names_in, parse_ex
 from transform.rulebook.rules import Rule
 from transform.rulebook.signatures import Overload, Parameter
 from transform.rulebook.structural import TENSOR
-from transform.verify.rules.targets import Targets, header_overloads, overloads_of
+from transform.verify.rules.installed import InstalledNames, header_overloads, overloads_of
 
 #: The converter deals with it before any rule sees the call.
 _OUT = "out"
@@ -26,17 +26,17 @@ _NOT_FOUND = (ImportError, AttributeError, ValueError)
 
 def drift(rules: Iterable[Rule], book: RuleBook) -> Iterator[tuple[Rule, str]]:
     """Each fault, with its rule."""
-    targets = Targets(book)
+    installed = InstalledNames(book)
     for rule in rules:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            faults = dict.fromkeys(_RuleCheck(rule, book, targets).faults())
+            faults = dict.fromkeys(_RuleCheck(rule, book, installed).faults())
         yield from ((rule, fault) for fault in faults)
 
 
 class _RuleCheck:
-    def __init__(self, rule: Rule, book: RuleBook, targets: Targets) -> None:
-        self.rule, self.book, self.targets = rule, book, targets
+    def __init__(self, rule: Rule, book: RuleBook, installed: InstalledNames) -> None:
+        self.rule, self.book, self.installed = rule, book, installed
         self.overloads = {name: book.overloads(name) for name in rule.names}
         self.parameters = [p for group in self.overloads.values() for overload in group for p in overload.parameters]
         self.names = {parameter.name for parameter in self.parameters}
@@ -113,7 +113,7 @@ class _RuleCheck:
                 yield from self._missing_targets(child)
             return
         try:
-            target = self.targets.find(path)
+            target = self.installed.find(path)
         except LookupError as error:
             yield str(error)
             return
@@ -135,7 +135,7 @@ class _RuleCheck:
 
     def _method(self, api: str) -> list[Overload]:
         try:
-            return overloads_of(self.targets.find(f"ms.Tensor.{api.rpartition('.')[2]}"))
+            return overloads_of(self.installed.find(f"ms.Tensor.{api.rpartition('.')[2]}"))
         except LookupError:
             return []
 
@@ -144,7 +144,7 @@ class _RuleCheck:
             owner = "Parameter" if "is_parameter(input)" in str(self.rule.same) else "Tensor"
             path = f"ms.{owner}.{api.rpartition('.')[2]}"
             try:
-                target = self.targets.find(path)
+                target = self.installed.find(path)
             except LookupError:
                 # An unconditional `same` needs the method; a condition may rule the name out.
                 if self.rule.same is True or not any(map(self._method, self.rule.names)):
@@ -159,7 +159,7 @@ class _RuleCheck:
 
     def _twin_faults(self, twin: str) -> Iterator[str]:
         try:
-            found = overloads_of(self.targets.find(twin))
+            found = overloads_of(self.installed.find(twin))
         except LookupError:
             return
         if len(found) != 1:

@@ -26,9 +26,7 @@ _OUR_PACKAGE = Path(__file__).parents[3]
 
 def import_file(path: Path, top: Path) -> ModuleType:
     """Import it as its project would: from its package's root, or else from a folder between that and `top`."""
-    # The user may have a module of our package's name.
-    for name in [name for name in sys.modules if name.partition(".")[0] == "transform"]:
-        del sys.modules[name]
+    _forget_our_package()
     sys.argv[:] = [str(path)]
     imports = [node for node in ast.walk(ast.parse(path.read_bytes(), str(path))) if isinstance(node, ast.ImportFrom)]
     depth = min(max((node.level for node in imports), default=0), len(path.parents) - 1)
@@ -47,6 +45,13 @@ def import_file(path: Path, top: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _forget_our_package() -> None:
+    """The user may have a module of its name."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "transform"]:
+        del sys.modules[name]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not finder.__module__.startswith("transform.")]
 
 
 def library_folders(path: Path) -> list[str]:

@@ -27,7 +27,7 @@ _INCLUDES = """. mindspore mindspore/core/include mindspore/core/mindrt/include 
     mindspore/ops mindspore/ops/include third_party third_party/include"""
 
 
-class Targets:
+class InstalledNames:
     def __init__(self, book: RuleBook) -> None:
         self.book = book
         self.roots = {"ms": mindspore, "nn": mindspore.nn, "ops": mindspore.ops, "mint": mindspore.mint}
@@ -45,11 +45,9 @@ class Targets:
     @cached_property
     def _support(self) -> ModuleType:
         module = ModuleType("ms_support")
+        text = support_text(library_for(self.book).all_written(), self.book)
         try:
-            exec(
-                compile(support_text(library_for(self.book).all_written(), self.book), "ms_support.py", "exec"),
-                vars(module),
-            )
+            exec(compile(text, "ms_support.py", "exec"), vars(module))
         except Exception as error:
             raise MindportError(f"ms_support does not load on the installed MindSpore: {error!r}") from error
         return module
@@ -60,9 +58,8 @@ def overloads_of(target: Any) -> list[Overload]:
     own = _python_signature(target)
     if own and not _only_forwards(own):
         return [own]
-    if not inspect.isroutine(target) or not (getattr(target, "__module__", None) or "mindspore").startswith(
-        "mindspore"
-    ):
+    home = getattr(target, "__module__", None) or "mindspore"
+    if not inspect.isroutine(target) or not home.startswith("mindspore"):
         return []
     receiver = (Parameter("input"),) if inspect.ismethoddescriptor(target) else ()
     documented = [Overload(receiver + overload.parameters) for overload in _documented(target)]
@@ -78,9 +75,12 @@ def header_overloads(target: Any) -> list[Overload]:
 def _python_signature(target: Any) -> Overload | None:
     is_class = isinstance(target, type) and inspect.isfunction(target.__init__)  # type: ignore[misc]
     try:
-        found = list(inspect.signature(target.__init__ if is_class else target).parameters.values())[is_class:]
+        signature = inspect.signature(target.__init__ if is_class else target)
     except (TypeError, ValueError):
         return None
+    found = list(signature.parameters.values())
+    if is_class:
+        found = found[1:]
     return Overload(
         tuple(
             Parameter(
