@@ -11,6 +11,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn
 
+from ._mindspore_private import _takes_grad
+
 Twin = Callable[..., Any]
 
 
@@ -90,7 +92,7 @@ class stepped:
 
     def __getitem__(self, index: tuple[Any, ...]) -> Any:
         value, parts = self._value, list(index)
-        if not (isinstance(value, Tensor) and value._requires_grad):
+        if not (isinstance(value, Tensor) and _takes_grad(value)):
             return value[index]
         spans = [part.ndim if getattr(part, "dtype", None) == ms.bool_ else int(part is not None) for part in parts]
         axis = 0

@@ -9,6 +9,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from ._mindspore_private import _Unrecorded
+
 
 def assign(target: Tensor, value: Any) -> Tensor:
     """Write `value`, broadcast and cast, into the memory of `target`, and return `target`."""
@@ -19,7 +21,7 @@ def assign(target: Tensor, value: Any) -> Tensor:
         value = ops.broadcast_to(value, target.shape)
     if isinstance(target, ms.Parameter):
         # After `weight[:] = value`, MindSpore's optimisers would silently stop updating that weight.
-        with ms._no_grad():
+        with _Unrecorded():
             if target.ndim:
                 target.data[:] = value
             else:
@@ -29,7 +31,7 @@ def assign(target: Tensor, value: Any) -> Tensor:
     else:
         target[...] = _snapshot(value)
     if "_owner" in vars(target):
-        with ms._no_grad():
+        with _Unrecorded():
             assign(target._owner, value)
     if "_write_back" in vars(target):  # a copy that stands for one of PyTorch's views
         target._write_back(value)
@@ -51,11 +53,11 @@ class data_items:
         self._tensor = tensor
 
     def __getitem__(self, index: Any) -> Any:
-        with ms._no_grad():
+        with _Unrecorded():
             return data_of(getattr(self._tensor, "_owner", self._tensor).data[index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        with ms._no_grad():
+        with _Unrecorded():
             if not isinstance(self._tensor, Tensor):
                 self._tensor.data[index] = value
                 return

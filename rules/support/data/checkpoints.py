@@ -18,17 +18,14 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core._mindspore_private import _cell_caches, _parameter_table, _primitive_arguments, _stock_modules
 from ..runtime.devices import Device
 from .checkpoint_reading import _STORED_DTYPES, CheckpointError, _CheckpointReader, _Global, _Stored
 from .checkpoint_writing import _CheckpointWriter, _replacing
 
 
 class _Saver(_CheckpointWriter):
-    #: What a cell makes anew for itself.
-    CACHES = (
-        "_create_time", "_compile_cache", "_phase_cache", "_exist_objs", "_exist_names", "_lazy_construct_sig",
-        "_is_check_and_refresh", "_cell_backward_hook", "_cell_backward_pre_hook",
-    )  # fmt: skip
+    CACHES = _cell_caches()
 
     def __init__(self, protocol: int) -> None:
         super().__init__(protocol)
@@ -59,9 +56,9 @@ class _Saver(_CheckpointWriter):
         if isinstance(obj, Device):
             return _Global("torch", "device"), ("cpu",)
         if isinstance(obj, ops.Primitive):
-            return _Global("mindport", "primitive"), (type(obj), obj.init_attrs)
+            return _Global("mindport", "primitive"), (type(obj), _primitive_arguments(obj))
         if isinstance(obj, nn.Cell):
-            self.of_cells.add(id(obj._params))
+            self.of_cells.add(id(_parameter_table(obj)))
             state = vars(obj) if type(obj).__getstate__ is nn.Cell.__getstate__ else obj.__getstate__()
             if isinstance(state, dict):
                 state = {name: value for name, value in state.items() if name not in self.CACHES}
@@ -101,12 +98,7 @@ def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
 
 
 class _Loader(_CheckpointReader):
-    #: Where MindSpore keeps the layers, and the operators that only compute.
-    PARTS = (
-        "mindspore.nn.layer.", "mindspore.nn.loss.", "mindspore.mint.nn", "mindspore.ops.auto_generate.",
-        "mindspore.ops.operations.manually_defined.", "mindspore.ops.operations.array_ops",
-        "mindspore.ops.operations.math_ops", "mindspore.ops.operations.nn_ops", "mindspore.ops.operations.random_ops",
-    )  # fmt: skip
+    PARTS = _stock_modules()
 
     #: What a stock transformer layer holds for `activation="relu"` or `"gelu"`.
     ACTIVATIONS = ((__name__, "_rectify"), (ops.gelu.__module__, ops.gelu.__name__))

@@ -8,6 +8,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
+from ..core._mindspore_private import _buffer_table, _cell_table, _parameter_table, _refresh_sequence
+
 
 def follows_parent_mode(cls: Any) -> Any:
     """Makes a parent's `set_train` call this class's override, which it would otherwise skip."""
@@ -34,7 +36,7 @@ def assignable_buffers(cls: Any) -> Any:
     inherited = cls.__setattr__
 
     def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
-        buffers = vars(self).get("_buffers", {})
+        buffers = _buffer_table(self)
         if name in buffers and isinstance(value, Tensor) and not isinstance(value, ms.Parameter):
             buffers[name] = value
             return
@@ -59,7 +61,8 @@ def keeps_keys(*names: str) -> Any:
         def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
             if name in keys and isinstance(value, (nn.Cell, ms.Parameter)):
                 vars(self).pop(name, None)
-                (self._cells if isinstance(value, nn.Cell) else self._params)[keys[name]] = value
+                table = _cell_table(self) if isinstance(value, nn.Cell) else _parameter_table(self)
+                table[keys[name]] = value
             else:
                 set_inherited(self, name, value)
 
@@ -88,9 +91,8 @@ def set_eval(self: nn.Cell) -> nn.Cell:
 
 def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
     self.insert_child_to_cell(name, module)
-    if isinstance(self, nn.SequentialCell):  # it runs a list of its own
-        self._is_dynamic_name += [False] * (len(self._cells) - len(self._is_dynamic_name))
-        self.cell_list = list(self._cells.values())
+    if isinstance(self, nn.SequentialCell):
+        _refresh_sequence(self)
 
 
 def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
@@ -106,7 +108,7 @@ def named_modules(
     if remove_duplicate:
         seen.add(self)
     yield prefix, self
-    for name, child in self._cells.items():
+    for name, child in _cell_table(self).items():
         if child is not None:
             yield from named_modules(child, seen, f"{prefix}.{name}" if prefix else name, remove_duplicate)
 
@@ -128,7 +130,7 @@ def named_parameters(
 ) -> Iterator[tuple[str, ms.Parameter]]:
     seen = set()
     for path, cell in named_modules(self, None, prefix, remove_duplicate) if recurse else [(prefix, self)]:
-        for name, parameter in cell._params.items():
+        for name, parameter in _parameter_table(cell).items():
             if parameter is not None and not (remove_duplicate and id(parameter) in seen):
                 seen.add(id(parameter))
                 yield f"{path}.{name}" if path else name, parameter
@@ -157,7 +159,7 @@ def get_submodule(self: nn.Cell, target: str) -> nn.Cell:
 def set_submodule(self: nn.Cell, target: str, module: nn.Cell, strict: bool = False) -> None:
     path, _, name = target.rpartition(".")
     parent = self.get_sub_cell(path)
-    if strict and name not in parent._cells:
+    if strict and name not in _cell_table(parent):
         raise AttributeError(f"there is no child {target!r} to replace")
     add_module(parent, name, module)
 
@@ -177,7 +179,7 @@ def same_cell(self: Any, *args: Any, **kwargs: Any) -> Any:
 
 def set_child(owner: Any, name: str, value: Any) -> None:
     """`setattr`, which on a SequentialCell would change its weights and not what it runs."""
-    if isinstance(owner, nn.SequentialCell) and (isinstance(value, nn.Cell) or name in owner._cells):
+    if isinstance(owner, nn.SequentialCell) and (isinstance(value, nn.Cell) or name in _cell_table(owner)):
         add_module(owner, name, value)
     else:
         setattr(owner, name, value)

@@ -10,6 +10,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
+from ..core._mindspore_private import _cell_table, _parameter_table, _start_sequence
 from ..core.twins import _start, _Twin
 from .cells import add_module
 
@@ -17,14 +18,14 @@ from .cells import add_module
 def _renumber(container: nn.Cell, cells: Iterable[nn.Cell | None]) -> Any:
     """Make these the container's children, named by their places."""
     children = list(cells)
-    container._cells.clear()
+    _cell_table(container).clear()
     for place, cell in enumerate(children):
         add_module(container, str(place), cell)
     return container
 
 
 def append_cell(self: Any, module: nn.Cell | None) -> Any:
-    add_module(self, str(len(self._cells)), module)
+    add_module(self, str(len(_cell_table(self))), module)
     return self
 
 
@@ -35,7 +36,7 @@ def extend_cells(self: Any, modules: Iterable[nn.Cell | None]) -> Any:
 
 
 def insert_cell(self: Any, index: int, module: nn.Cell | None) -> Any:
-    cells = list(self._cells.values())
+    cells = list(_cell_table(self).values())
     cells.insert(index, module)
     return _renumber(self, cells)
 
@@ -49,20 +50,19 @@ def pop_cell(self: Any, key: int | slice) -> Any:
 class _Numbered:
     """What Sequential and ModuleList share."""
 
-    _cells: OrderedDict[str, Any]
     append, extend, insert, pop = append_cell, extend_cells, insert_cell, pop_cell
 
     def __len__(self) -> int:
-        return len(self._cells)
+        return len(_cell_table(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._cells.values())
+        return iter(_cell_table(self).values())
 
     def __setitem__(self, index: int, module: nn.Cell) -> None:
-        add_module(self, list(self._cells)[operator.index(index)], module)
+        add_module(self, list(_cell_table(self))[operator.index(index)], module)
 
     def __delitem__(self, index: int | slice) -> None:
-        cells = list(self._cells.values())
+        cells = list(_cell_table(self).values())
         del cells[index]
         _renumber(self, cells)
 
@@ -75,15 +75,15 @@ class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
 
     def __init__(self, *args: Any) -> None:
         _start(self)
-        self._is_dynamic_name: list[bool] = []
+        _start_sequence(self)
         named = args[0].items() if len(args) == 1 and isinstance(args[0], OrderedDict) else enumerate(args)
         for name, cell in named:
             add_module(self, str(name), cell)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return type(self)(OrderedDict(list(self._cells.items())[index]))
-        return list(self._cells.values())[index]
+            return type(self)(OrderedDict(list(_cell_table(self).items())[index]))
+        return list(_cell_table(self).values())[index]
 
     def __add__(self, other: Iterable[nn.Cell]) -> Sequential:
         return Sequential(*self, *other)
@@ -102,7 +102,7 @@ class ModuleList(_Numbered, nn.CellList, metaclass=_Twin):
         extend_cells(self, () if modules is None else modules)
 
     def __getitem__(self, index: int | slice) -> Any:
-        found = list(self._cells.values())[index]
+        found = list(_cell_table(self).values())[index]
         return type(self)(found) if isinstance(index, slice) else found
 
     def __add__(self, other: Iterable[nn.Cell]) -> ModuleList:
@@ -167,7 +167,7 @@ class ModuleDict(_Keyed):
         self.update(() if modules is None else modules)
 
     def _entries(self) -> dict[str, Any]:
-        return self._cells
+        return _cell_table(self)
 
 
 def _as_parameter(value: Any) -> Any:
@@ -181,13 +181,13 @@ class ParameterDict(_Keyed):
         self.update(sorted(parameters.items()) if type(parameters) is dict else parameters or ())
 
     def _entries(self) -> dict[str, Any]:
-        return self._params
+        return _parameter_table(self)
 
     def _stored(self, value: Any) -> Any:
         return _as_parameter(value)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self._params.get(key, default)
+        return _parameter_table(self).get(key, default)
 
 
 class ParameterList(nn.Cell):
@@ -207,20 +207,20 @@ class ParameterList(nn.Cell):
     __iadd__ = extend
 
     def __getitem__(self, index: int | slice) -> Any:
-        found = list(self._params.values())[index]
+        found = list(_parameter_table(self).values())[index]
         return type(self)(found) if isinstance(index, slice) else found
 
     def __setitem__(self, index: int, value: Any) -> None:
-        self._params[list(self._params)[index]] = _as_parameter(value)
+        _parameter_table(self)[list(_parameter_table(self))[index]] = _as_parameter(value)
 
     def __len__(self) -> int:
-        return len(self._params)
+        return len(_parameter_table(self))
 
     def __bool__(self) -> bool:
-        return bool(self._params)
+        return bool(_parameter_table(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._params.values())
+        return iter(_parameter_table(self).values())
 
 
 class DataParallel(nn.Cell):

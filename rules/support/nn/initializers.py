@@ -6,15 +6,15 @@ import math
 import statistics
 from typing import Any
 
-import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core._mindspore_private import _Unrecorded
 from ..core.writes import assign
 
 
 def _initialize(tensor: Tensor, values: Any) -> Tensor:
-    with ms._no_grad():
+    with _Unrecorded():
         return assign(tensor, values)
 
 

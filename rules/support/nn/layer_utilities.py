@@ -9,6 +9,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..core._mindspore_private import _set_has_bias
 from .initializers import _initialize
 from .weight_norms import _parameter_from
 
@@ -56,7 +57,7 @@ def fuse_conv_bn_eval(conv: nn.Cell, bn: nn.Cell, transpose: bool = False) -> nn
     fused, norm = copy.deepcopy(conv), (bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias)
     fused.weight, fused.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *norm, transpose)
     # MindSpore's own layers only add a bias that they were built for.
-    fused.has_bias, fused.bias_add = True, ops.BiasAdd()
+    _set_has_bias(fused, True)
     return fused
 
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from mindspore import nn, ops
+from mindspore import nn
+
+from ..core._mindspore_private import (
+    _adopt_operators,
+    _native_reduction,
+    _pool_settings,
+    _reconfigure_conv,
+    _set_dropout_rate,
+    _set_has_bias,
+)
 
 
 def _is_native(layer: Any, *kinds: type) -> bool:
@@ -41,9 +50,9 @@ def conv_padding_mode(self: nn.Cell) -> str:
 def set_setting(layer: Any, name: str, value: Any) -> None:
     """`layer.name = value`. MindSpore's layers build their operators once, and would not notice the change."""
     if name == "bias" and _is_native(layer, nn.Dense, nn.Conv2d):
-        layer.has_bias, layer.bias_add = value is not None, ops.BiasAdd()
+        _set_has_bias(layer, value is not None)
     elif name == "p" and _is_native(layer, nn.Dropout):
-        layer.dropout = nn.Dropout(p=value).dropout
+        _set_dropout_rate(layer, value)
     elif _is_native(layer, nn.Conv2d):
         _reconfigure_conv(layer, name, value)
         return
@@ -68,25 +77,6 @@ _ONE_SETTING_LAYERS = (
 )
 
 
-def _adopt_operators(layer: nn.Cell, rebuilt: nn.Cell) -> None:
-    """Take what the constructor of `rebuilt` set, and keep what any cell has, such as its mode and hooks."""
-    for name in vars(rebuilt).keys() - vars(nn.Cell()).keys():
-        setattr(layer, name, getattr(rebuilt, name))
-
-
-def _pool_settings(pool: nn.Cell) -> dict[str, Any]:
-    """The arguments that would build the same pooling layer again."""
-    settings = {"kernel_size": pool.kernel_size, "stride": pool.stride, "padding": 0, "ceil_mode": False}
-    if getattr(pool, "use_pad", False):
-        settings.update(padding=pool.padding[1:], ceil_mode=pool.max_pool.ceil_mode)
-    elif getattr(pool, "is_expand", False):
-        kernel = pool.avg_pool
-        settings.update(
-            padding=kernel.pad[2::2], ceil_mode=kernel.ceil_mode, count_include_pad=kernel.count_include_pad
-        )
-    return settings
-
-
 def pool_ceil_mode(self: nn.Cell) -> bool:
     return _pool_settings(self)["ceil_mode"] if _is_native(self, nn.MaxPool2d, nn.AvgPool2d) else self.ceil_mode
 
@@ -96,17 +86,4 @@ def negative_slope(self: nn.Cell) -> float:
 
 
 def loss_reduction(self: nn.Cell) -> str:
-    if not _is_native(self, nn.MSELoss):
-        return self.reduction
-    return "none" if not self.reduce else "mean" if self.average else "sum"
-
-
-def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
-    pair = (value, value) if isinstance(value, int) else tuple(value)
-    if name == "padding":
-        conv.pad_mode, conv.padding = "pad", (pair[0], pair[0], pair[1], pair[1])
-    else:
-        setattr(conv, "group" if name == "groups" else name, value if name == "groups" else pair)
-    conv.conv2d = ops.Conv2D(
-        conv.out_channels, conv.kernel_size, 1, conv.pad_mode, conv.padding, conv.stride, conv.dilation, conv.group
-    )
+    return _native_reduction(self) if _is_native(self, nn.MSELoss) else self.reduction

@@ -9,6 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core._mindspore_private import _Unrecorded
 from ..core.writes import _snapshot, assign
 from .layer_bases import _filled, _per_channel, _primitive, _span
 from .padding import pad
@@ -27,7 +28,7 @@ def _scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -
 
 def _track(running: Tensor | None, value: Tensor, momentum: float) -> None:
     if running is not None:
-        with ms._no_grad():
+        with _Unrecorded():
             assign(running, running * (1 - momentum) + ops.stop_gradient(value).reshape(running.shape) * momentum)
 
 
@@ -49,7 +50,7 @@ def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: flo
     else:
         output = kernel(input.reshape(*shape[:2], -1, 1), *operands)[0].reshape(shape)
     if training:
-        with ms._no_grad():
+        with _Unrecorded():
             for running, updated in zip(vectors[2:], operands[2:]):
                 if running is not None:
                     assign(running, updated)

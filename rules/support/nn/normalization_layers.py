@@ -9,6 +9,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
+from ..core._mindspore_private import _before_loading, _buffer_table
 from ..core.writes import Unshared
 from .cells import assignable_buffers
 from .initializers import init_constant_
@@ -30,7 +31,14 @@ class _AffineNorm(_Layer):
         self._fill(weight=1, bias=0)
 
 
+def _supply_counter(norm: nn.Cell, state_dict: dict[str, Any], prefix: str) -> None:
+    """Old checkpoints have no counter."""
+    if _buffer_table(norm).get("num_batches_tracked") is not None:
+        state_dict.setdefault(prefix + "num_batches_tracked", norm.num_batches_tracked)
+
+
 @assignable_buffers
+@_before_loading(_supply_counter)
 class _NormBase(_AffineNorm):
     def __init__(
         self,
@@ -78,12 +86,6 @@ class _NormBase(_AffineNorm):
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in getattr(self, "_ranks", (input.ndim,)):
             raise ValueError(f"{type(self).__name__} cannot take an input of shape {input.shape}")
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        # Old checkpoints have no counter.
-        if self._buffers.get("num_batches_tracked") is not None:
-            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 class _BatchNorm(_NormBase):
@@ -145,7 +147,12 @@ class SyncBatchNorm(_BatchNorm):
         return module
 
 
+def _drop_counter(norm: nn.Cell, state_dict: dict[str, Any], prefix: str) -> None:
+    state_dict.pop(prefix + "num_batches_tracked", None)
+
+
 @assignable_buffers
+@_before_loading(_drop_counter)
 class FrozenBatchNorm2d(_Layer):
     """torchvision's batch norm whose weights and statistics never change."""
 
@@ -153,10 +160,6 @@ class FrozenBatchNorm2d(_Layer):
         self._configure(eps=eps)
         for name, fill in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
             self.register_buffer(name, _filled((num_features,), fill, ms.float32))
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        state_dict.pop(prefix + "num_batches_tracked", None)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def construct(self, x: Tensor) -> Tensor:
         scale = self.weight / (self.running_var + self.eps).sqrt()

@@ -8,6 +8,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
+from ..core._mindspore_private import _buffer_table, _cell_table, _parameter_table, _Unrecorded
 from .initializers import _initialize
 from .layer_bases import _Layer
 from .normalization import normalize
@@ -28,13 +29,13 @@ class _NamedCells(_Layer):
         self._configure()
 
     def __getitem__(self, key: Any) -> nn.Cell:
-        return self._cells[key] if isinstance(key, str) else list(self._cells.values())[key]
+        return _cell_table(self)[key] if isinstance(key, str) else list(_cell_table(self).values())[key]
 
     def __contains__(self, key: str) -> bool:
-        return key in self._cells
+        return key in _cell_table(self)
 
     def __len__(self) -> int:
-        return len(self._cells)
+        return len(_cell_table(self))
 
 
 class ParametrizationList(_NamedCells):
@@ -59,8 +60,8 @@ class ParametrizationList(_NamedCells):
         setattr(self, str(len(self)), module)
 
     def _invert(self, value: Any) -> Any:
-        with ms._no_grad():
-            for step in reversed(self._cells.values()):
+        with _Unrecorded():
+            for step in reversed(_cell_table(self).values()):
                 with contextlib.suppress(NotImplementedError):
                     value = step.right_inverse(value) if hasattr(step, "right_inverse") else value
         return value
@@ -72,13 +73,13 @@ class ParametrizationList(_NamedCells):
 
     def construct(self) -> Tensor:
         values = [getattr(self, name) for name in self._names]
-        for step in self._cells.values():
+        for step in _cell_table(self).values():
             values = [step(*values)]
         return values[0]
 
 
 def is_parametrized(module: nn.Cell, tensor_name: str | None = None) -> bool:
-    lists = module._cells.get("parametrizations")
+    lists = _cell_table(module).get("parametrizations")
     return isinstance(lists, _NamedCells) and (len(lists) > 0 if tensor_name is None else tensor_name in lists)
 
 
@@ -96,7 +97,7 @@ def register_parametrization(
     if is_parametrized(module, tensor_name):
         module.parametrizations[tensor_name].append(parametrization)
         return module
-    if tensor_name not in module._params and tensor_name not in module._buffers:
+    if tensor_name not in _parameter_table(module) and tensor_name not in _buffer_table(module):
         raise ValueError(f"{type(module).__name__} has no parameter or buffer {tensor_name!r}")
     steps = ParametrizationList([parametrization], getattr(module, tensor_name), unsafe)
     delattr(module, tensor_name)

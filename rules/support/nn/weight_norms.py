@@ -8,6 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core._mindspore_private import _parameter_table, _pre_hook_table
 from .initializers import _initialize
 from .normalization import _p_norm
 
@@ -42,15 +43,15 @@ class WeightNorm:
 
 
 def _take_parameter(module: nn.Cell, name: str) -> ms.Parameter:
-    if module._params.get(name) is None:
+    if _parameter_table(module).get(name) is None:
         raise ValueError(f"{type(module).__name__} has no parameter {name!r}, or it is normalised already")
-    return module._params.pop(name)
+    return _parameter_table(module).pop(name)
 
 
 def _take_hook(module: nn.Cell, kind: type, name: str) -> Any:
-    for key, hook in list((module._forward_pre_hook or {}).items()):
+    for key, hook in list(_pre_hook_table(module).items()):
         if isinstance(hook, kind) and vars(hook)["name"] == name:
-            return module._forward_pre_hook.pop(key)
+            return _pre_hook_table(module).pop(key)
     raise ValueError(f"{type(module).__name__} has no {kind.__name__} on {name!r}")
 
 

@@ -1,4 +1,4 @@
-"""Gradient modes and custom gradients. These rest on MindSpore's private eager executor."""
+"""Gradient modes and custom gradients."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import Any
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
-from mindspore.graph.api import _pynative_executor
+
+from ..core._mindspore_private import _CustomFunction, _grad_mode, _set_grad_mode, _set_takes_grad, _takes_grad
 
 
 class _GradMode:
@@ -21,10 +22,10 @@ class _GradMode:
 
     def __enter__(self) -> None:
         self._outer.append(is_grad_enabled())
-        _pynative_executor.set_enable_grad(self._enabled)
+        _set_grad_mode(self._enabled)
 
     def __exit__(self, *error: object) -> None:
-        _pynative_executor.set_enable_grad(self._outer.pop())
+        _set_grad_mode(self._outer.pop())
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -36,7 +37,7 @@ class _GradMode:
 
 
 def is_grad_enabled() -> bool:
-    return _pynative_executor.enable_grad()
+    return _grad_mode()
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
@@ -67,7 +68,7 @@ class set_grad_enabled(_GradMode):
 
 
 def requires_grad(input: Tensor) -> bool:
-    return input.requires_grad if isinstance(input, ms.Parameter) else input._requires_grad
+    return input.requires_grad if isinstance(input, ms.Parameter) else _takes_grad(input)
 
 
 def requires_grad_(input: Any, requires_grad: bool = True) -> Any:
@@ -82,8 +83,8 @@ def set_requires_grad(owner: Any, value: Any) -> None:
     if isinstance(owner, ms.Parameter):
         owner.requires_grad = bool(value)
     elif isinstance(owner, Tensor):
-        if owner._requires_grad != bool(value):
-            owner._requires_grad = bool(value)
+        if _takes_grad(owner) != bool(value):
+            _set_takes_grad(owner, bool(value))
     elif not isinstance(owner, nn.Cell):  # on a module it does nothing, and a cell would start recording
         owner.requires_grad = value
 
@@ -112,7 +113,7 @@ class Variable(metaclass=_VariableType):
         return requires_grad_(tensor) if requires_grad else tensor
 
 
-class Function(ms._Function):
+class Function(_CustomFunction):
     """A function with a gradient of its own, written with `forward` and `backward` as in PyTorch."""
 
     @property

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import mindspore as ms
 from mindspore import Tensor, ops
 
+from ..core._mindspore_private import _Unrecorded
 from .continuous_distributions import Normal
 from .distribution_base import Distribution, _sum_rightmost, broadcast_all, kl_divergence
 
@@ -115,7 +115,7 @@ class TransformedDistribution(Distribution):
         return self._push(self.base_dist.rsample(sample_shape))
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
-        with ms._no_grad():
+        with _Unrecorded():
             return self._push(self.base_dist.sample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:

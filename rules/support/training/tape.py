@@ -1,21 +1,32 @@
-"""`backward()` and `.grad`, on MindSpore's eager tape. The tape is private API, and only this file runs it."""
+"""`backward()` and `.grad`, on MindSpore's eager tape."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import mindspore as ms
 from mindspore import Tensor, nn, ops
-from mindspore._c_expression import run_backward
-from mindspore.graph.api import _pynative_executor
 
+from ..core._mindspore_private import (
+    _TESTED_WITH,
+    _hook_node,
+    _is_tape_leaf,
+    _leaf_nodes,
+    _node_id,
+    _run_tape,
+    _start_recording,
+    _store_grad,
+    _stored_grad,
+    _takes_grad,
+    _tape_node,
+    _Unrecorded,
+)
 from ..core.writes import _snapshot, assign
 
 
 class _Tape:
-    tested_with = "2.10."
+    #: An edited `record_gradients` of release 0.1.0 reads this.
+    tested_with = _TESTED_WITH
     wanted = False
     #: Called once weights have new gradients, with a test for whether a weight is one of them.
     after_backward: tuple[Callable[[Callable[[Tensor], bool]], None], ...] = ()
@@ -24,12 +35,12 @@ class _Tape:
     def resume(cls) -> None:
         """`ms.grad` stops the recording when it ends."""
         if cls.wanted:
-            _pynative_executor.set_grad_flag(True)
+            _start_recording()
 
     @classmethod
     def run(cls, outputs: Any, gradients: Any, keep: bool, create: bool, inputs: tuple[Tensor, ...] = ()) -> Any:
         outputs = cls.several(outputs)
-        if any(output._grad_node is None or not output._requires_grad for output in outputs):
+        if any(_tape_node(output) is None or not _takes_grad(output) for output in outputs):
             raise RuntimeError(
                 "this tensor has no gradient: it needs a weight, and record_gradients() before it is made"
             )
@@ -38,12 +49,12 @@ class _Tape:
             raise RuntimeError("the gradient can only be left out for an output with one element")
         seeds = tuple(ops.ones_like(output) if seed is None else seed for output, seed in zip(outputs, gradients))
         # The engine would copy a gradient that two weights share, and has no CPU kernel for that.
-        leaves = {} if inputs else {leaf._unique_id(): leaf for leaf in cls.leaves(outputs)}
-        hooks = [leaf.register_prehook(cls.copied) for leaf in leaves.values()]
+        leaves = {} if inputs else {_node_id(leaf): leaf for leaf in cls.leaves(outputs)}
+        hooks = [_hook_node(leaf, cls.copied) for leaf in leaves.values()]
         try:
-            found = run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
+            found = _run_tape(outputs, seeds, keep, create, inputs)
             for notify in cls.after_backward:
-                notify(lambda weight: weight._grad_node._unique_id() in leaves)
+                notify(lambda weight: _node_id(_tape_node(weight)) in leaves)
             return found
         finally:
             for hook in hooks:
@@ -60,24 +71,11 @@ class _Tape:
 
     @staticmethod
     def leaves(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
-        waiting, seen = [output._grad_node for output in outputs], set()
-        while waiting:
-            node = waiting.pop()
-            if node is None or node._unique_id() in seen:
-                continue
-            seen.add(node._unique_id())
-            if node.is_leaf():
-                yield node
-            else:
-                waiting += [edge[0] for edge in node.next_functions]
+        return _leaf_nodes(outputs)
 
 
 def record_gradients() -> None:
     """From here on, this thread records operations as PyTorch does, so that `backward` can go through them."""
-    if not ms.__version__.startswith(_Tape.tested_with):
-        warnings.warn(
-            f"backward() uses private parts of MindSpore {_Tape.tested_with}x, not {ms.__version__}", stacklevel=2
-        )
     _Tape.wanted = True
     _Tape.resume()
 
@@ -93,7 +91,8 @@ def backward(
     inputs = _Tape.several(inputs)
     for tensor, found in zip(inputs, gradients_of(input, inputs, gradient, keep, create_graph, allow_unused=True)):
         if found is not None:
-            set_grad(tensor, _snapshot(found) if tensor._grad is None else tensor._grad + found)
+            earlier = _stored_grad(tensor)
+            set_grad(tensor, _snapshot(found) if earlier is None else earlier + found)
 
 
 def backward_all(
@@ -120,7 +119,7 @@ def gradients_of(
 ) -> tuple[Tensor | None, ...]:
     inputs, keep = _Tape.several(inputs), bool(create_graph if retain_graph is None else retain_graph)
     # The engine stops at an input that is no leaf, so each of those gets a pass of its own.
-    passes = [inputs] if all(tensor._is_leaf for tensor in inputs) else [(tensor,) for tensor in inputs]
+    passes = [inputs] if all(_is_tape_leaf(tensor) for tensor in inputs) else [(tensor,) for tensor in inputs]
     found: list[Tensor | None] = []
     for group in passes:
         found += _Tape.run(outputs, grad_outputs, keep or group is not passes[-1], bool(create_graph), group)
@@ -134,15 +133,15 @@ def gradients_of(
 
 
 def grad_of(input: Tensor) -> Any:
-    return input._grad if input._is_leaf else vars(input).get("_kept_grad")
+    return _stored_grad(input) if _is_tape_leaf(input) else vars(input).get("_kept_grad")
 
 
 def set_grad(input: Any, value: Tensor | None) -> None:
     """`input.grad = value`"""
     if not isinstance(input, Tensor):
         input.grad = value
-    elif input._is_leaf:
-        input._grad = value
+    elif _is_tape_leaf(input):
+        _store_grad(input, value)
     else:
         input._kept_grad = value
 
@@ -154,17 +153,17 @@ def retain_grad(input: Tensor) -> None:
         earlier = attributes.get("_kept_grad")
         attributes["_kept_grad"] = gradient if earlier is None else earlier + gradient
 
-    if not input._is_leaf:
+    if not _is_tape_leaf(input):
         input.register_hook(keep)
 
 
 def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:
     for parameter in parameters:
         if set_to_none:
-            parameter._grad = None
-        elif parameter._grad is not None:
-            with ms._no_grad():
-                assign(parameter._grad, 0)
+            _store_grad(parameter, None)
+        elif _stored_grad(parameter) is not None:
+            with _Unrecorded():
+                assign(_stored_grad(parameter), 0)
 
 
 def zero_grad(self: nn.Cell, set_to_none: bool = True) -> None:
@@ -172,4 +171,4 @@ def zero_grad(self: nn.Cell, set_to_none: bool = True) -> None:
 
 
 def is_leaf(input: Tensor) -> bool:
-    return input._is_leaf
+    return _is_tape_leaf(input)

@@ -1,0 +1,229 @@
+"""All that the helpers use of MindSpore's private API, so that a new release has one file to be checked against."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import mindspore as ms
+from mindspore import Tensor, nn, ops
+from mindspore._c_expression import run_backward
+from mindspore.graph.api import _pynative_executor
+
+_TESTED_WITH = "2.10."
+_Accessor = TypeVar("_Accessor")
+
+
+@functools.cache
+def _check_version() -> None:
+    if not ms.__version__.startswith(_TESTED_WITH):
+        message = f"ms_support uses private parts of MindSpore {_TESTED_WITH}x, not {ms.__version__}"
+        warnings.warn(message, stacklevel=1)
+
+
+def _private_api(accessor: _Accessor) -> _Accessor:
+    """Checks the version when the accessor is defined, so that calling it costs nothing more."""
+    _check_version()
+    return accessor
+
+
+_Unrecorded: Any = _private_api(ms._no_grad)
+_CustomFunction: Any = _private_api(ms._Function)
+
+
+@_private_api
+def _grad_mode() -> bool:
+    return _pynative_executor.enable_grad()
+
+
+@_private_api
+def _set_grad_mode(enabled: bool) -> None:
+    _pynative_executor.set_enable_grad(enabled)
+
+
+@_private_api
+def _start_recording() -> None:
+    _pynative_executor.set_grad_flag(True)
+
+
+@_private_api
+def _run_tape(outputs: Any, seeds: Any, keep: bool, create: bool, inputs: tuple[Tensor, ...]) -> Any:
+    """The gradients of `inputs`. With none, the gradients are added to those that the leaves have."""
+    return run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
+
+
+@_private_api
+def _stored_grad(tensor: Tensor) -> Any:
+    return tensor._grad
+
+
+@_private_api
+def _store_grad(tensor: Tensor, gradient: Tensor | None) -> None:
+    tensor._grad = gradient
+
+
+@_private_api
+def _takes_grad(tensor: Tensor) -> bool:
+    return tensor._requires_grad
+
+
+@_private_api
+def _set_takes_grad(tensor: Tensor, value: bool) -> None:
+    tensor._requires_grad = value
+
+
+@_private_api
+def _is_tape_leaf(tensor: Tensor) -> bool:
+    return tensor._is_leaf
+
+
+@_private_api
+def _tape_node(tensor: Tensor) -> Any:
+    return tensor._grad_node
+
+
+@_private_api
+def _node_id(node: Any) -> int:
+    return node._unique_id()
+
+
+@_private_api
+def _hook_node(node: Any, hook: Callable[..., Any]) -> Any:
+    """Lets `hook` replace the gradients that reach the node, until the handle's `remove()`."""
+    return node.register_prehook(hook)
+
+
+@_private_api
+def _leaf_nodes(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
+    waiting, seen = [output._grad_node for output in outputs], set()
+    while waiting:
+        node = waiting.pop()
+        if node is None or node._unique_id() in seen:
+            continue
+        seen.add(node._unique_id())
+        if node.is_leaf():
+            yield node
+        else:
+            waiting += [edge[0] for edge in node.next_functions]
+
+
+@_private_api
+def _cell_table(cell: nn.Cell) -> dict[str, Any]:
+    return cell._cells
+
+
+@_private_api
+def _parameter_table(cell: nn.Cell) -> dict[str, Any]:
+    return cell._params
+
+
+@_private_api
+def _buffer_table(cell: nn.Cell) -> dict[str, Any]:
+    """Empty until the cell's constructor has run."""
+    return vars(cell).get("_buffers", {})
+
+
+@_private_api
+def _pre_hook_table(cell: nn.Cell) -> dict[int, Any]:
+    return cell._forward_pre_hook or {}
+
+
+@_private_api
+def _start_sequence(sequence: nn.SequentialCell) -> None:
+    sequence._is_dynamic_name = []
+
+
+@_private_api
+def _refresh_sequence(sequence: nn.SequentialCell) -> None:
+    """A SequentialCell runs a list of its own, which has to follow its children."""
+    sequence._is_dynamic_name += [False] * (len(sequence._cells) - len(sequence._is_dynamic_name))
+    sequence.cell_list = list(sequence._cells.values())
+
+
+@_private_api
+def _before_loading(prepare: Callable[[Any, dict[str, Any], str], None]) -> Callable[[Any], Any]:
+    """A class decorator: `prepare(cell, state_dict, prefix)` may change the state that a cell is about to load."""
+
+    def decorate(cls: Any) -> Any:
+        def load_state(self: nn.Cell, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+            prepare(self, state_dict, prefix)
+            super(cls, self)._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+        cls._load_from_state_dict = load_state
+        return cls
+
+    return decorate
+
+
+@_private_api
+def _cell_caches() -> tuple[str, ...]:
+    """The attributes that a cell makes anew for itself."""
+    return (
+        "_create_time", "_compile_cache", "_phase_cache", "_exist_objs", "_exist_names", "_lazy_construct_sig",
+        "_is_check_and_refresh", "_cell_backward_hook", "_cell_backward_pre_hook",
+    )  # fmt: skip
+
+
+@_private_api
+def _stock_modules() -> tuple[str, ...]:
+    """Where MindSpore keeps the layers, and the operators that only compute."""
+    return (
+        "mindspore.nn.layer.", "mindspore.nn.loss.", "mindspore.mint.nn", "mindspore.ops.auto_generate.",
+        "mindspore.ops.operations.manually_defined.", "mindspore.ops.operations.array_ops",
+        "mindspore.ops.operations.math_ops", "mindspore.ops.operations.nn_ops", "mindspore.ops.operations.random_ops",
+    )  # fmt: skip
+
+
+@_private_api
+def _primitive_arguments(primitive: ops.Primitive) -> dict[str, Any]:
+    return primitive.init_attrs
+
+
+@_private_api
+def _set_has_bias(layer: nn.Cell, has_bias: bool) -> None:
+    layer.has_bias, layer.bias_add = has_bias, ops.BiasAdd()
+
+
+@_private_api
+def _set_dropout_rate(layer: nn.Dropout, rate: float) -> None:
+    layer.dropout = nn.Dropout(p=rate).dropout
+
+
+@_private_api
+def _native_reduction(loss: nn.Cell) -> str:
+    return "none" if not loss.reduce else "mean" if loss.average else "sum"
+
+
+@_private_api
+def _adopt_operators(layer: nn.Cell, rebuilt: nn.Cell) -> None:
+    """Take what the constructor of `rebuilt` set, and keep what any cell has, such as its mode and hooks."""
+    for name in vars(rebuilt).keys() - vars(nn.Cell()).keys():
+        setattr(layer, name, getattr(rebuilt, name))
+
+
+@_private_api
+def _pool_settings(pool: nn.Cell) -> dict[str, Any]:
+    """The arguments that would build the same pooling layer again."""
+    settings = {"kernel_size": pool.kernel_size, "stride": pool.stride, "padding": 0, "ceil_mode": False}
+    if getattr(pool, "use_pad", False):
+        settings.update(padding=pool.padding[1:], ceil_mode=pool.max_pool.ceil_mode)
+    elif getattr(pool, "is_expand", False):
+        kernel = pool.avg_pool
+        settings.update(
+            padding=kernel.pad[2::2], ceil_mode=kernel.ceil_mode, count_include_pad=kernel.count_include_pad
+        )
+    return settings
+
+
+@_private_api
+def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
+    pair = (value, value) if isinstance(value, int) else tuple(value)
+    if name == "padding":
+        conv.pad_mode, conv.padding = "pad", (pair[0], pair[0], pair[1], pair[1])
+    else:
+        setattr(conv, "group" if name == "groups" else name, value if name == "groups" else pair)
+    conv.conv2d = ops.Conv2D(
+        conv.out_channels, conv.kernel_size, 1, conv.pad_mode, conv.padding, conv.stride, conv.dilation, conv.group
+    )
