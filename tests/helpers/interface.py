@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import inspect
 import json
+import sys
 from pathlib import Path
 
 import click
@@ -14,7 +15,11 @@ from transform.cli import main
 
 def parameters_of(function):
     parameters = inspect.signature(function).parameters.values()
-    return [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters]
+    return [[p.name, p.kind.name, None if p.default is p.empty else spelled(p.default)] for p in parameters]
+
+
+def spelled(default):
+    return "sys.executable" if default is sys.executable else repr(default)
 
 
 def public_names():
