@@ -4,6 +4,7 @@ import ast
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -229,8 +230,7 @@ def test_verify_sees_wrong_weights(mlp, tmp_path, in_process, monkeypatch):
     write = models.write_safetensors
 
     def with_another_bias(path, weights):
-        weights["dense.bias"].load = lambda: normal(3, seed=1)
-        write(path, weights)
+        write(path, weights | {"dense.bias": replace(weights["dense.bias"], read=lambda: normal(3, seed=1))})
 
     monkeypatch.setattr(models, "write_safetensors", with_another_bias)
     result = emit(mlp, "-o", tmp_path, "--verify")

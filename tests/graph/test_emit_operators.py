@@ -1,7 +1,5 @@
 """Operators and control flow: ONNX's own cases, and seeded random ones against onnxruntime."""
 
-import ast
-import builtins
 import importlib
 import pkgutil
 import random
@@ -16,16 +14,9 @@ from onnx.backend.test.case import node as node_cases
 
 from benchmarks.graph.onnx_conformance import run_case, usual_cases
 from tests.helpers.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
-from transform.graph.emit.facts import FACTS
-from transform.graph.emit.helpers import helper_sources, needed_helpers
 from transform.graph.emit.models import emit_model
-from transform.graph.emit.rules import rules, target_named
-from transform.graph.emit.templates import MARKERS, names_in
 from transform.graph.passes.repeats import Item, find_repeats
-from transform.graph.simplify.flow import NEWEST
-from transform.graph.simplify.tracing import default_attributes
 
-NOTATION = {*MARKERS, "at", "layer", "layer_type", "unless_default", "outputs", "xp"}
 ALL = (*FRAMEWORKS, "keras")
 KNOWN_FAILURES = {"mindspore": {"test_gridsample_bicubic_align_corners_0_additional_1": "gap"}, "torch": {}}
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -42,22 +33,6 @@ def test_a_slice_of_the_conformance_cases(tmp_path):
         failures = {name: verdict for name, (verdict, _) in verdicts.items() if verdict != "pass"}
         assert failures == KNOWN_FAILURES[target], {name: verdicts[name] for name in failures}
         assert_passes_ruff(tmp_path)
-
-
-@pytest.mark.parametrize("name", [*ALL, "caffe"])
-def test_forms_only_name_what_exists(name):
-    target = target_named(name)
-    for kind, forms in target.forms.items():
-        rule = rules()[kind]
-        operands = {entry.partition("=")[0].lstrip("*") for entry in rule.inputs.split()}
-        known = {*rule.let, *operands, *rule.attributes, *default_attributes(kind, NEWEST), *FACTS, *NOTATION}
-        known |= {*dir(builtins), *target.spelling.imports, *helper_sources(target)}
-        for form in forms:
-            tree = ast.parse(target.text_of(form))
-            bound = {node.id for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Store)}
-            assert names_in(target.text_of(form)) - bound <= known, kind
-    helpers, _ = needed_helpers(target, helper_sources(target))
-    assert helpers.keys() == helper_sources(target).keys()
 
 
 def one_node(folder, kind, shape, weights, opset=19, **attributes):

@@ -38,6 +38,11 @@ def remainder(a: Tensor, b: Tensor) -> Tensor:
     return ops.where(ops.isinf(b) & ops.isfinite(a), a, ops.fmod(a, b))
 
 
+def pool_inside(pool: Any, x: Tensor, pads: Sequence[int]) -> Tensor:
+    """Average pooling that does not count the padding."""
+    return pool(ops.pad(x, pads)) / pool(ops.pad(ops.ones_like(x[:1, :1]), pads))
+
+
 def snap_grid(grid: Tensor, sizes: Sequence[int], align_corners: bool) -> Tensor:
     """Each point on the centre of its nearest pixel, with halves rounded to even."""
     size = ms.Tensor(sizes[::-1], grid.dtype)

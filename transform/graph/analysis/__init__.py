@@ -1,1 +1,1 @@
-"""Types, shapes and small values of a graph, worked out node by node, with symbolic dimensions kept as formulas."""
+"""The one engine that infers types and shapes, and that folds constants."""

@@ -2,23 +2,24 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+import numpy as np
 import onnx_ir as ir
 import sympy
 
-from transform.graph.analysis.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
+from transform.graph.analysis.nodes import UNNAMED, Dim, NodeView, Unknown, floor_divided, simplified
 
-#: Exporters write "to the end" as the largest integer of 32 or 64 bits.
-_FAR = 2**31 - 1
+#: Exporters write "to the end" as the largest integer of 32 or 64 bits, and tf2onnx as this.
+ENDLESS = 10**9
 #: What a rule raises on a node that is not well formed.
 MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def ceiling(numerator: Dim, denominator: int) -> Dim:
-    return simplified((numerator + denominator - 1) // denominator)
+    return floor_divided(numerator + denominator - 1, denominator)
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,17 @@ def same_padding(extent: Dim, span: int, stride: int) -> Dim:
 def slice_bounds(view: NodeView) -> list[tuple[int, Dim, Dim, int]]:
     """Each axis of a Slice, with its first index, the index after its last, and its step.
 
-    Where a bound or the extent is symbolic, the bound is taken to lie within the axis.
+    A symbolic bound is taken to lie within the axis, and an open axis to hold at least one item.
     """
     dims, starts = view.dims(0), view.setting("starts", 1)
     axes, steps = view.setting("axes", 3) or range(len(starts)), view.setting("steps", 4) or [1] * len(starts)
     found = []
     for axis, start, end, step in zip(axes, starts, view.setting("ends", 2), steps, strict=True):
         extent = dims[axis]
-        if all(isinstance(each, int) for each in (extent, start, end)):
-            start, end, _ = slice(start, end, step).indices(extent)
-        else:
-            lowest, highest = (0, extent) if step > 0 else (-1, extent - 1)
-            start, end = (_bound(each, extent, lowest, highest) for each in (start, end))
+        if step > 0:
+            start, end = _bound(start, extent, 0, extent), _bound(end, extent, 0, extent)
+        else:  # Unlike in Python, a start before the first item is that item.
+            start, end = _bound(start, extent, 0, extent - 1), _bound(end, extent, -1, extent - 1)
         found.append((axis % len(dims), start, end, step))
     return found
 
@@ -76,15 +76,29 @@ def slice_bounds(view: NodeView) -> list[tuple[int, Dim, Dim, int]]:
 def _bound(index: Dim, extent: Dim, lowest: Dim, highest: Dim) -> Dim:
     if not isinstance(index, int):
         return index + extent if index.as_coeff_Add()[1].is_nonpositive else index
-    if abs(index) >= _FAR:
+    place = index + extent if index < 0 else index
+    if isinstance(extent, int):
+        return min(max(place, lowest), highest)
+    if abs(index) >= ENDLESS:
         return highest if index > 0 else lowest
-    return index + extent if index < 0 else index
+    if abs(index) <= 1:
+        return place
+    return sympy.Max(place, lowest) if index < 0 else sympy.Min(place, highest)
 
 
-def _slice(view: NodeView) -> list[Dim]:
+def _slice(view: NodeView) -> list[Dim | None]:
     dims = view.dims(0)
-    for axis, start, end, step in slice_bounds(view):
+    try:
+        starts, ends = view.setting("starts", 1), view.setting("ends", 2)
+    except Unknown:
+        axes = [axis % len(dims) for axis in view.setting("axes", 3) or range(view.dims(1)[0])]
+        return [None if axis in axes else dim for axis, dim in enumerate(dims)]
+    for (axis, start, end, step), *given in zip(slice_bounds(view), starts, ends, strict=True):
         length = ceiling((end - start) * (1 if step > 0 else -1), abs(step))
+        is_certain = all(isinstance(each, int) for each in (dims[axis], *given))
+        is_whole = length == dims[axis] and (given[0] == 0 or step < 0)
+        if view.facts.exact and not is_certain and not is_whole:
+            length = view.facts.symbol((dims[axis], *given, step))
         dims[axis] = max(length, 0) if isinstance(length, int) else length
     return dims
 
@@ -98,18 +112,19 @@ def _vector(view: NodeView, index: int) -> list[Dim]:
 
 
 def _reshape(view: NodeView) -> list[Dim]:
-    wanted = _vector(view, 1)
+    wanted, own = _vector(view, 1), view.facts.dims(view.input(0))
     if not view.attribute("allowzero"):
-        wanted = [view.dims(0)[axis] if dim == 0 else dim for axis, dim in enumerate(wanted)]
+        wanted = [(own and own[axis]) if dim == 0 else dim for axis, dim in enumerate(wanted)]
     if -1 in wanted:
-        rest = math.prod(dim for dim in wanted if dim != -1)
-        wanted[wanted.index(-1)] = sympy.floor(sympy.cancel(sympy.sympify(math.prod(view.dims(0))) / rest))
+        rest, size = [dim for dim in wanted if dim != -1], None
+        if own is not None and None not in rest:
+            size = sympy.floor(sympy.cancel(sympy.sympify(math.prod(own)) / math.prod(rest)))
+        wanted[wanted.index(-1)] = size
     return wanted
 
 
-def _expand(view: NodeView) -> list[Dim]:
-    pairs = zip_longest(reversed(view.dims(0)), reversed(_vector(view, 1)), fillvalue=1)
-    return [own if wanted == 1 or (isinstance(own, int) and own != 1) else wanted for own, wanted in pairs][::-1]
+def _together(view: NodeView, *shapes: Sequence[Dim | None]) -> list[Dim | None]:
+    return [view.facts.broadcast(column) for column in zip_longest(*map(reversed, shapes), fillvalue=1)][::-1]
 
 
 def _concat(view: NodeView) -> list[Dim]:
@@ -119,13 +134,20 @@ def _concat(view: NodeView) -> list[Dim]:
 
 def _clearest(dims: Iterable[Dim]) -> Dim:
     """Of several spellings of one size, a number, or else a formula of the inputs' symbols."""
-    return min(dims, key=lambda dim: (not isinstance(dim, int), UNNAMED in str(dim)), default=1)
+    return min(dims, key=lambda dim: (not isinstance(dim, int), dim is None, _is_unnamed(dim)))
 
 
-def _broadcast(view: NodeView) -> list[Dim]:
-    """Two different formulas are taken to be one size, as in the two arms of a residual block."""
-    shapes = [reversed(view.dims(index)) for index in range(len(view.node.inputs))]
-    return [_clearest(dim for dim in column if dim != 1) for column in zip_longest(*shapes, fillvalue=1)][::-1]
+def _is_unnamed(dim: Dim | None) -> bool:
+    return any(symbol.name.startswith(UNNAMED) for symbol in getattr(dim, "free_symbols", ()))
+
+
+def _broadcast(view: NodeView) -> list[Dim | None]:
+    return _together(view, *(view.dims(index) for index in range(len(view.node.inputs))))
+
+
+def _matrix_product(view: NodeView) -> list[Dim | None]:
+    left, right = view.dims(0), view.dims(1)
+    return [*_together(view, left[:-2], right[:-2]), *left[-2:-1], *right[1:][-1:]]
 
 
 def padding_of(view: NodeView) -> list[tuple[Dim, Dim]]:
@@ -137,6 +159,10 @@ def padding_of(view: NodeView) -> list[tuple[Dim, Dim]]:
     return pads
 
 
+def _rounds_up(view: NodeView) -> bool:
+    return bool(view.attribute("ceil_mode")) and view.attribute("auto_pad", "NOTSET") == "NOTSET"
+
+
 def _windowed(view: NodeView) -> list[Dim]:
     window, dims = Window.of(view), view.output_dims()
     for axis, extent in enumerate(view.dims(0)[2:]):
@@ -145,8 +171,10 @@ def _windowed(view: NodeView) -> list[Dim]:
             if view.attribute("output_shape") or view.attribute("auto_pad", "").startswith("SAME"):
                 raise Unknown
             dims[axis + 2] = (extent - 1) * stride - room + view.attribute("output_padding", [0] * len(dims))[axis]
-        elif not isinstance(extent, int):
-            dims[axis + 2] = (extent + room + (stride - 1) * view.attribute("ceil_mode", 0)) // stride + 1
+        else:
+            if _rounds_up(view):  # No window may start in the padding after the end.
+                room = min(room + stride - 1, window.pads[axis][0] - 1)
+            dims[axis + 2] = floor_divided(extent + room, stride) + 1
     return dims
 
 
@@ -160,13 +188,17 @@ def _resize(view: NodeView) -> list[Dim]:
             dims[axis] = size
     else:
         for axis, scale in zip(axes, view.setting("scales", 2 if view.opset >= 11 else 1), strict=True):
-            dims[axis] = sympy.floor(dims[axis] * sympy.Rational(scale))
+            if isinstance(dims[axis], int):
+                dims[axis] = int(np.float32(dims[axis]) * np.float32(scale))
+            else:
+                dims[axis] = sympy.floor(dims[axis] * sympy.Rational(scale))
     return dims
 
 
 def _range(view: NodeView) -> list[Dim]:
     start, limit, step = (view.array(index).item() for index in range(3))
-    return [sympy.ceiling(sympy.nsimplify(limit - start) / sympy.nsimplify(step))]
+    count = sympy.ceiling(sympy.nsimplify(limit - start) / sympy.nsimplify(step))
+    return [count if count.is_nonnegative or not view.facts.exact else view.facts.symbol((start, limit, step))]
 
 
 def _flatten(view: NodeView) -> list[Dim]:
@@ -182,37 +214,60 @@ def _regrouped(view: NodeView) -> list[Dim]:
     return [batch, channels * side**2, height // side, width // side]
 
 
+BROADCASTING = frozenset(
+    {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Sum", "Mean", "Min", "Max", "Where", "And", "Or", "Xor", "PRelu"}
+    | {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
+)
 _RULES: dict[str, Callable[[NodeView], list[Dim]]] = {
     "Concat": _concat,
     "ConstantOfShape": lambda view: _vector(view, 0),
-    "Expand": _expand,
+    "Expand": lambda view: _together(view, view.dims(0), _vector(view, 1)),
+    "GroupNormalization": lambda view: view.dims(0),
+    "MatMul": _matrix_product,
+    "NonZero": lambda view: [len(view.dims(0)), None],
     "Flatten": _flatten,
     "Pad": lambda view: [dim + sum(pair) for dim, pair in zip(view.dims(0), padding_of(view), strict=True)],
     "Range": _range,
     "Reshape": _reshape,
     "Slice": _slice,
     "Tile": lambda view: [n and dim * n for dim, n in zip(view.dims(0), _vector(view, 1), strict=True)],
-    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Sum", "Min", "Max", "Where"], _broadcast),
+    **dict.fromkeys(BROADCASTING, _broadcast),
     **dict.fromkeys(["DepthToSpace", "SpaceToDepth"], _regrouped),
     **dict.fromkeys(["Resize", "Upsample"], _resize),
     **dict.fromkeys(["Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool"], _windowed),
 }
-#: Operators whose result has the rank of their first input, whatever their other inputs hold.
-_KEEP_RANK = frozenset({"Pad", "Resize", "Slice", "Tile", "TopK"})
+_FIXED_RANKS = {"Range": 1, "STFT": 4}
+
+
+def _rank(view: NodeView) -> int | None:
+    """The rank of a result whose sizes depend on the items of an input."""
+    op_type = view.node.op_type
+    is_reduction = op_type.startswith("Reduce")
+    if op_type in ("Pad", "Resize", "Slice", "Split", "Tile", "TopK") or (
+        is_reduction and view.attribute("keepdims", 1)
+    ):
+        return len(view.dims(0))
+    if (is_reduction or op_type in ("Squeeze", "Unsqueeze")) and (count := len(_vector(view, 1))):
+        return len(view.dims(0)) + (count if op_type == "Unsqueeze" else -count)
+    return _FIXED_RANKS.get(op_type)
 
 
 def refine(view: NodeView) -> None:
     node = view.node
     output = node.outputs[0]
-    if node.op_type in _RULES and (output.shape is None or not output.shape.is_static()):
+    # Before opset 22, ONNX's inference counts a last window that no runtime gives.
+    if node.op_type in _RULES and (output.shape is None or not output.shape.is_static() or _rounds_up(view)):
         with contextlib.suppress(Unknown, *MALFORMED):
             dims, before = _RULES[node.op_type](view), view.facts.dims(output)
             if before is not None and len(before) == len(dims):
-                dims = [
-                    old if new is None or UNNAMED in str(new) else new for old, new in zip(before, dims, strict=True)
-                ]
+                dims = [_clearest(pair) for pair in zip(dims, before, strict=True)]
             view.facts.set_dims(output, dims)
-    if node.op_type in _KEEP_RANK and output.shape is None and view.has(0) and (shape := view.input(0).shape):
-        output.shape = ir.Shape([None] * len(shape))
-    if node.op_type == "Dropout" and len(node.outputs) > 1:
+    if output.shape is None:
+        with contextlib.suppress(Unknown, *MALFORMED):
+            if (rank := _rank(view)) is not None:
+                for each in node.outputs:
+                    each.shape = ir.Shape([None] * rank)
+    if node.op_type == "GroupNormalization":  # Its first version has no inference.
+        output.type = view.input(0).type
+    if node.op_type in ("Dropout", "MaxPool") and len(node.outputs) > 1:
         node.outputs[1].shape = output.shape

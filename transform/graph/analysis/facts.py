@@ -1,30 +1,21 @@
 """What is known of each value. ONNX's own inference runs first; it cannot do arithmetic on symbols, which we add."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 import onnx_ir as ir
 import sympy
 
-from transform.common.errors import MindportError
-from transform.graph.analysis import dimensions, values
+from transform.graph.analysis import control, dimensions, values
 from transform.graph.analysis.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
+from transform.graph.analysis.schemas import INFERENCE_ERRORS, NEWEST, infer_outputs
 
-#: The most elements in a value that is worked out, unless the caller wants more. Shapes and masks fit; weights do not.
-SMALL = 1024
-_INFERENCE_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
-
-
-@cache
-def find_schema(op_type: str, version: int, domain: str = "") -> onnx.defs.OpSchema | None:
-    try:
-        return onnx.defs.get_schema(op_type, version, domain)
-    except onnx.defs.SchemaError:
-        return None
+#: The most elements in a value that is worked out at once. Shapes and masks fit; weights wait until they are read.
+SMALL = 4096
+#: The operators whose result has a shape that the items of a float input decide.
+_STEERED_BY_FLOATS = ("Resize", "Upsample", "Range", "OneHot")
 
 
 def is_nameless(dim: int | ir.SymbolicDim) -> bool:
@@ -32,26 +23,48 @@ def is_nameless(dim: int | ir.SymbolicDim) -> bool:
     return dim < 0 if isinstance(dim, int) else dim.value in (None, "", "?")
 
 
+def data_inputs(graph: ir.Graph) -> list[ir.Value]:
+    """Old models list their weights as inputs too."""
+    return [value for value in graph.inputs if value.const_value is None]
+
+
 class Facts:
+    """Types and shapes are written into the graph's values. Items are kept here.
+
+    By default a dimension is a formula of the inputs' symbols, and two things are taken on trust: the shapes that
+    the file declares, and that a symbolic bound of a slice lies within its axis. With `exact`, neither is, and a
+    dimension that is no plain product gets a symbol of its own.
+    """
+
     def __init__(
         self,
         opsets: Mapping[str, int],
         functions: Mapping[ir.OperatorIdentifier, ir.Function],
         largest: int = SMALL,
-        strict: bool = False,
+        exact: bool = False,
     ) -> None:
-        self.opsets, self._functions, self._largest, self._strict = opsets, functions, largest, strict
-        self._imports = [onnx.helper.make_opsetid(domain, version) for domain, version in opsets.items()]
-        self._known: dict[ir.Value, np.ndarray] = {}
-        #: What each dimension's name stands for. A name from a file is one symbol, and is never parsed.
+        self.opsets, self.largest, self.exact, self._functions = opsets, largest, exact, functions
+        #: Why ONNX refuses a node.
+        self.errors: dict[ir.Node, Exception] = {}
+        #: Sees each node of a run first. True says that it has put other nodes in its place, which come next.
+        self.rewrite: Callable[[NodeView], bool] | None = None
+        self._items: dict[ir.Value, values.Items] = {}
+        #: What each dimension's name stands for, and the reverse. A name from a file is never parsed.
         self._formulas: dict[str, Dim] = {}
+        self._names: dict[Dim, str] = {}
+        self._symbols: dict[Hashable, Dim] = {}
+        self._broadcasts: dict[Dim, frozenset[Dim]] = {}
+        self._answers: dict[Hashable, list[tuple[Any, Any]]] = {}
 
     @classmethod
-    def of(cls, model: ir.Model, largest: int = SMALL) -> "Facts":
+    def of(cls, model: ir.Model, largest: int = SMALL, exact: bool = False) -> "Facts":
         """Fill in the types and shapes of the model's values, as far as they can be known."""
-        facts = cls(model.opset_imports, model.functions, largest)
+        facts = cls(model.opset_imports, model.functions, largest, exact)
         facts.run(model.graph)
         return facts
+
+    def opset(self, node: ir.Node) -> int:
+        return node.version or self.opsets.get(node.domain, NEWEST)
 
     def dims(self, value: ir.Value) -> list[Dim] | None:
         """Each an int or a formula. A dimension that has no name gets one."""
@@ -59,146 +72,179 @@ class Facts:
             return list(value.const_value.shape.numpy())
         if value.shape is None:
             return None
+        dims = [self._dim(dim) for dim in value.shape]
         if any(map(is_nameless, value.shape)):
-            self.set_dims(value, [self._dim(dim) for dim in value.shape])
-        return [self._dim(dim) for dim in value.shape]
+            self.set_dims(value, dims)
+        return dims
 
-    def set_dims(self, value: ir.Value, dims: Sequence[Dim | None]) -> None:
-        settled = [self._dim(ir.SymbolicDim(None)) if dim is None else simplified(dim) for dim in dims]
-        self._formulas |= {str(dim): dim for dim in settled if not isinstance(dim, int)}
-        value.shape = ir.Shape([dim if isinstance(dim, int) else str(dim) for dim in settled])
+    def set_dims(self, value: ir.Value, dims: Iterable[Dim | None]) -> None:
+        value.shape = ir.Shape([self._name(dim) for dim in dims])
+
+    def symbol(self, key: Hashable = None) -> Dim:
+        """A size that only the running model knows. Equal keys give the same one."""
+        if key is None:
+            return self._dim(ir.SymbolicDim(f"{UNNAMED}{len(self._formulas)}"))
+        if key not in self._symbols:
+            self._symbols[key] = self.symbol()
+        return self._symbols[key]
+
+    def broadcast(self, dims: Sequence[Dim | None]) -> Dim | None:
+        """The size that these give together. Of two different formulas, either may turn out to be 1."""
+        if numbers := [dim for dim in dims if isinstance(dim, int) and dim != 1]:
+            return numbers[0]
+        if None in dims:
+            return None
+        members = frozenset[Dim]().union(*(self._broadcasts.get(dim, {dim}) for dim in dims if dim != 1))
+        if len(members) < 2:
+            return next(iter(members), 1)
+        self._broadcasts[self.symbol(members)] = members
+        return self.symbol(members)
+
+    def items(self, value: ir.Value) -> values.Items | None:
+        """How to get the items of a value of any size that does not depend on the model's data."""
+        return self._items.get(value) if value.const_value is None else values.stored(value.const_value)
+
+    def assume(self, value: ir.Value, array: np.ndarray) -> None:
+        self._items[value] = values.Items(lambda: array, array.size)
 
     def known(self, value: ir.Value) -> np.ndarray | None:
-        """The value's items. The array's type is `object` if some are formulas."""
-        if value.const_value is not None:
-            return value.const_value.numpy() if value.const_value.size <= self._largest else None
-        return self._known.get(value)
+        """The items of a small value. The array's type is `object` if some are formulas."""
+        items = self.items(value)
+        return items.load() if items and items.count <= self.largest else None
 
     def constant(self, value: ir.Value) -> np.ndarray | None:
         array = self.known(value)
         return None if array is None or array.dtype == object else array
 
-    def run(self, graph: ir.Graph) -> None:
-        for value in graph.initializers.values():
-            if value.const_value is not None:
-                value.dtype, value.shape = value.const_value.dtype, ir.Shape(value.const_value.shape.numpy())
+    def run(self, graph: ir.Graph, is_final: bool = True) -> None:
+        """A run is not final if what it finds may hold for one call or turn only. It then rewrites nothing."""
+        rewrite = self.rewrite
+        self.rewrite = rewrite if is_final else None
         for node in graph:
-            self.visit(node)
+            for value in node.inputs:
+                self._describe(value)
+            if not (self.rewrite and self.rewrite(NodeView(node, self))):
+                self.visit(node)
+        for value in graph.outputs:
+            self._describe(value)
+        self.rewrite = rewrite
 
     def visit(self, node: ir.Node) -> None:
+        view, declared = NodeView(node, self), [(output.type, output.shape) for output in node.outputs]
+        self.errors.pop(node, None)
         for output in node.outputs:
-            self._known.pop(output, None)
+            self._items.pop(output, None)
+            if self.exact:
+                output.type = output.shape = None
         if function := self._functions.get(node.op_identifier()):
-            self._call(node.inputs, function.graph, node.outputs)
-        elif node.domain == "" and node.op_type in ("If", "Scan", "Loop"):
+            self.call(node.inputs, function.graph, node.outputs, is_final=False)
+        elif node.domain == "" and node.op_type in control.RULES:
             with contextlib.suppress(Unknown):
-                self._control(node)
-        elif tensor := ir.convenience.get_const_tensor(node.outputs[0]) if node.op_type == "Constant" else None:
-            output = node.outputs[0]
-            output.const_value, output.dtype, output.shape = tensor, tensor.dtype, ir.Shape(tensor.shape.numpy())
+                control.RULES[node.op_type](view)
+        elif node.op_type == "Constant" and (tensor := ir.convenience.get_const_tensor(node.outputs[0])):
+            node.outputs[0].const_value = tensor
+            self._describe(node.outputs[0])
         else:
-            self._ask_onnx(node)
+            self._ask_onnx(view)
             if node.domain == "" and node.outputs:
-                view = NodeView(node, self, self.opsets.get("", 0))
                 dimensions.refine(view)
-                self._known |= zip(node.outputs, values.evaluate(view, self._largest), strict=False)
+                self._items |= zip(node.outputs, values.evaluate(view), strict=False)
+        for output, (kind, shape) in zip(node.outputs, declared, strict=True):
+            if output.type is None and kind is not None:
+                # Only the type and the rank: stored sizes go stale when people edit a model.
+                output.type, output.shape = kind, None if shape is None else ir.Shape([None] * len(shape))
 
-    def _dim(self, dim: Any) -> Dim:
-        name = f"{UNNAMED}{len(self._formulas)}" if is_nameless(dim) else dim if isinstance(dim, int) else dim.value
-        if isinstance(name, int):
-            return name
-        if name not in self._formulas:
-            self._formulas[name] = sympy.Symbol(name, integer=True, nonnegative=True)
-        return self._formulas[name]
-
-    def _copy(self, source: ir.Value, target: ir.Value) -> None:
-        target.type, target.shape = source.type, source.shape and source.shape.copy()
-        self._known.pop(target, None)
-        if (array := self.known(source)) is not None:
-            self._known[target] = array
-
-    def _call(self, inputs: Sequence[ir.Value | None], body: ir.Graph, outputs: Sequence[ir.Value]) -> None:
+    def call(
+        self, inputs: Sequence[ir.Value | None], body: ir.Graph, outputs: Sequence[ir.Value], is_final: bool
+    ) -> None:
         for outer, inner in zip(inputs, body.inputs, strict=False):
             if outer is not None:
                 self._copy(outer, inner)
-        self.run(body)
+        self.run(body, is_final)
         for inner, outer in zip(body.outputs, outputs, strict=False):
             self._copy(inner, outer)
 
-    def _control(self, node: ir.Node) -> None:
-        view = NodeView(node, self, self.opsets.get("", 0))
-        if node.op_type == "If":
-            branches = [view.attribute("else_branch"), view.attribute("then_branch")]
-            if (condition := self.constant(view.input(0))) is not None:
-                return self._call([], branches[bool(condition.any())], node.outputs)
-            for branch in branches:
-                self.run(branch)
-            for output, *either in zip(node.outputs, *(branch.outputs for branch in branches), strict=False):
-                output.type = either[0].type or output.type
-                first, second = map(self.dims, either)
-                if first is not None and second is not None and len(first) == len(second):
-                    self.set_dims(output, [a if a == b else None for a, b in zip(first, second, strict=True)])
-        elif node.op_type == "Scan" and view.opset >= 9:
-            self._scan(view)
-        else:
-            self.run(view.attribute("body"))
+    def _describe(self, value: ir.Value | None) -> None:
+        if value is not None and (tensor := value.const_value) is not None:
+            value.dtype, value.shape = tensor.dtype, tensor.shape  # type: ignore[assignment]
 
-    def _scan(self, view: NodeView) -> None:
-        node, body = view.node, view.attribute("body")
-        states = len(node.inputs) - view.attribute("num_scan_inputs")
-        axes = view.attribute("scan_input_axes") or [0] * len(node.inputs)
-        steps = None
-        for index, inner in enumerate(body.inputs):
-            inner.type, dims = view.input(index).type, view.dims(index)
-            if index >= states:
-                steps = dims.pop(axes[index - states])
-            self.set_dims(inner, dims)
-        self.run(body)
-        axes = view.attribute("scan_output_axes") or [0] * len(node.outputs)
-        for index, (inner, outer) in enumerate(zip(body.outputs, node.outputs, strict=False)):
-            outer.type = inner.type
-            if (found := self.dims(inner)) is not None:
-                if index >= states:
-                    found.insert(axes[index - states] % (len(found) + 1), steps)
-                self.set_dims(outer, found)
+    def _dim(self, dim: int | ir.SymbolicDim) -> Dim:
+        if is_nameless(dim):
+            return self.symbol()
+        if isinstance(dim, int):
+            return dim
+        if (name := str(dim)) not in self._formulas:
+            self._formulas[name] = sympy.Symbol(name, integer=True, nonnegative=True)
+            self._names[self._formulas[name]] = name
+        return self._formulas[name]
 
-    def _ask_onnx(self, node: ir.Node) -> None:
-        schema = find_schema(node.op_type, self.opsets.get(node.domain, 0), node.domain)
-        inputs = {f"in{index}": value for index, value in enumerate(node.inputs) if value is not None}
-        if schema is None or any(value.type is None for value in inputs.values()):
+    def _name(self, dim: Dim | None) -> int | str:
+        dim = self.symbol() if dim is None else simplified(dim)
+        if isinstance(dim, int):
+            return dim
+        if self.exact and not _is_product(dim):
+            dim = self.symbol(dim)
+        if dim not in self._names:
+            self._names[dim] = str(dim)
+            self._formulas[self._names[dim]] = dim
+        return self._names[dim]
+
+    def _copy(self, source: ir.Value, target: ir.Value) -> None:
+        target.type, target.shape = source.type, source.shape
+        self._items.pop(target, None)
+        if (items := self.items(source)) and items.count <= self.largest:
+            self._items[target] = items
+
+    def _steering(self, node: ir.Node, value: ir.Value | None) -> np.ndarray | None:
+        """An input's items, if the shape of the result may depend on them."""
+        if value is None or value.shape is None or len(value.shape) > 1 or value.dtype is None:
+            return None
+        if value.dtype.is_floating_point() and node.op_type not in _STEERED_BY_FLOATS:
+            return None
+        array = self.constant(value)
+        return array if array is not None and array.size <= values.MAX_FORMULAS else None
+
+    def _ask_onnx(self, view: NodeView) -> None:
+        node = view.node
+        given = [value for value in node.inputs if value is not None]
+        if any(value.type is None for value in given):
             return
-        names = [f"in{index}" if value is not None else "" for index, value in enumerate(node.inputs)]
-        proto = onnx.NodeProto(op_type=node.op_type, domain=node.domain, input=names)
-        proto.output.extend(f"out{index}" for index in range(len(node.outputs)))
-        types, data = {}, {}
-        for name, value in inputs.items():
-            types[name] = onnx.TypeProto()
-            ir.serde.serialize_type_into(types[name], value.type)  # type: ignore[arg-type]
-            if value.shape is not None:
-                self.dims(value)
-                ir.serde.serialize_shape_into(types[name], value.shape)
-                if len(value.shape) <= 1 and (array := self.constant(value)) is not None and array.size <= 64:
-                    data[name] = onnx.numpy_helper.from_array(array)
+        data = [self._steering(node, value) for value in node.inputs]
+        # Networks repeat themselves, and asking takes far longer than remembering.
+        question = (
+            (node.op_identifier(), view.opset, *(output.name == "" for output in node.outputs)),
+            tuple((name, _hashable(each.value)) for name, each in node.attributes.items()),
+            tuple(value and (value.type, _hashable(self.dims(value))) for value in node.inputs),
+            tuple(None if array is None else array.tobytes() for array in data),
+        )
         try:
-            proto.attribute.extend(ir.serde.serialize_attribute(each) for each in node.attributes.values())
-            found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data, opset_imports=self._imports)
-        except _INFERENCE_ERRORS as error:
-            if self._strict:
-                shapes = ", ".join(f"{value.dtype}{value.shape}" for value in inputs.values())
-                raise MindportError(f"{node.op_type} does not fit {shapes}: {error}") from None
-            return
-        for name, output in zip(proto.output, node.outputs, strict=True):
-            if name in found:
-                self._merge(output, found[name])
+            if question not in self._answers:
+                self._answers[question] = infer_outputs(node, view.opset, data)
+            answers = self._answers[question]
+        except INFERENCE_ERRORS as error:
+            self.errors[node], answers = error, self._types_alone(view)
+        for output, (kind, shape) in zip(node.outputs, answers, strict=False):
+            output.type = kind or output.type
+            if shape is not None and output.shape is not None and len(output.shape) == len(shape):
+                pairs = zip(shape, output.shape, strict=True)
+                shape = ir.Shape([old if not isinstance(new, int) and new.value is None else new for new, old in pairs])
+            output.shape = output.shape if shape is None else shape
 
-    def _merge(self, output: ir.Value, proto: onnx.TypeProto) -> None:
-        output.type = ir.serde.deserialize_type_proto_for_type(proto) or output.type
-        shape, declared = ir.serde.deserialize_type_proto_for_shape(proto), output.shape
-        if shape is None:
-            return
-        if self._strict and any(isinstance(dim, int) and dim < 0 for dim in shape):
-            raise MindportError(f"the result would have the shape {shape}")
-        if declared is not None and len(declared) == len(shape):
-            pairs = zip(shape, declared, strict=True)
-            shape = ir.Shape([old if not isinstance(new, int) and new.value is None else new for new, old in pairs])
-        output.shape = shape
+    def _types_alone(self, view: NodeView) -> list[tuple[Any, Any]]:
+        """Runtimes are more lenient about shapes than ONNX's inference is."""
+        node = view.node
+        inputs = [value and ir.Value(type=value.type) for value in node.inputs]
+        twin = ir.Node(node.domain, node.op_type, inputs, node.attributes.values(), num_outputs=len(node.outputs))
+        try:
+            return infer_outputs(twin, view.opset, [None] * len(inputs))
+        except INFERENCE_ERRORS:
+            return []
+
+
+def _hashable(data: Any) -> Hashable:
+    return tuple(data) if isinstance(data, list) else data if isinstance(data, Hashable) else id(data)
+
+
+def _is_product(dim: Dim) -> bool:
+    powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(dim) if not (factor.is_Integer and factor > 0))
+    return all(base.is_Symbol and exponent.is_Integer and exponent > 0 for base, exponent in powers)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
-from transform.graph.analysis.facts import is_nameless
+from transform.graph.analysis.facts import data_inputs, is_nameless
 
 #: A size by the name of a dimension, or a whole shape by the name of an input. The name "" means the only input.
 Sizes: TypeAlias = Mapping[str, int | Sequence[int]]
@@ -23,11 +23,6 @@ def parse_sizes(texts: Iterable[str]) -> dict[str, int | list[int]]:
                 raise MindportError(f"cannot read the shape {text!r}: write batch=1, or image=1x3x224x224")
             sizes[name.strip()] = int(numbers[0]) if len(numbers) == 1 else [int(each) for each in numbers]
     return sizes
-
-
-def data_inputs(graph: ir.Graph) -> list[ir.Value]:
-    """Old models list their weights as inputs too."""
-    return [value for value in graph.inputs if value.const_value is None]
 
 
 def size_names(model: ir.Model) -> list[str]:

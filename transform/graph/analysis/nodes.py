@@ -27,11 +27,27 @@ def simplified(dim: Dim) -> Dim:
     return int(dim)
 
 
+def floor_divided(size: Dim, divisor: Dim) -> Dim:
+    """In one spelling, so that the two arms of a residual block get the same formula."""
+    size, divisor = simplified(size), simplified(divisor)
+    if isinstance(size, int) or not isinstance(divisor, int) or divisor < 1:
+        return simplified(size // divisor)
+    offset, rest = size.as_coeff_Add()
+    if rest.func == sympy.floor:
+        inner, first = sympy.fraction(sympy.together(rest.args[0]))
+        if first.is_Integer:
+            return floor_divided(inner + offset * first, first * divisor)
+    return simplified(sympy.floor(sympy.expand((rest + offset % divisor) / divisor)) + offset // divisor)
+
+
 @dataclass(frozen=True)
 class NodeView:
     node: ir.Node
     facts: "Facts"
-    opset: int
+
+    @property
+    def opset(self) -> int:
+        return self.facts.opset(self.node)
 
     def has(self, index: int) -> bool:
         return index < len(self.node.inputs) and self.node.inputs[index] is not None

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from transform.common.errors import MindportError
+from transform.graph.analysis.schemas import NEWEST, default_attributes
 from transform.graph.emit import names
-from transform.graph.emit.facts import FACTS, plain
 from transform.graph.emit.operands import Operands
+from transform.graph.emit.rule_functions import FUNCTIONS, plain
 from transform.graph.emit.rules import Form, Rule, Target, mentions, rules
 from transform.graph.emit.templates import Hole, Template, compiled
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Step, Term, reads_of, shape_of, walk
-from transform.graph.simplify.flow import NEWEST, Body, Op, Value, constant
-from transform.graph.simplify.inference import dtype_code
-from transform.graph.simplify.tracing import default_attributes
+from transform.graph.emit.tracing import attribute_data
+from transform.graph.passes.flow import Body, Op, Value, constant, dtype_code
 
 #: What a rule raises when it needs something that is not known here, such as a rank.
 _UNFIT = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError, MindportError)
@@ -40,7 +40,7 @@ class Binder:
     def bind(self, body: Body) -> list[Step]:
         """The steps of the model. The last one gives what it returns."""
         self._note_usages(body)
-        return self._steps(body.ops, [self._gathered(body.outputs, [], "do")])
+        return self._steps(body.ops, [self._gathered(body, body.outputs, [], "do")])
 
     def _note_usages(self, body: Body) -> None:
         for op in body.ops:
@@ -55,12 +55,11 @@ class Binder:
         """Whether a layer can own these; one that is absent is no obstacle."""
         return all(v is None or (v.is_const and v.is_float and len(self._usages.get(v, ())) < 2) for v in values)
 
-    def _operands(self, op: Op | None = None) -> Operands:
-        op = op or Op("", [])
+    def _operands(self, op: Op) -> Operands:
         return Operands(self.target, op, names.op_scope(op), self.shared)
 
-    def _gathered(self, values: Sequence[Any], outputs: Sequence[Value | None], kind: Any) -> Step:
-        operands = self._operands()
+    def _gathered(self, place: Body | Op, values: Sequence[Any], outputs: Sequence[Value | None], kind: Any) -> Step:
+        operands = self._operands(Op("", [x for x in values if isinstance(x, Value)], holders=place.holders))
         terms = tuple(operands.term(value) for value in values)
         return Step(terms[0] if len(terms) == 1 else Apply("tuple", terms), list(outputs), kind)
 
@@ -116,7 +115,7 @@ class Binder:
         bodies = []
         for body in op.bodies:
             results = [result for result, output in zip(body.outputs, wanted, strict=False) if output]
-            bodies.append(self._steps(body.ops, [self._gathered(results, kept, "rebind")]))
+            bodies.append(self._steps(body.ops, [self._gathered(body, results, kept, "rebind")]))
         condition = op.inputs[0]
         test = operands.scalar(condition) if condition and condition.is_known else condition
         return [Step(operands.term(test), list(kept), "if", bodies, noun="chosen")]
@@ -139,7 +138,7 @@ class Binder:
                     Step(operands.apply(text, items, empty, operands.dtype(item.dtype or "float32")), [output])
                 )
         if changing := {state: result for state, _, result in carried if result is not state}:
-            ending.append(self._gathered(list(changing.values()), list(changing), "rebind"))
+            ending.append(self._gathered(body, list(changing.values()), list(changing), "rebind"))
         inner = self._steps(body.ops, ending)
         if not is_endless:
             inner.insert(0, Step(Read(going), [], "unless"))
@@ -148,7 +147,9 @@ class Binder:
         for state, start, _ in carried:
             is_flag = state is going and _is_true(start)
             before.append(
-                self._gathered([operands.apply("xp.tensor(True, xp.bool)") if is_flag else start], [state], "rebind")
+                self._gathered(
+                    op, [operands.apply("xp.tensor(True, xp.bool)") if is_flag else start], [state], "rebind"
+                )
             )
         after += [Step(Read(state), [output]) for state, output in zip(states, wanted, strict=False) if output]
         turns = operands.apply("range(a)", operands.scalar(op.inputs[0])) if op.inputs[0] else None
@@ -203,7 +204,7 @@ class _Filling(dict[str, Any]):
         if name in self.rule.let:
             self[name] = self._evaluate(compiled(self.rule.let[name]))
             return self[name]
-        return FACTS[name] if name in FACTS else getattr(builtins, name)
+        return FUNCTIONS[name] if name in FUNCTIONS else vars(builtins)[name]
 
     def _evaluate(self, source: CodeType) -> Any:
         # Only the shipped rules are ever run. What comes from the model enters as values.
@@ -255,7 +256,10 @@ class _Filling(dict[str, Any]):
 @cache
 def _defaults(kind: str, version: int) -> dict[str, Any]:
     """Every attribute that any version of the operator has, with the default of this version if that has it."""
-    return _attributes(default_attributes(kind, NEWEST) | default_attributes(kind, version)) | rules()[kind].attributes
+    declared = default_attributes(kind, NEWEST) | default_attributes(kind, version)
+    return (
+        _attributes({name: each and attribute_data(each) for name, each in declared.items()}) | rules()[kind].attributes
+    )
 
 
 def _attributes(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -294,7 +298,7 @@ def _widened(op: Op) -> list[Op]:
         if value and value.dtype in narrow:
             kind = _wide(value)
             inputs[place] = wide = constant(value.array, kind) if value.is_const else Value("", kind, value.shape)
-            before.append(Op("Cast", [value], {"to": dtype_code(kind)}, [wide]))
+            before.append(Op("Cast", [value], {"to": dtype_code(kind)}, [wide], holders=op.holders))
     for place, value in enumerate(op.outputs):
         if value.dtype in narrow:
             outputs[place] = Value("", _wide(value), value.shape)

@@ -17,8 +17,8 @@ from transform.graph.emit.terms import (
     shape_of,
     terms_in,
 )
+from transform.graph.passes.flow import Value
 from transform.graph.passes.repeats import Item, Repeat, find_repeats
-from transform.graph.simplify.flow import Value
 
 _MAX_ROUNDS = 8
 _MAX_PARAMETERS = 12

@@ -7,7 +7,7 @@ from typing import Any
 
 from transform.common.safetensors_files import write_array
 from transform.graph.emit.module import Program
-from transform.graph.simplify.flow import Value
+from transform.graph.passes.flow import Value
 
 # The numbers of the fields in caffe.proto: NetParameter, LayerParameter, BlobProto and BlobShape.
 _LAYER, _NAME, _BLOBS, _SHAPE, _DATA, _DIM = 100, 1, 7, 7, 5, 1

@@ -8,8 +8,8 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
-from transform.graph.simplify.flow import Array
-from transform.graph.simplify.tracing import real_inputs
+from transform.graph.analysis.facts import data_inputs
+from transform.graph.passes.flow import Array
 from transform.harness import comparison
 
 _BATCH, _LENGTH, _IMAGE_SIDE = 2, 16, 64
@@ -31,7 +31,7 @@ class Difference:
 def seeded_inputs(model: ir.Model, sizes: Mapping[str, int], seed: int) -> dict[str, Array]:
     """`sizes` is by the names of open dimensions."""
     random, chosen, found = np.random.default_rng(seed), dict(sizes), {}
-    for value in real_inputs(model.graph):
+    for value in data_inputs(model.graph):
         if not isinstance(value.type, ir.TensorType) or value.shape is None:
             raise MindportError(f"no input can be made up for {value.name!r}, which is no tensor of a known rank")
         shape = []

@@ -17,11 +17,10 @@ from transform.graph.emit.rules import Target
 from transform.graph.emit.statements import Method
 from transform.graph.emit.templates import parsed, substituted
 from transform.graph.emit.terms import Apply, Block, Member, Read, Setting, Step, Term, members_in, reads_of, walk
-from transform.graph.simplify.flow import Value
+from transform.graph.passes.flow import Value
 from transform.syntax.nodes import TIGHT_EQUAL, Expression, call, code_of
 
 _MAX_POSITIONAL = 3
-_BLANK = [cst.EmptyLine(indent=False)]
 
 
 @dataclass
@@ -155,12 +154,12 @@ class _Class:
             closing = [cst.parse_statement(self.spelling.closing)] if self.spelling.closing else []
             opening = cst.parse_statement(self.spelling.opening)
             constructor = _function("__init__", self._parameters(), [opening, *setup, *closing])
-            body = [constructor, forward.with_changes(leading_lines=_BLANK)]
+            body = [constructor, forward]
         if self.is_network and not self.spelling.has_tensors:
-            body = [*self._declarations(), body[0].with_changes(leading_lines=_BLANK), *body[1:]]
+            body = [*self._declarations(), *body]
         if description:
             text = cst.SimpleStatementLine([cst.Expr(cst.SimpleString(f'"""{description}"""'))])
-            body = [text, body[0].with_changes(leading_lines=_BLANK), *body[1:]]
+            body = [text, *body]
         base = parsed(self.spelling.base if self.is_network else self.spelling.block_base)
         decorators = (
             [cst.Decorator(parsed(self.spelling.decorator))] if self.is_network and self.spelling.decorator else []

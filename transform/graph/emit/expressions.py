@@ -7,10 +7,9 @@ from typing import Any
 
 import libcst as cst
 
-from transform.common.undecided import UNDECIDED
 from transform.graph.emit.templates import Template
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Term
-from transform.syntax.nodes import Expression, as_argument, call, literal_of, parenthesized, path_of
+from transform.syntax.nodes import Expression, as_argument, call, parenthesized
 from transform.syntax.tree import with_children
 
 #: Gives the code of what only the class knows: variables, members, arguments and calls of blocks.
@@ -74,10 +73,7 @@ def _index(item: Term, resolve: Resolver) -> cst.BaseSlice:
         return cst.Index(expression(item, resolve))
     bounds = [expression(part, resolve) for part in item.parts]
     lower, upper, step = (None if type(part) is cst.Name and part.value == "None" else part for part in bounds)
-    if step or all(isinstance(part, cst.Name | cst.Integer | cst.UnaryOperation | None) for part in (lower, upper)):
-        return cst.Slice(lower, upper, step)
-    space, none = cst.SimpleWhitespace(" "), cst.SimpleWhitespace("")
-    return cst.Slice(lower, upper, first_colon=cst.Colon(space if lower else none, space if upper else none))
+    return cst.Slice(lower, upper, step)
 
 
 def _filled(term: Apply, resolve: Resolver) -> Expression:
@@ -109,11 +105,7 @@ def _filled(term: Apply, resolve: Resolver) -> Expression:
 
 
 def _clarified(node: Any) -> Any:
-    """Formatters write `x**2`. `a * b @ c` is right, but few readers are sure of it."""
-    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Power:
-        is_simple = all(path_of(side) or literal_of(side) is not UNDECIDED for side in (node.left, node.right))
-        space = cst.SimpleWhitespace("" if is_simple else " ")
-        return node.with_changes(operator=cst.Power(space, space))
+    """`a * b @ c` is right, but few readers are sure of it."""
     if type(node) is cst.BinaryOperation and type(node.left) is cst.BinaryOperation:
         are_products = [type(part.operator) is cst.MatrixMultiply for part in (node, node.left)]
         if are_products == [True, False]:

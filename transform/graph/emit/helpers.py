@@ -8,7 +8,6 @@ from typing import Any
 
 import libcst as cst
 
-from transform.graph.emit.layout import wrapped
 from transform.graph.emit.rules import FOLDER, Target
 from transform.graph.emit.templates import spelled
 from transform.syntax.bundling import bundle, names_needed
@@ -49,7 +48,7 @@ class _Helper:
 def _helper(target: Target, name: str) -> _Helper | None:
     if name not in helper_sources(target):
         return None
-    definition = wrapped(_unannotated(spelled(cst.parse_statement(helper_sources(target)[name]), target.primitive)))
+    definition = _unannotated(spelled(cst.parse_statement(helper_sources(target)[name]), target.primitive))
     return _Helper(name, definition, names_needed(cst.Module([definition]).code))
 
 

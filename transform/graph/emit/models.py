@@ -11,15 +11,15 @@ import numpy as np
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
+from transform.common.safetensors_files import LazyTensor, write_safetensors
 from transform.common.writing import move_into, staging
+from transform.graph.analysis.facts import data_inputs
 from transform.graph.emit import names
 from transform.graph.emit.caffe_files import prototxt, write_caffemodel
 from transform.graph.emit.checking import Difference, compare, seeded_inputs
 from transform.graph.emit.module import Program, write_module
 from transform.graph.emit.rules import target_named
-from transform.graph.emit.weight_files import write_safetensors
 from transform.graph.io.reading import model_name, read_model
-from transform.graph.simplify.tracing import real_inputs
 from transform.harness.worker import Worker, WorkerError
 
 _SAVED_AS = {"mindspore": (".ckpt", ".mindir"), "torch": (".pt2",), "keras": (".keras",), "caffe": ()}
@@ -91,7 +91,9 @@ def _write(program: Program, target: str, module: Path) -> list[Path]:
         raise MindportError(f"its weights take {size / 1e9:.1f} GB, which is more than the disk has free")
     module.write_bytes(program.code.encode())
     if target != "caffe":
-        write_safetensors(module.with_suffix(".safetensors"), program.weights)
+        tensors = {key: LazyTensor(x.dtype or "", x.shape or (), x.load or list) for key, x in program.weights.items()}
+        with module.with_suffix(".safetensors").open("wb") as file:
+            write_safetensors(file, tensors)
         return [module, module.with_suffix(".safetensors")]
     write_caffemodel(module.with_suffix(".caffemodel"), program.weights)
     if program.gaps:
@@ -147,7 +149,7 @@ class _Run:
         module = self.emission.files[0]
         axes = [
             [axis for axis, size in enumerate(value.shape or ()) if not isinstance(size, int)]
-            for value in real_inputs(self.model.graph)
+            for value in data_inputs(self.model.graph)
         ]
         for ending in _SAVED_AS[self.target]:
             saved = self.scratch / module.with_suffix(ending).name

@@ -9,17 +9,19 @@ from typing import Any
 import libcst as cst
 import onnx_ir as ir
 
+from transform.graph.analysis.facts import data_inputs
 from transform.graph.emit import names
 from transform.graph.emit.binding import Binder
 from transform.graph.emit.blocks import fold_repeats
 from transform.graph.emit.classes import Classes
+from transform.graph.emit.formatting import WIDTH, formatted
 from transform.graph.emit.helpers import helper_sources, names_used, needed_helpers
-from transform.graph.emit.layout import WIDTH, wrapped
 from transform.graph.emit.rules import Target
 from transform.graph.emit.templates import substituted
 from transform.graph.emit.terms import Block, Read, terms_in
-from transform.graph.simplify.flow import Value
-from transform.graph.simplify.tracing import real_inputs, simplify
+from transform.graph.emit.tracing import trace
+from transform.graph.passes.flow import Value
+from transform.graph.passes.preparing import prepared
 
 _BLANK = cst.EmptyLine(indent=False)
 #: What `load` calls the class, in rules/onnx/helpers/.
@@ -36,8 +38,14 @@ class Program:
     gaps: Counter[str]
 
 
+def _is_learned(value: ir.Value) -> bool:
+    count = value.const_value.size if value.const_value else 0
+    return count > 4096 if value.producer() else count != 1 or "." in (value.name or "").strip(".0123456789")
+
+
 def write_module(model: ir.Model, name: str, target: Target) -> Program:
-    body = simplify(model, target.forms.__contains__)
+    ready, facts = prepared(model, target.forms.__contains__)
+    body = trace(ready.graph, facts, _is_learned)
     binder = Binder(target)
     reserved = {*names.PYTHON_NAMES, *target.spelling.imports, *helper_sources(target), "training", "mask", "kwargs"}
     steps = binder.bind(body)
@@ -48,16 +56,14 @@ def write_module(model: ir.Model, name: str, target: Target) -> Program:
     class_name = names.unique(names.class_name(names.words(name)), reserved.__contains__)
     classes = Classes(target, reserved | {class_name}, shared)
     weights = classes.write(network, class_name, _description(model.graph))
-    definitions = [wrapped(definition) for definition in classes.definitions]
+    definitions = classes.definitions
     helpers, used = needed_helpers(target, {"load"}.union(*map(names_used, definitions)))
     load = substituted(helpers.pop("load"), {_NETWORK: cst.Name(class_name)})
     bases = [helpers.pop(name) for name in list(helpers) if isinstance(helpers[name], cst.ClassDef)]
-    parts: list[Any] = [
-        part.with_changes(leading_lines=[_BLANK] * 2) for part in (*bases, *definitions, load, *helpers.values())
-    ]
+    parts: list[Any] = [*bases, *definitions, load, *helpers.values()]
     title = '"""A network, written by mindport. `load()` gives it with its weights."""'
     heading = cst.SimpleStatementLine([cst.Expr(cst.SimpleString(title))])
-    code = cst.Module([heading, *_imports(target, used), *parts]).code
+    code = formatted(cst.Module([heading, *_imports(target, used), *parts]).code)
     return Program(code, class_name, weights, body.inputs, binder.gaps)
 
 
@@ -81,7 +87,7 @@ def _description(graph: ir.Graph) -> str:
     def listed(title: str, values: Sequence[ir.Value]) -> list[str]:
         return [f"    {title}:", *(f"        {_described(value)}"[:WIDTH] for value in values)] if values else []
 
-    return "\n".join(["", *listed("Inputs", real_inputs(graph)), *listed("Outputs", graph.outputs), "    "])
+    return "\n".join(["", *listed("Inputs", data_inputs(graph)), *listed("Outputs", graph.outputs), "    "])
 
 
 def _described(value: ir.Value) -> str:

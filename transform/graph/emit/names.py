@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from itertools import count, takewhile
 
-from transform.graph.simplify.flow import Op, Value
+from transform.graph.passes.flow import Op, Value
 
 Words = tuple[str, ...]
 

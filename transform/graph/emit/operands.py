@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import sympy
 
 from transform.common.errors import MindportError
+from transform.graph.analysis.facts import SMALL
 from transform.graph.emit import names
-from transform.graph.emit.facts import known, plain
-from transform.graph.emit.rules import Target, size_spelling
+from transform.graph.emit.rule_functions import known, plain
+from transform.graph.emit.rules import Target
+from transform.graph.emit.sizes import size_term
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Term, Words
-from transform.graph.simplify.flow import SMALL, Op, Size, Value
-from transform.graph.simplify.inference import dtype_name
+from transform.graph.passes.flow import Op, Value, dtype_name
 
 #: A constant up to this size has its numbers written in the code.
 _SPELLED_OUT = 8
-_MAX_LOOKED_BACK = 8
 _VAGUE = frozenset({"value", "left", "right", "parts", "operand"})
 
 
@@ -43,8 +44,9 @@ class Operands:
             return data
         if isinstance(data, Value):
             return self._tensor(data, name)
-        if isinstance(data, Size):
-            return self._size(data)
+        if isinstance(data, sympy.Basic):
+            self._require_tensors()
+            return size_term(self, data)
         if isinstance(data, slice):
             bounds = [self.apply("None") if part is None else part for part in (data.start, data.stop, data.step)]
             return Apply("slice", tuple(map(self.term, bounds, ("start", "stop", "step"))))
@@ -124,29 +126,6 @@ class Operands:
     def _require_tensors(self) -> None:
         if not self.target.spelling.has_tensors:
             raise MindportError(f"{self.target.name} can neither return a constant nor compute with a shape")
-
-    def _size(self, size: Size) -> Term:
-        self._require_tensors()
-        if size.kind == "counter":
-            return Read(size.operands[0])
-        if size.kind != "dim":
-            return self.apply(size_spelling(size.kind), *size.operands, name="size")
-        value, axis = self._nearest(size) or size.operands
-        return self.apply(f"xp.dim(a, {axis})", Read(value))
-
-    def _nearest(self, size: Size) -> tuple[Value, int] | None:
-        """A tensor on the way to this operator that has the dimension, by preference one with a variable anyway."""
-        found, op = None, self.op
-        for _ in range(_MAX_LOOKED_BACK):
-            value = next((v for v in op.inputs if v and not v.is_known and size in (v.shape or ())), None)
-            if value is None or value.shape is None:
-                break
-            if found is None or value.uses > 1 or value.source is None:
-                found = value, value.shape.index(size)
-            if value.uses > 1 or value.source is None or value.source.bodies:
-                break
-            op = value.source
-        return found
 
 
 def _is_literal(data: Any) -> bool:

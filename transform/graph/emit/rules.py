@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,6 +12,8 @@ import msgspec
 
 from transform.common.errors import MindportError
 from transform.common.paths import RULES
+from transform.graph.analysis.schemas import NEWEST, OLDEST, default_attributes
+from transform.graph.emit.rule_checks import misspelled
 from transform.graph.emit.templates import Primitive, Template, compile_template, names_in, parsed, spelled, substituted
 
 FOLDER = RULES / "onnx"
@@ -125,17 +128,50 @@ def rules() -> dict[str, Rule]:
     entries: dict[str, Any] = {}
     for path in sorted(FOLDER.glob("operators/*.toml")):
         entries |= _table(f"operators/{path.stem}")
+    return checked_rules(entries)
+
+
+def checked_rules(entries: dict[str, Any]) -> dict[str, Rule]:
+    """Raises NameError for a rule that names what does not exist."""
 
     def resolved(entry: dict[str, Any]) -> dict[str, Any]:
         base = resolved(entries[entry["like"]]) if "like" in entry else {}
         return base | entry | {"let": base.get("let", {}) | entry.get("let", {})}
 
-    return {kind: msgspec.convert(resolved(entry), Rule) for kind, entry in entries.items()}
+    in_code = {"xp", *(name for target in _table("targets").values() for name in target["imports"])}
+    for path in FOLDER.glob("helpers/**/*.py"):
+        in_code.update(getattr(node, "name", "") for node in ast.parse(path.read_bytes()).body)
+    found = {kind: msgspec.convert(resolved(entry), Rule) for kind, entry in entries.items()}
+    for kind, rule in found.items():
+        if unknown := _unknown_names(kind, rule, entries[kind], in_code):
+            raise NameError(f"the ONNX rule {kind} names what does not exist: {', '.join(sorted(unknown))}")
+    return found
+
+
+def _unknown_names(kind: str, rule: Rule, entry: dict[str, Any], in_code: set[str]) -> set[str]:
+    """An inherited let is only checked if the rule reads it: it may be about an input that this operator lacks."""
+    variables = {name.partition("=")[0].lstrip("*") for name in rule.inputs.split()}
+    variables.update(rule.let, rule.attributes, default_attributes(kind, NEWEST), default_attributes(kind, OLDEST))
+    forms = (*rule.forms, rule)
+    tests = {form.when for form in forms}
+    code = {
+        text for form in forms for text in (form.any, form.both, form.torch, form.mindspore, form.keras, form.caffe)
+    }
+    code.discard("")
+    tests.update(
+        rule.let[name] for name in _mentioned(rule.let, *tests, *code, *entry.get("let", ())) if name in rule.let
+    )
+    unknown = {name for text in tests | code for name in misspelled(text, variables, in_code, text not in tests)}
+    ignored = {name for form in (entry, *entry.get("forms", ())) for name in form.get("ignores", "").split()}
+    return unknown | (ignored - variables)
+
+
+def _mentioned(let: dict[str, str], *texts: str) -> frozenset[str]:
+    names = frozenset().union(*map(names_in, texts))
+    return names.union(*(_mentioned(let, let[name]) for name in names if name in let))
 
 
 @cache
 def mentions(kind: str, *texts: str) -> frozenset[str]:
     """The names that the expressions read, directly or through the rule's lets."""
-    let = rules()[kind].let
-    names = frozenset().union(*map(names_in, texts))
-    return names.union(*(mentions(kind, let[name]) for name in names if name in let))
+    return _mentioned(rules()[kind].let, *texts)

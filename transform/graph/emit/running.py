@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from transform.graph.simplify.flow import Array
+from transform.graph.passes.flow import Array
 from transform.harness.frameworks import adapter_for
 from transform.harness.frameworks.base import Tensors
 

@@ -15,7 +15,7 @@ from transform.graph.emit.blocks import block_of
 from transform.graph.emit.expressions import Resolver, assignment, bare, expression, sequence
 from transform.graph.emit.templates import Template
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Step, Term, reads_of, walk
-from transform.graph.simplify.flow import Value
+from transform.graph.passes.flow import Value
 from transform.syntax.nodes import Expression, code_of, comment_lines
 
 #: For the value that flows from one line to the next.

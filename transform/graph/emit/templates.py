@@ -47,27 +47,26 @@ class Template:
 
 
 @cache
+def tree_of(text: str) -> ast.Expression:
+    """An expression may take several lines."""
+    return ast.parse(f"({text}\n)", "<rule>", "eval")
+
+
+@cache
 def compiled(text: str) -> CodeType:
-    return compile(text.strip(), "<rule>", "eval")
+    return compile(tree_of(text), "<rule>", "eval")
 
 
 @cache
 def parsed(text: str) -> Expression:
-    tree: Expression = _double_quoted(cst.parse_expression(text.strip()))
-    return tree
-
-
-def _double_quoted(node: Any) -> Any:
-    if type(node) is cst.SimpleString and '"' not in node.value:
-        return cst.SimpleString(node.value.replace("'", '"'))
-    return with_children(node, _double_quoted)
+    return cst.parse_expression(ast.unparse(tree_of(text)))
 
 
 @cache
 def names_in(text: str) -> frozenset[str]:
     """The names that a rule's expression reads, also inside `code("...")`."""
     found: set[str] = set()
-    for node in ast.walk(ast.parse(text.strip(), mode="eval")):
+    for node in ast.walk(tree_of(text)):
         match node:
             case ast.Name(id=name):
                 found.add(name)
@@ -106,7 +105,7 @@ def compile_template(tree: Expression, variables: Container[str]) -> Template:
     def static(node: Expression, keyword: str | None, default: str | None = None) -> cst.Name:
         text = code_of(node)
         names = [part.id for part in ast.walk(ast.parse(text)) if isinstance(part, ast.Name) and part.id in variables]
-        name = keyword or next(iter(names), "value")
+        name = keyword or (node.attr.value if type(node) is cst.Attribute else next(iter(names), "value"))
         return hole(Hole(name, compiled(text), compiled(default) if default else None))
 
     def visit(node: Any, keyword: str | None = None) -> Any:

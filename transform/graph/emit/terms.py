@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from transform.graph.simplify.flow import Value
+from transform.graph.passes.flow import Value
 
 if TYPE_CHECKING:
     from transform.graph.emit.templates import Template

@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import accumulate
 
 import onnx_ir as ir
-from onnx_ir.passes import common as passes
 
 from transform.graph.analysis.affine import affine_of
-from transform.graph.analysis.facts import Facts
-from transform.graph.analysis.fixing import data_inputs
+from transform.graph.analysis.control import bodies
+from transform.graph.analysis.facts import Facts, data_inputs
 from transform.graph.analysis.nodes import UNNAMED, NodeView
 from transform.graph.inspection import costs
 from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics, TensorInfo, total
@@ -18,6 +17,7 @@ from transform.graph.inspection.memory import plan_memory, plan_size
 from transform.graph.io.nnef.lowering.builder import PACKED_BYTES
 from transform.graph.io.nnef.lowering.finishing import Names
 from transform.graph.io.reading import invalid_model_errors
+from transform.graph.passes.inlining import inline_functions
 from transform.graph.passes.quantised_operators import spell_out_quantised_operators
 
 #: These give the bytes of their input under another shape.
@@ -34,14 +34,10 @@ _DATA_INPUTS = {
 }
 
 
-def _bodies(node: ir.Node) -> list[ir.Graph]:
-    return [each.value for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
-
-
 def _read_by(node: ir.Node) -> list[ir.Value]:
     """Its inputs, and what its bodies take from around them."""
     values = list(filter(None, node.inputs))
-    for body in _bodies(node):
+    for body in bodies(node):
         inner = [*body.outputs, *(value for each in body for value in _read_by(each))]
         values += [value for value in inner if value.graph is not body]
     return values
@@ -49,7 +45,7 @@ def _read_by(node: ir.Node) -> list[ir.Value]:
 
 class _Analyser:
     def __init__(self, model: ir.Model) -> None:
-        self.facts, self._opset = Facts.of(model), model.opset_imports.get("", 0)
+        self.facts = Facts.of(model)
         #: What does not depend on the data, and so is computed before the model runs; with the weights that it is from.
         self._fixed: dict[ir.Value, list[ir.Value]] = {}
         self._counted: set[ir.Value] = set()
@@ -74,7 +70,7 @@ class _Analyser:
             for node, wanted in [(each.producer(), "QuantizeLinear"), *((x, "DequantizeLinear") for x in readers)]:
                 if node is None:
                     continue
-                if node.op_type == wanted and (affine := affine_of(NodeView(node, self.facts, self._opset))):
+                if node.op_type == wanted and (affine := affine_of(NodeView(node, self.facts))):
                     scales, zero_points = (tuple(x.ravel().tolist()) for x in (affine.scale, affine.zero_point))
                     return replace(info, scales=scales, zero_points=zero_points)
                 if node.op_type in (*_VIEWS, "Transpose", "MaxPool"):
@@ -90,7 +86,7 @@ class _Analyser:
         self._fixed |= {value: [value] for value in graph.initializers.values()}
         running = []
         for node in graph:
-            is_fixed = all(value in self._fixed for value in _read_by(node)) and not _bodies(node)
+            is_fixed = all(value in self._fixed for value in _read_by(node)) and not bodies(node)
             if node.op_type in ("Shape", "Size") or (is_fixed and not node.op_type.startswith("Random")):
                 # A model that is shared without its weights fills them with one number.
                 is_filled = node.op_type == "ConstantOfShape" and all(x and x.const_value for x in node.inputs)
@@ -110,10 +106,10 @@ class _Analyser:
 
     def _layer(self, node: ir.Node, inputs: list[ir.Value], outputs: list[ir.Value]) -> tuple[Layer, int | None]:
         """With the memory that the node's bodies need."""
-        view = NodeView(node, self.facts, self._opset)
+        view = NodeView(node, self.facts)
         parameters, weights = self._new_weights(node)
         macc, scratch = costs.macc(view), []
-        if inner := [self.graph(body, False) for body in _bodies(node)]:
+        if inner := [self.graph(body, False) for body in bodies(node)]:
             parameters = total([parameters, *(layer.parameters for layers, _ in inner for layer in layers)])
             weights = total([weights, *(layer.weights for layers, _ in inner for layer in layers)])
             scratch = [None if plan is None else plan_size(plan) for _, plan in inner]
@@ -212,8 +208,7 @@ def _fused_quantisation(nodes: list[ir.Node]) -> tuple[dict[ir.Value, ir.Value],
 @invalid_model_errors()
 def analyse(original: ir.Model) -> Analysis:
     model = original.clone()
-    if model.functions:
-        passes.InlinePass()(model)
+    inline_functions(model)
     spell_out_quantised_operators(model)
     # Layers are wired by their tensors' names, which inlining may repeat.
     names = Names()

@@ -11,6 +11,7 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
+from transform.graph.analysis.control import bodies
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -18,13 +19,15 @@ _STANDARD_DOMAINS = ("", "ai.onnx")
 logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
-def read_onnx(path: Path | str) -> ir.Model:
-    """The model, with its nodes in running order. External weights stay on disk until they are asked for."""
-    path = Path(path)
+def read_onnx(content: bytes, name: str, path: Path | None = None) -> ir.Model:
+    """The model, with its nodes in running order. External weights stay beside `path` until they are asked for."""
     try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
+        proto = onnx.ModelProto.FromString(content)
+        del content
         if not proto.HasField("graph") or not proto.graph.output or not proto.opset_import:
             raise MindportError("it is cut off, or is no ONNX model: it lacks a graph with outputs, or an opset")
+        for entry in (*proto.opset_import, *(each for function in proto.functions for each in function.opset_import)):
+            entry.domain = "" if entry.domain in _STANDARD_DOMAINS else entry.domain
         _check_calls(proto)
         for tensor in _tensors(proto):
             _check_tensor(tensor)
@@ -34,17 +37,15 @@ def read_onnx(path: Path | str) -> ir.Model:
             if not _is_in_order(graph, set()):
                 _sort(graph)
             _place_external_data(graph, path)
-    except OSError as error:
-        raise MindportError(f"{path}: {error.strerror or error}") from error
     except DecodeError as error:
-        raise MindportError(f"{path}: it is cut off, or is no ONNX model") from error
+        raise MindportError(f"{name}: it is cut off, or is no ONNX model") from error
     except (onnx.checker.ValidationError, ir.serde.SerdeError, ValueError, TypeError) as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        raise MindportError(f"{path}: it is not valid ONNX: {str(cause).strip()[:300]!r}") from error
+        raise MindportError(f"{name}: it is not valid ONNX: {str(cause).strip()[:300]!r}") from error
     except MindportError as error:
-        raise MindportError(f"{path}: {error}") from error
+        raise MindportError(f"{name}: {error}") from error
     return model
 
 
@@ -87,9 +88,7 @@ def _check_tensor(tensor: onnx.TensorProto) -> None:
 
 def _check_nodes(model: onnx.ModelProto) -> None:
     """ONNX's own checker copies the weights and refuses much that runtimes accept, so it only sees single nodes."""
-    versions = {
-        "" if entry.domain in _STANDARD_DOMAINS else entry.domain: entry.version for entry in model.opset_import
-    }
+    versions = {entry.domain: entry.version for entry in model.opset_import}
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, versions
     for node in _nodes(model.graph.node):
@@ -128,9 +127,8 @@ def _is_in_order(graph: ir.Graph, known: set[ir.Value]) -> bool:
 
     for node in graph:
         in_order &= all([is_ready(value) for value in node.inputs])  # noqa: C419 (every input is looked at)
-        for attribute in node.attributes.values():
-            if attribute.type == ir.AttributeType.GRAPH and attribute.value is not None:
-                in_order &= _is_in_order(attribute.value, known)
+        for body in bodies(node):
+            in_order &= _is_in_order(body, known)
         known.update(node.outputs)
     return all([is_ready(value) for value in graph.outputs]) and in_order  # noqa: C419
 
@@ -142,7 +140,7 @@ def _sort(graph: ir.Graph) -> None:
         raise MindportError("its graph has a cycle") from error
 
 
-def _place_external_data(graph: ir.Graph, path: Path) -> None:
+def _place_external_data(graph: ir.Graph, path: Path | None) -> None:
     for value in graph.initializers.values():
         if isinstance(value.const_value, ir.ExternalTensor):
             value.const_value = _placed(value.const_value, path)
@@ -154,9 +152,11 @@ def _place_external_data(graph: ir.Graph, path: Path) -> None:
                 _place_external_data(attribute.value, path)
 
 
-def _placed(tensor: ir.ExternalTensor, model: Path) -> ir.ExternalTensor:
+def _placed(tensor: ir.ExternalTensor, model: Path | None) -> ir.ExternalTensor:
     """Download caches link a model and its data into one store, so the folder behind the model's link counts too."""
     where = f"the external data {str(tensor.location)!r} of the tensor {tensor.name!r}"
+    if model is None:
+        raise MindportError(f"{where} is missing: a stream has no folder")
     location = Path(tensor.location)
     real = (model.parent / location).resolve()
     folders = [folder for folder in (model.parent.resolve(), model.resolve().parent) if real.is_relative_to(folder)]

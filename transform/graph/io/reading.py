@@ -2,11 +2,8 @@
 
 import codecs
 import graphlib
-import io
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias, cast
 
@@ -109,16 +106,13 @@ def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
         return _from_json(path.read_bytes(), str(path))
     if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"version ", b"# ")):
         raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
-    if path.stat().st_size >= large_onnx.LARGE_FILE:
-        # Whatever is unusual about the file, the ordinary way reads it or names the fault.
-        with suppress(MindportError, DecodeError, LookupError, TypeError, ValueError):
-            return _from_large_onnx(path)
-    return read_onnx(path)
-
-
-def _from_large_onnx(path: Path) -> ir.Model:
-    rest, weights = large_onnx.split_weights(path)
-    model = _from_onnx_stream(io.BytesIO(rest), str(path))
+    if path.stat().st_size < large_onnx.LARGE_FILE:
+        return read_onnx(path.read_bytes(), str(path), path)
+    try:
+        rest, weights = large_onnx.split_weights(path)
+    except (DecodeError, LookupError, TypeError, ValueError) as error:
+        raise MindportError(f"{path}: it is cut off, or is no ONNX model") from error
+    model = read_onnx(rest, str(path), path)
     for weight in weights:
         value = model.graph.initializers[weight.name or ""]
         value.const_value, value.shape = weight, ir.Shape(weight.shape.numpy())
@@ -132,7 +126,7 @@ def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bund
     whole = cast(IO[bytes], Rejoined(start, stream))
     if is_archive(start):
         return reader.archive(whole, name)
-    return _from_json(whole.read(), name) if is_json(start) else _from_onnx_stream(whole, name)
+    return _from_json(whole.read(), name) if is_json(start) else read_onnx(whole.read(), name)
 
 
 def is_json(start: bytes) -> bool:
@@ -144,15 +138,4 @@ def _from_json(content: bytes, name: str) -> ir.Model:
         proto = json_format.Parse(content.decode("utf-8-sig"), onnx.ModelProto())
     except (json_format.ParseError, ValueError, RecursionError) as error:
         raise MindportError(f"{name}: it is not an ONNX model in JSON: {str(error).splitlines()[0][:200]}") from None
-    return _from_onnx_stream(io.BytesIO(proto.SerializeToString()), name)
-
-
-def _from_onnx_stream(stream: IO[bytes], name: str) -> ir.Model:
-    with tempfile.TemporaryDirectory(prefix="mindport-") as folder:
-        copy = Path(folder, "model.onnx")
-        with copy.open("wb") as file:
-            shutil.copyfileobj(stream, file)
-        try:
-            return read_onnx(copy)
-        except MindportError as error:
-            raise MindportError(str(error).replace(str(copy), name)) from None
+    return read_onnx(proto.SerializeToString(), name)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from transform.graph.simplify.flow import Op, Value, constant, derived, made_by
+from transform.graph.passes.flow import Op, Value, constant, derived, made_by
 
 
 def fuse(op: Op) -> Op:

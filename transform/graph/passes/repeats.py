@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
-import onnx_ir as ir
 
 SHORTEST, LONGEST = 3, 400
 _SHORTEST_PART, _SHORTEST_MODULE = 8, 16
@@ -32,17 +31,6 @@ class Repeat:
 
     starts: tuple[int, ...]
     length: int
-
-
-def node_items(nodes: Sequence[ir.Node]) -> list[Item]:
-    """Nodes as steps. Leave Constant nodes out first: a constant counts as part of the node that reads it."""
-    items = []
-    for node in nodes:
-        given = [value for value in node.inputs if value is not None]
-        flowing = [value for value in given if ir.convenience.get_const_tensor(value) is None]
-        key = (node.domain, node.op_type, len(given))
-        items.append(Item(key, flowing, node.outputs, len(flowing) < len(given), (node.name or "").split("/")[:-1]))
-    return items
 
 
 def find_repeats(items: Sequence[Item], outputs: Collection[Hashable], hints: Sequence[int] = ()) -> list[Repeat]:

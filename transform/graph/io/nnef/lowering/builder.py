@@ -58,7 +58,7 @@ def dtype_of(value: ir.Value) -> ir.DataType:
 class Builder:
     def __init__(self, shared: Shared, is_tract: bool) -> None:
         self.shared, self.is_tract = shared, is_tract
-        self.facts = Facts({"": OPSET}, {}, strict=True)
+        self.facts = Facts({"": OPSET}, {})
         self.nodes: list[ir.Node] = []
         self.inputs: list[ir.Value] = []
         self.constants: list[ir.Value] = []
@@ -81,6 +81,11 @@ class Builder:
         name = f"{self.stem}_{op_type}" if op_type in ("QuantizeLinear", "DequantizeLinear") else self.stem
         node = ir.node(op_type, inputs, attributes, num_outputs=count, name=name)
         self.facts.visit(node)
+        if error := self.facts.errors.get(node):
+            shapes = ", ".join(f"{value.dtype}{value.shape}" for value in inputs if value)
+            raise MindportError(f"{op_type} does not fit {shapes}: {error}")
+        if (shape := node.outputs[0].shape) and any(isinstance(dim, int) and dim < 0 for dim in shape):
+            raise MindportError(f"the result would have the shape {shape}")
         first = inputs[0] if inputs else None
         arrays = [self.facts.constant(output) for output in node.outputs]
         weight = first.const_value if first is not None else None

@@ -8,7 +8,7 @@ import onnx
 import onnx_ir as ir
 
 from transform.common.errors import MindportError
-from transform.graph.analysis.facts import find_schema
+from transform.graph.analysis.schemas import find_schema
 from transform.graph.io.nnef.lowering.builder import FLOAT, INT64, OPSET, Builder, dtype_of
 
 ONNX_PREFIX = "onnx_"

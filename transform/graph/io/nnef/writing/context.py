@@ -11,6 +11,7 @@ import onnx_ir as ir
 from transform.graph.analysis.affine import Affine
 from transform.graph.analysis.facts import Facts
 from transform.graph.analysis.nodes import Dim, NodeView, Unknown
+from transform.graph.analysis.values import stored
 from transform.graph.io.nnef.lowering.builder import FLOAT, dtype_of
 from transform.graph.io.nnef.syntax import Expression, Name
 from transform.graph.io.nnef.writing.sheet import Sheet, Unsupported
@@ -101,7 +102,7 @@ class Translation:
             return sheet.array(weight.integers, weight.name), weight
         if (source := value.const_value) is not None and source.size > 1:
             dims = list(source.shape.numpy()) if shape is None else shape
-            return sheet.variable(name, lambda: _items(source), source.dtype.numpy(), dims, None)
+            return sheet.variable(name, stored(source).load, source.dtype.numpy(), dims, None)
         if (array := self.facts.constant(value)) is None:
             raise Unknown(f"{name!r} is not known")
         return sheet.array(array if shape is None else array.reshape(shape), name)
@@ -137,13 +138,6 @@ class Translation:
         end = next((i for i in range(shorter - start) if old[-1 - i] != new[-1 - i]), shorter - start)
         middle = self.sheet.sizes(new[start : len(new) - end])
         return self.sheet.call("reshape", tensor, shape=middle, axis_start=start, axis_count=len(old) - start - end)
-
-
-def _items(tensor: ir.TensorProtocol) -> np.ndarray:
-    if not isinstance(tensor, ir.ExternalTensor):
-        return tensor.numpy()
-    # A mapping of its own ends with the array, where the tensor's would keep every weight in memory.
-    return np.memmap(tensor.path, tensor.dtype.numpy(), "r", tensor.offset or 0, tensor.shape.numpy())
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 
-from transform.graph.analysis.facts import find_schema
+from transform.graph.analysis.schemas import find_schema
 from transform.graph.io.nnef.parser import parse_expression
 from transform.graph.io.nnef.registry import FOLDER as RULES_FOLDER
 from transform.graph.io.nnef.syntax import Binary, Call, Expression, Name

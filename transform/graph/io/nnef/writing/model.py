@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from transform.common.errors import MindportError
 from transform.graph.analysis.affine import Affine
+from transform.graph.analysis.control import bodies
 from transform.graph.analysis.dimensions import MALFORMED
 from transform.graph.analysis.facts import Facts
 from transform.graph.analysis.nodes import NodeView, Unknown
@@ -17,10 +18,18 @@ from transform.graph.io.nnef.packing import Files, write_tar
 from transform.graph.io.nnef.syntax import Assignment, Call, Expression, Name
 from transform.graph.io.nnef.writing import layers, layout, loops, quantised, resizing  # noqa: F401 (they register their rules)
 from transform.graph.io.nnef.writing.context import RULES, Step, Translation
-from transform.graph.io.nnef.writing.preparing import prepared
 from transform.graph.io.nnef.writing.sheet import TYPE_NAMES, Options, Sheet, Unsupported, generic_type
+from transform.graph.passes.inlining import expand_definition, fold_branch, inline_functions
+from transform.graph.passes.quantised_operators import spell_out_quantised_operators
 
 _MAX_LISTED = 12
+#: Constants of up to so many items are folded.
+_MAX_FOLDED = 1 << 28
+
+
+def _has_rule(node: ir.Node) -> bool:
+    more_outputs = node.op_type == "LayerNormalization" and len(node.outputs) > 1
+    return node.op_type in RULES and not more_outputs
 
 
 def _needed_nodes(graph: ir.Graph) -> list[ir.Node]:
@@ -28,8 +37,7 @@ def _needed_nodes(graph: ir.Graph) -> list[ir.Node]:
     for node in reversed(graph):
         if not needed.isdisjoint(node.outputs):
             nodes.append(node)
-            bodies = [each.value for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
-            for each in (node, *(inner for body in bodies for inner in body.all_nodes())):
+            for each in (node, *(inner for body in bodies(node) for inner in body.all_nodes())):
                 needed.update(filter(None, each.inputs))
     return nodes[::-1]
 
@@ -38,7 +46,6 @@ class _Writer:
     def __init__(self, model: ir.Model, facts: Facts, options: Options) -> None:
         self._model, self._facts, self._sheet = model, facts, Sheet(options)
         self._translation = Translation(self._sheet, facts, self._visit)
-        self._opset = model.opset_imports.get("", 0)
         #: Names that are kept for the graph's outputs.
         self._reserved: dict[ir.Value, Name] = {}
         self._submodels: dict[tuple[Any, ...], tuple[str, _Writer]] = {}
@@ -88,9 +95,7 @@ class _Writer:
                 sheet.need_tract(f"the symbolic size {str(symbol)!r}, which --shape can fix,")
                 sheet.symbols[symbol] = sheet.name(str(symbol))
         readers = [use.node for use in value.uses()]
-        affine = readers and quantised.sole_affine(
-            NodeView(readers[0], self._facts, self._opset), value, "DequantizeLinear"
-        )
+        affine = readers and quantised.sole_affine(NodeView(readers[0], self._facts), value, "DequantizeLinear")
         if affine or TYPE_NAMES[dtype] in ("f32", "i64", "bool"):
             call = Call(
                 "external", [], {"shape": sheet.sizes(dims)}, "scalar" if affine else generic_type(dtype.numpy())
@@ -141,7 +146,7 @@ class _Writer:
             return
         sheet = self._sheet
         sheet.stem = node.outputs[0].name or node.op_type
-        step = Step(node, self._facts, self._opset, translation)
+        step = Step(node, self._facts, translation)
         if node.domain == SUBMODEL_DOMAIN and node.op_identifier() in self._model.functions:
             affine, made = None, self._submodel(step)
         elif node.domain == "" and node.op_type in RULES:
@@ -202,5 +207,11 @@ def _packed(files: Files, compress: bool) -> Sequence[memoryview]:
 
 def nnef_files(model: ir.Model, options: Options) -> Files:
     """The model's files by name. The model itself is left as it was."""
-    copy, facts = prepared(model, RULES)
+    copy = model.clone()
+    inline_functions(copy, kept_domain=SUBMODEL_DOMAIN)
+    spell_out_quantised_operators(copy)
+    facts = Facts(copy.opset_imports, copy.functions, _MAX_FOLDED)
+    facts.rewrite = lambda view: fold_branch(view) or (not _has_rule(view.node) and expand_definition(view))
+    facts.run(copy.graph)
+    facts.rewrite = None
     return _Writer(copy, facts, options).files(copy.graph)

@@ -22,7 +22,7 @@ def sole_affine(view: NodeView, value: ir.Value, op_type: str) -> Affine | None:
     readers = [use.node for use in value.uses() if use.node.op_type != "Shape"]
     if value.is_graph_output() or not readers or any(node.op_type != op_type for node in readers):
         return None
-    first, *others = (affine_of(NodeView(node, view.facts, view.opset)) for node in readers)
+    first, *others = (affine_of(NodeView(node, view.facts)) for node in readers)
     return first if first and _is_simple(first) and all(each and each.same_as(first) for each in others) else None
 
 

@@ -1,36 +1,35 @@
-"""Operators and values, with all that is known about them before the model runs."""
+"""An analysed graph as fusing and the rules of rules/onnx/ see it. Nothing is inferred here."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx_ir as ir
+import sympy
+
+from transform.graph.analysis.nodes import Dim
+from transform.graph.analysis.schemas import NEWEST
 
 Array = Any
-NEWEST = onnx.defs.onnx_opset_version()
-#: Constants up to this many elements are worked out at once. Larger ones wait until they are written.
-SMALL = 4096
-#: Exporters write "to the end" as the largest 32-bit or 64-bit integer.
-ENDLESS = 2**31 - 2
+#: For each symbol, the first tensor and axis to have that size. A loop's counter has no axis.
+Holders = dict[Dim, tuple["Value", int | None]]
 
 
-@dataclass(frozen=True, slots=True)
-class Size:
-    """A Python number that only the running model knows, such as `x.shape[0] * 2`."""
-
-    #: "dim" (of a value, along an axis), "counter" (a loop's), or a key of [sizes] in rules/onnx/primitives.toml.
-    kind: str
-    operands: tuple[Any, ...]
-    is_natural: bool = True
-    #: How many dimensions and counters it is spelled with.
-    length: int = 1
+@cache
+def dtype_name(code: int | None) -> str | None:
+    """NumPy's name for one of ONNX's element types."""
+    if code == ir.DataType.STRING:
+        return "string"
+    return str(ir.DataType(code).numpy().name) if code and code in list(ir.DataType) else None
 
 
-Dimension = int | Size
+def dtype_code(name: str | None) -> int:
+    return next(int(code) for code in ir.DataType if dtype_name(code) == name)
 
 
 @dataclass(eq=False, slots=True)
@@ -38,20 +37,24 @@ class Value:
     name: str = ""
     #: NumPy's name for the element type.
     dtype: str | None = None
-    shape: tuple[Dimension, ...] | None = None
+    shape: tuple[Dim, ...] | None = None
     source: Op | None = None
     #: Gives the data of a constant.
     load: Callable[[], Array] | None = None
-    #: The elements, as ints and Sizes, of a value that is computed from shapes.
+    #: The elements, as ints and formulas, of a value that is computed from shapes; and whose shapes those are.
     sizes: Array | None = None
+    measured: tuple[Value, ...] = ()
     #: How many operators read more than its shape.
     uses: int = 1
     is_trainable: bool = False
-    #: How many operators `load` runs, and the one number that a constant is filled with.
-    cost: int = 0
+    #: Whether it is computed from weights in a way that must stay in the code, so that they can be trained.
+    follows_weights: bool = False
+    #: The one number that a constant is filled with.
     fill: Any = None
-    #: The type of a sequence or an optional.
-    container: onnx.TypeProto | None = None
+    #: A sequence or an optional.
+    is_container: bool = False
+    #: Symbols for the axes of a tensor whose rank is not known.
+    _axes: dict[Dim, int] = field(default_factory=dict)
 
     @property
     def rank(self) -> int | None:
@@ -84,12 +87,15 @@ class Value:
     def array(self) -> Array:
         return self.load() if self.load else self.sizes
 
-    def set_type(self, dtype: str | None, shape: Sequence[Dimension | None] | None) -> Value:
-        """Dimensions that are not known become symbols, which later values inherit."""
-        self.dtype, self.shape = dtype, None
-        if shape is not None:
-            self.shape = tuple(Size("dim", (self, axis)) if size is None else size for axis, size in enumerate(shape))
-        return self
+    def dim(self, axis: int) -> Dim:
+        if self.shape is not None:
+            return self.shape[axis]
+        symbol = sympy.Symbol(f"axis_{axis}_of_{id(self)}", integer=True, nonnegative=True)
+        self._axes[symbol] = axis
+        return symbol
+
+    def axis_of(self, size: Dim) -> int | None:
+        return self.shape.index(size) if self.shape and size in self.shape else self._axes.get(size)
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +110,7 @@ class Op:
     scope: str = ""
     #: If has the two branches; Loop has a body whose inputs and outputs are as in ONNX.
     bodies: list[Body] = field(default_factory=list)
+    holders: Holders = field(default_factory=dict)
 
     def input(self, place: int) -> Value | None:
         return self.inputs[place] if place < len(self.inputs) else None
@@ -121,6 +128,7 @@ class Body:
     inputs: list[Value]
     ops: list[Op] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+    holders: Holders = field(default_factory=dict)
 
 
 def constant(data: Any, dtype: str | None = None, name: str = "", is_trainable: bool = False) -> Value:

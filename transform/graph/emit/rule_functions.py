@@ -3,25 +3,30 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from transform.graph.simplify.flow import ENDLESS, Dimension, Size, Value, constant, derived
-from transform.graph.simplify.folding import on_sizes, python_slice
-from transform.graph.simplify.inference import dtype_name
+from transform.graph.analysis.dimensions import ENDLESS, same_padding
+from transform.graph.passes.flow import Value, constant, derived, dtype_name
 
 _MAX_TRACED = 60
-Pads = tuple[tuple[Dimension, ...], tuple[Dimension, ...]]
-FACTS: dict[str, Any] = {"inf": math.inf, "prod": math.prod, "np": np, "dtype_name": dtype_name, "constant": constant}
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+FUNCTIONS: dict[str, Any] = {
+    "inf": math.inf,
+    "prod": math.prod,
+    "np": np,
+    "dtype_name": dtype_name,
+    "constant": constant,
+}
 
 
-def _fact(function: Callable[..., Any]) -> Any:
-    FACTS[function.__name__] = function
+def _offered(function: _Function) -> _Function:
+    FUNCTIONS[function.__name__] = function
     return function
 
 
-@_fact
+@_offered
 def plain(number: Any) -> Any:
     """A Python number, with no more digits than its type holds."""
     if isinstance(number, np.floating):
@@ -31,34 +36,34 @@ def plain(number: Any) -> Any:
     return number.item() if isinstance(number, np.generic) else number
 
 
-@_fact
+@_offered
 def known(value: Value | None) -> tuple[Any, ...] | None:
     """The elements of a constant."""
     return tuple(map(plain, value.array.reshape(-1))) if value and value.is_const else None
 
 
-@_fact
+@_offered
 def squash(sizes: Sequence[Any]) -> Any:
     """One number where all are the same, as layers accept it."""
     return sizes[0] if len(set(sizes)) == 1 else tuple(sizes)
 
 
-@_fact
+@_offered
 def is_fixed(*sizes: Any) -> bool:
     return all(isinstance(size, int) for size in sizes)
 
 
-@_fact
+@_offered
 def permuted(weight: Value, *order: int) -> Value:
     return derived(weight, lambda array: array.transpose(order))
 
 
-@_fact
+@_offered
 def reshaped(weight: Value | None, *shape: int) -> Value | None:
     return weight and derived(weight, lambda array: array.reshape(shape))
 
 
-@_fact
+@_offered
 def filled(like: Value, number: float) -> Value:
     return constant(np.full(like.shape or (), number), like.dtype)
 
@@ -74,26 +79,7 @@ def _gates(weight: Value, direction: int, order: Sequence[int], half: int | None
     return derived(weight, arranged)
 
 
-@_fact
-def window_pads(
-    x: Value, kernel: Sequence[int], strides: Sequence[int], gaps: Sequence[int], pads: Any, auto_pad: str
-) -> Pads:
-    """The padding before and after each spatial axis."""
-    rank = len(kernel)
-    if not auto_pad.startswith("SAME"):
-        pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
-        return tuple(pads[:rank]), tuple(pads[rank:])
-    subtract, sizes = on_sizes("Sub"), x.shape[2:] if x.shape else [Size("dim", (x, 2 + axis)) for axis in range(rank)]
-    small, large = [], []
-    for size, width, stride, gap in zip(sizes, kernel, strides, gaps, strict=True):
-        spare = on_sizes("Mod")(subtract(size, 1), stride) if stride > 1 else 0
-        total = on_sizes("Max")(subtract((width - 1) * gap, spare), 0)
-        small.append(on_sizes("FloorDiv")(total, 2))
-        large.append(subtract(total, small[-1]))
-    return (tuple(small), tuple(large)) if auto_pad == "SAME_UPPER" else (tuple(large), tuple(small))
-
-
-@_fact
+@_offered
 def last_first(before: Sequence[Any], after: Sequence[Any]) -> tuple[Any, ...]:
     """Padding as torch and MindSpore take it: pairs from the last axis back, as far as there is any."""
     pairs = list(zip(before, after, strict=True))
@@ -102,26 +88,26 @@ def last_first(before: Sequence[Any], after: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(amount for pair in reversed(pairs) for amount in pair)
 
 
-@_fact
+@_offered
 def pairs(before: Sequence[Any], after: Sequence[Any], leading: int = 0) -> tuple[Any, ...]:
     return ((0, 0),) * leading + tuple(zip(before, after, strict=True))
 
 
-@_fact
+@_offered
 def along(axis: int, item: Any) -> list[Any]:
     """The index that applies the item to one axis."""
     everything = slice(None)
     return [*[everything] * axis, item] if axis >= 0 else [..., item, *[everything] * (-axis - 1)]
 
 
-@_fact
+@_offered
 def slices(x: Value, starts: Any, ends: Any, axes: Any, steps: Any) -> list[Any]:
     assert x.shape is not None
     index = [slice(None)] * len(x.shape)
     for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
         axis, step = axes[place] if axes else place, steps[place] if steps else 1
-        if is_fixed(start):
-            start = python_slice(start, end, step, x.shape[axis]).start
+        if step < 0 and is_fixed(start, x.shape[axis]) and start < -x.shape[axis]:
+            start = 0  # ONNX takes the first element, where Python finds nothing.
         start = None if start == (0 if step > 0 else -1) else start
         end = None if is_fixed(end) and (end >= ENDLESS if step > 0 else end <= -ENDLESS) else end
         index[axis] = slice(start, end, None if step == 1 else step)
@@ -132,26 +118,23 @@ def slices(x: Value, starts: Any, ends: Any, axes: Any, steps: Any) -> list[Any]
     )
 
 
-@_fact
+@_offered
 def new_shape(x: Value, sizes: Sequence[Any], allowzero: int) -> tuple[Any, ...]:
     """A zero copies the input's size. A batch of one is left open, so that the code takes other batches too."""
-    shape: list[Any] = [
-        (x.shape[axis] if x.shape else Size("dim", (x, axis))) if size == 0 and not allowzero else size
-        for axis, size in enumerate(sizes)
-    ]
+    shape = [x.dim(axis) if size == 0 and not allowzero else size for axis, size in enumerate(sizes)]
     if x.shape and len(shape) > 1 and x.shape[0] == shape[0] == 1 and is_fixed(*shape) and min(shape) > 0:
         shape[0] = -1
     return tuple(shape)
 
 
-@_fact
+@_offered
 def scaled(weight: Value, factor: float) -> Value:
     if factor == 1:
         return weight
     return replace(weight, load=lambda: weight.array * np.array(factor, weight.dtype))
 
 
-@_fact
+@_offered
 def channel_vector(value: Value, x: Value) -> Value | None:
     """The constant as a vector, if it broadcasts as one number for each channel of x."""
     if not value.is_const or value.shape is None or x.shape is None or len(x.shape) < max(len(value.shape), 2):
@@ -160,12 +143,12 @@ def channel_vector(value: Value, x: Value) -> Value | None:
     return derived(value, np.ravel) if shape[1] == value.count == x.shape[1] else None
 
 
-@_fact
+@_offered
 def integer_range(dtype: str) -> tuple[int, int]:
     return (0, 1) if dtype == "bool" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
-@_fact
+@_offered
 def recurrent_weights(w: Value, r: Value, b: Value | None, order: Sequence[int]) -> dict[str, Value]:
     assert w.shape
     found = {}
@@ -177,38 +160,89 @@ def recurrent_weights(w: Value, r: Value, b: Value | None, order: Sequence[int])
     return found
 
 
-@_fact
-def transposed_pads(
-    x: Value, kernel: Any, strides: Any, gaps: Any, pads: Any, auto_pad: str, extra: Any, size: Any
-) -> Pads:
-    """What is cut from each end of a transposed convolution."""
-    if not size and not auto_pad.startswith("SAME"):
-        return window_pads(x, kernel, strides, gaps, pads, auto_pad)  # type: ignore[no-any-return]
-    totals = [
-        (width - 1) * gap + 1 + more - step for width, gap, more, step in zip(kernel, gaps, extra, strides, strict=True)
-    ]
-    if size:
-        lengths: Any = (x.shape or ())[2:]
-        wanted = size[-len(kernel) :]
-        totals = [
-            total + step * n - goal for total, step, n, goal in zip(totals, strides, lengths, wanted, strict=True)
-        ]
-    before = [max(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0) for total in totals]
-    return tuple(before), tuple(total - first for total, first in zip(totals, before, strict=True))
+@_offered
+class Window:
+    """How a convolution or a pool moves over x, in the spellings that layers take."""
+
+    def __init__(self, x: Value, kernel: Sequence[int], strides: Any, dilations: Any, pads: Any, auto_pad: str) -> None:
+        self._x, self._auto_pad, self.kernel, self.rank = x, auto_pad, kernel, len(kernel)
+        self.steps, self.gaps = strides or (1,) * self.rank, dilations or (1,) * self.rank
+        self.kernel_size, self.stride, self.dilation = squash(kernel), squash(self.steps), squash(self.gaps)
+        self._spans = [(width - 1) * gap + 1 for width, gap in zip(kernel, self.gaps, strict=True)]
+        pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * self.rank
+        self.before, self.after = tuple(pads[: self.rank]), tuple(pads[self.rank :])
+        if auto_pad.startswith("SAME"):
+            small, large = self._halves()
+            self.before, self.after = (small, large) if auto_pad == "SAME_UPPER" else (large, small)
+
+    def _halves(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        sides = enumerate(zip(self._spans, self.steps, strict=True), 2)
+        totals = [same_padding(self._x.dim(axis), span, step) for axis, (span, step) in sides]
+        return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+
+    @property
+    def amounts(self) -> tuple[Any, ...]:
+        return last_first(self.before, self.after)
+
+    @property
+    def margins(self) -> tuple[Any, ...]:
+        return pairs(self.before, self.after)
+
+    @property
+    def is_padded(self) -> bool:
+        return any(amount != 0 for amount in (*self.before, *self.after))
+
+    @property
+    def is_even(self) -> bool:
+        """Whether a layer can do the padding itself."""
+        return self.before == self.after and is_fixed(*self.before) and min(self.before) >= 0
+
+    @property
+    def padding(self) -> Any:
+        return squash(self.before) if self.is_even else 0
+
+    @property
+    def each_side(self) -> Any:
+        return squash([amount for pair in self.margins for amount in pair]) if self.is_even else 0
+
+    @property
+    def keras_padding(self) -> str:
+        return "same" if self.is_padded and (self.before, self.after) == self._halves() else "valid"
+
+    @property
+    def is_plain_pool(self) -> bool:
+        return self._x.is_float and self.dilation == 1 and self.rank <= 3
+
+    @property
+    def is_even_pool(self) -> bool:
+        is_even = self.is_plain_pool and self.is_even
+        return is_even and all(2 * pad <= width for pad, width in zip(self.before, self.kernel, strict=True))
+
+    def transposed(self, extra: Sequence[int], size: Sequence[int] | None) -> "Window":
+        """That of a transposed convolution, whose padding is what is cut from each end."""
+        if size or self._auto_pad.startswith("SAME"):
+            totals = [span + more - step for span, more, step in zip(self._spans, extra, self.steps, strict=True)]
+            for axis, goal in enumerate((size or ())[-self.rank :]):
+                totals[axis] += self.steps[axis] * self._x.dim(2 + axis) - goal
+            is_upper = self._auto_pad == "SAME_UPPER"
+            self.before = tuple(max(total // 2 if is_upper else total - total // 2, 0) for total in totals)
+            self.after = tuple(total - first for total, first in zip(totals, self.before, strict=True))
+        return self
+
+    def caffe_size(self, result: Value) -> tuple[int | None, ...]:
+        """The height and width to crop Caffe's pooling to, as it rounds up. None where it gives no more."""
+        assert self.is_plain_pool and self.rank == 2
+        sizes = []
+        for axis, (width, step, pad) in enumerate(zip(self.kernel, self.steps, self.before, strict=True), 2):
+            size, wanted = int(self._x.dim(axis)), int(result.dim(axis))
+            count = math.ceil((size + 2 * pad - width) / step) + 1
+            count -= any(self.before) and (count - 1) * step >= size + pad
+            assert count >= wanted
+            sizes.append(wanted if count > wanted else None)
+        return tuple(sizes)
 
 
-@_fact
-def caffe_surplus(x: Value, result: Value, kernel: Any, strides: Any, pads: Any) -> tuple[int, ...] | None:
-    """How many more rows and columns Caffe's pooling gives, as it rounds up. None if it gives too few."""
-    sizes: Any = zip((x.shape or ())[2:], (result.shape or ())[2:], kernel, strides, pads, strict=True)
-    surplus = []
-    for size, wanted, width, stride, pad in sizes:
-        count = math.ceil((size + 2 * pad - width) / stride) + 1
-        surplus.append(count - (any(pads) and (count - 1) * stride >= size + pad) - wanted)
-    return tuple(surplus) if min(surplus) >= 0 else None
-
-
-@_fact
+@_offered
 def resized_shape(x: Value, scales: Sequence[float] | None, sizes: Value | None) -> tuple[Any, ...] | None:
     """The height and width after a Resize that changes nothing else, where no rounding is needed to find them."""
     assert x.shape
@@ -216,16 +250,16 @@ def resized_shape(x: Value, scales: Sequence[float] | None, sizes: Value | None)
         return tuple(sizes.array[2:].tolist()) if sizes.is_known and tuple(sizes.array[:2]) == x.shape[:2] else None
     if not scales or scales[:2] != (1, 1) or any(scale % 1 for scale in scales):
         return None
-    return tuple(on_sizes("Mul")(size, int(scale)) for size, scale in zip(x.shape[2:], scales[2:], strict=True))
+    return tuple(size * int(scale) for size, scale in zip(x.shape[2:], scales[2:], strict=True))
 
 
-@_fact
+@_offered
 def is_whole_multiple(x: Value, scales: Sequence[float] | None, size: Sequence[Any]) -> bool:
     old: Any = (x.shape or ())[2:]
     return bool(scales) or (is_fixed(*old, *size) and not any(new % n for new, n in zip(size, old, strict=True)))
 
 
-@_fact
+@_offered
 def is_masked(x: Value) -> bool:
     """Whether a mask that may hold minus infinity was applied to x just before."""
     waiting = [(x, False)]
@@ -243,3 +277,11 @@ def is_masked(x: Value) -> bool:
             is_term = is_term or value.source.kind in ("Add", "Where")
             waiting += [(part, is_term) for part in value.source.inputs if part and part.is_float]
     return False
+
+
+@_offered
+def repeats_pixels(coordinates: str, rounding: str) -> bool:
+    """Whether nearest resizing by a whole factor repeats each pixel that many times."""
+    if coordinates == "asymmetric":
+        return rounding in ("floor", "legacy")
+    return coordinates == "half_pixel" and rounding.startswith("round")
