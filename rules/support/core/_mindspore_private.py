@@ -131,6 +131,11 @@ def _pre_hook_table(cell: nn.Cell) -> dict[int, Any]:
 
 
 @_private_api
+def _hook_table(cell: nn.Cell) -> Any:
+    return cell._forward_hook
+
+
+@_private_api
 def _start_sequence(sequence: nn.SequentialCell) -> None:
     sequence._is_dynamic_name = []
 

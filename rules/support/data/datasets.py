@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from mindspore import Tensor
 
-from .samplers import _draws_of
+from ..runtime.generators import _generator_or_default
 
 _Sample = TypeVar("_Sample")
 
@@ -109,5 +109,5 @@ def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) ->
             warnings.warn("one of the splits is empty", stacklevel=2)
     if sum(counts) != total or min(counts) < 0:
         raise ValueError(f"the lengths {list(lengths)} do not split a dataset of {total}")
-    order = _draws_of(generator).permutation(total).tolist()
+    order = _generator_or_default(generator)._permutation(total)
     return [Subset(dataset, order[end - count : end]) for count, end in zip(counts, itertools.accumulate(counts))]

@@ -15,9 +15,10 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
+from ..runtime.generators import _generator_or_default
 from ..tensor.joining import stack
 from .datasets import IterableDataset, _plain_index, _Sample
-from .samplers import BatchSampler, RandomSampler, SequentialSampler, _draws_of, _in_batches
+from .samplers import BatchSampler, RandomSampler, SequentialSampler, _in_batches
 
 
 def _like_container(model: Any, parts: Any) -> Any:
@@ -202,8 +203,9 @@ class DataLoader(Generic[_Sample]):
         self._workers: list[_LoaderWorker] = []
 
     def __iter__(self) -> _LoaderPass:
-        if self.num_workers and not (self.persistent_workers and self._workers):
-            seed, count = int(_draws_of(self.generator).integers(2**62)), self.num_workers
+        if not (self.persistent_workers and self._workers):
+            # PyTorch draws the workers' seed even if there are none, and the shuffle comes after it.
+            seed, count = _generator_or_default(self.generator)._new_seed(), self.num_workers
             self._workers = [_LoaderWorker(number, count, seed + number, self.dataset) for number in range(count)]
             if self.worker_init_fn:
                 for worker in self._workers:

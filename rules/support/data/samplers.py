@@ -1,41 +1,19 @@
-"""The samplers of torch.utils.data, and the generator that seeds them."""
+"""The samplers of torch.utils.data."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from mindspore import Tensor, communication
 
-from ..tensor.sampling import _numpy_generator
+from ..runtime.generators import RandomGenerator, _generator_or_default
+from ..tensor.sampling import multinomial
 
 _Index = TypeVar("_Index")
-
-
-class RandomGenerator:
-    """A stream of random numbers for loaders, samplers and splits. Operators do not draw from it."""
-
-    def __init__(self, device: Any = None) -> None:
-        self.manual_seed(0)
-
-    def manual_seed(self, seed: int) -> RandomGenerator:
-        self._seed = int(seed) % 2**64
-        self.draws = np.random.default_rng(self._seed)
-        return self
-
-    def seed(self) -> int:
-        return self.manual_seed(secrets.randbits(63)).initial_seed()
-
-    def initial_seed(self) -> int:
-        return self._seed
-
-
-def _draws_of(generator: Any) -> Any:
-    return _numpy_generator() if generator is None else generator.draws
 
 
 def _positive_count(name: str, count: Any) -> int:
@@ -83,11 +61,16 @@ class RandomSampler(Sampler[int]):
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
-        draws, size, wanted = _draws_of(self.generator), len(self.data_source), self.num_samples
+        generator, size, wanted = self.generator, len(self.data_source), self.num_samples
+        if generator is None:
+            generator = RandomGenerator().manual_seed(_generator_or_default(None)._new_seed())
+        # Draws are made when PyTorch makes them, which decides what the next pass gets.
         if self.replacement:
-            return iter(draws.integers(size, size=wanted).tolist())
-        rounds = [draws.permutation(size) for _ in range(math.ceil(wanted / size))]
-        return iter(np.concatenate(rounds)[:wanted].tolist())
+            for start in range(0, wanted, 32):
+                yield from generator._integers(0, size, (min(32, wanted - start),)).tolist()
+        else:
+            for start in range(0, wanted + 1, size):
+                yield from generator._permutation(size)[: wanted - start]
 
     def __len__(self) -> int:
         return self.num_samples
@@ -98,7 +81,8 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[at] for at in _draws_of(self.generator).permutation(len(self.indices)).tolist())
+        for place in _generator_or_default(self.generator)._permutation(len(self.indices)):
+            yield self.indices[place]
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -112,8 +96,7 @@ class WeightedRandomSampler(Sampler[int]):
         self.replacement, self.generator = replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        weights, draws = self.weights.asnumpy(), _draws_of(self.generator)
-        return iter(draws.choice(len(weights), self.num_samples, self.replacement, weights / weights.sum()).tolist())
+        yield from multinomial(self.weights, self.num_samples, self.replacement, generator=self.generator).tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -154,9 +137,9 @@ class DistributedSampler(Sampler[int]):
         self.total_size = self.num_samples * num_replicas
 
     def __iter__(self) -> Iterator[int]:
-        order = np.arange(len(self.dataset))
+        order = list(range(len(self.dataset)))
         if self.shuffle:
-            np.random.default_rng((self.seed + self.epoch) % 2**64).shuffle(order)
+            order = RandomGenerator().manual_seed(self.seed + self.epoch)._permutation(len(order))
         return iter(np.resize(order, self.total_size)[self.rank :: self.num_replicas].tolist())
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ from mindspore import Tensor, nn, ops
 
 from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
+from .generators import _SEEDED_GENERATOR, RandomGenerator
 
 
 class Device(str):
@@ -174,10 +175,12 @@ def iinfo(type: Any) -> Any:
     return np.iinfo(_numpy_dtype(_dtype_in(type)))
 
 
-def manual_seed(seed: int) -> None:
+def manual_seed(seed: int) -> RandomGenerator:
     """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
     ms.set_seed(int(seed) % 2**32)
     ms.manual_seed(int(seed))
+    _SEEDED_GENERATOR[:] = [RandomGenerator().manual_seed(seed)]
+    return _SEEDED_GENERATOR[0]
 
 
 def no_devices() -> int:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any
 
 import mindspore as ms
@@ -33,7 +34,25 @@ class _GradMode:
             with _GradMode(self._enabled):
                 return function(*args, **kwargs)
 
-        return in_mode
+        @functools.wraps(function)
+        def steps_in_mode(*args: Any, **kwargs: Any) -> Any:
+            return (yield from self._resumed(function(*args, **kwargs)))
+
+        return steps_in_mode if inspect.isgeneratorfunction(function) else in_mode
+
+    def _resumed(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """The mode holds while the generator runs, and not while its consumer does."""
+        resume: Any = functools.partial(steps.send, None)
+        while True:
+            try:
+                with _GradMode(self._enabled):
+                    item = resume()
+            except StopIteration as end:
+                return end.value
+            try:
+                resume = functools.partial(steps.send, (yield item))
+            except BaseException as error:
+                resume = functools.partial(steps.throw, error)
 
 
 def is_grad_enabled() -> bool:

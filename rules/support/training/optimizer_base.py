@@ -186,34 +186,3 @@ def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) ->
     with _GradMode(False):
         for weight in _with_gradients(parameters):
             set_grad(weight, grad_of(weight).clamp(-float(clip_value), float(clip_value)))
-
-
-class GradScaler:
-    """Converted code runs in full precision, so there is nothing to scale."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    def scale(self, outputs: Any) -> Any:
-        return outputs
-
-    def unscale_(self, optimizer: Optimizer) -> None:
-        pass
-
-    def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
-        return optimizer.step(*args, **kwargs)
-
-    def update(self, new_scale: Any = None) -> None:
-        pass
-
-    def get_scale(self) -> float:
-        return 1.0
-
-    def is_enabled(self) -> bool:
-        return False
-
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        pass
