@@ -80,6 +80,7 @@ class Helper:
 
     # Gaps, and receivers of unknown kind.
     TODO: Final = "todo"
+    PATTERN: Final = "pattern"
     BOUND_METHOD: Final = "bound_method"
     # Cells.
     FOLLOWS_PARENT_MODE: Final = "follows_parent_mode"
@@ -118,3 +119,4 @@ class Helper:
     CALLER: Final = "_caller"
     GETTER: Final = "_getter"
     NAMESPACE: Final = "_names"
+    IMPORTER: Final = "importer"

@@ -15,6 +15,7 @@ from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
 from transform.source.passes.clean_up import clean_up
+from transform.source.passes.exports import keep_exports
 from transform.source.passes.fold_constants import fold_constants
 from transform.source.passes.helpers import helpers_used
 from transform.source.passes.imports import namespaces_in, rewrite_imports
@@ -29,7 +30,7 @@ from transform.syntax.tree import Index, Node
 Pass = Callable[[RewriteContext, cst.Module], cst.Module]
 
 #: Analysis comes before them, and the imports after: those follow from the last one's tree.
-PASSES: tuple[Pass, ...] = (fold_constants, start_recording, lower, clean_up)
+PASSES: tuple[Pass, ...] = (fold_constants, keep_exports, start_recording, lower, clean_up)
 
 
 @dataclass(frozen=True)

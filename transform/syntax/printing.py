@@ -25,6 +25,8 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     try:
         native_tree(checked) if parsed.native_tree else cst.parse_module(checked)
     except (SyntaxError, cst.ParserSyntaxError) as error:
+        if getattr(error, "msg", None) == "too many nested parentheses":  # a chain of methods has become calls
+            raise SourceError("MP003", "the converted code would be nested more deeply than Python allows") from error
         raise SourceError("MP009", f"the converted code would not parse: {error}") from error
     return text
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
+import types
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 
@@ -44,13 +47,35 @@ def todo(api: str, defer: int = 0) -> Any:
     return _Gap(api, defer)
 
 
+def pattern(api: Any) -> Any:
+    """Holds what a `case` compares with. For a gap that is a class which nothing matches, since nothing made one."""
+    return types.SimpleNamespace(value=type("Unported", (), {}) if isinstance(api, _Gap) else api)
+
+
 def _names(namespace: str, members: dict[str, Any]) -> Any:
     """A module of PyTorch as a value, for code such as `getattr(nn, name)`."""
 
-    class Names:
-        def __getattr__(self, name: str) -> Any:
-            raise AttributeError(f"{namespace}.{name} does not exist, or has no MindSpore mapping")
+    def missing(name: str) -> NoReturn:
+        raise AttributeError(f"{namespace}.{name} does not exist, or has no MindSpore mapping")
 
-    names = Names()
-    vars(names).update(members)
-    return names
+    names = type("Names", (types.ModuleType,), {"__getattr__": staticmethod(missing), "__all__": list(members)})
+    module = names(namespace)
+    vars(module).update(members)
+    return module
+
+
+def importer(library: Any) -> Callable[..., Any]:
+    """`importlib.import_module`, in which the names of the library's modules give their twins."""
+
+    def import_module(name: str, package: str | None = None) -> Any:
+        top, *steps = name.split(".")
+        if top != library.__name__:
+            return importlib.import_module(name, package)
+        found = library
+        for step in steps:
+            if not hasattr(found, step):
+                raise ModuleNotFoundError(f"{name} does not exist, or has no MindSpore mapping", name=name)
+            found = getattr(found, step)
+        return found
+
+    return import_module

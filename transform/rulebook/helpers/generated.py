@@ -20,17 +20,33 @@ def namespace_name(namespace: str) -> str:
     return f"{namespace.replace('.', '_')}_names"
 
 
+def package_name(namespace: str) -> str:
+    """The same with the namespaces below it, which takes many more helpers."""
+    return f"{namespace.replace('.', '_')}_package"
+
+
+def has_members(namespace: str, book: RuleBook) -> bool:
+    """Whether it is a namespace in which, or below which, anything has a mapping as a value."""
+    rules = (rule for name, rule in book.rules.items() if name.startswith(f"{namespace}."))
+    is_namespace = book.is_namespace(namespace)
+    return is_namespace and (any(rule.value or rule.twin for rule in rules) or bool(_members_of(namespace, book)))
+
+
 def generated_text(name: str, book: RuleBook) -> str | None:
     prefix, _, member = name.partition("_")
     if prefix in _FACTORIES:
         arguments = _twins_of(member, book)
         return f'{name} = {_FACTORIES[prefix]}("{member}", {", ".join(arguments)})\n' if arguments else None
-    if not name.endswith(namespace_name("")):
+    if not name.endswith((namespace_name(""), package_name(""))):
         return None
-    namespace = next((api for api in book.namespaces if namespace_name(api) == name), None)
+    namespace = next((api for api in book.namespaces if name in (namespace_name(api), package_name(api))), None)
     if namespace is None:
         return None
-    lines = "".join(f'        "{member}": {text},\n' for member, text in _members_of(namespace, book))
+    members = dict(_members_of(namespace, book))
+    if name == package_name(namespace):
+        below = (api for api in sorted(book.namespaces) if api.rpartition(".")[0] == namespace)
+        members = {api.rpartition(".")[2]: package_name(api) for api in below if has_members(api, book)} | members
+    lines = "".join(f'        "{member}": {text},\n' for member, text in members.items())
     return f'{name} = {Helper.NAMESPACE}(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
 
 

@@ -53,6 +53,8 @@ class RewriteContext:
     #: can then never run.
     folded: dict[Node, Expression] = field(default_factory=dict)
     dead: set[Node] = field(default_factory=set)
+    #: What stays bound to the name of an import that goes.
+    rebound: dict[Node, Expression] = field(default_factory=dict)
     #: From lowering: what each node has become, if it has changed.
     lowered: dict[Node, Replacement] = field(default_factory=dict)
     #: The statements that rewrites have put before and after another.

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from transform.rulebook.helpers.generated import namespace_name
+from transform.rulebook.helpers.generated import has_members, namespace_name
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.rulebook.structural import Native
 from transform.source.analysis.result import Use
@@ -55,11 +55,13 @@ def _in_annotation(context: RewriteContext, node: Node) -> bool:
 
 def _namespace(context: RewriteContext, original: Expression, node: Expression, use: Use) -> Expression:
     parent, target = context.index.parent[original], context.book.target
-    if context.analysis.value(original).aliased and type(parent) is not cst.Arg:
+    if context.analysis.value(original).aliased and type(parent) not in (cst.Arg, cst.Attribute):
         return node
     is_alias = type(parent) is cst.Assign and all(type(part.target) is cst.Name for part in parent.targets)
     # Whatever is reached through an alias is rewritten where it is used.
     if (is_alias and use.api not in context.analysis.ambiguous_imports) or type(parent) is cst.Comparison:
         return context.namespace(target.modules.get(use.api, target.top_namespace))
+    if not has_members(use.api, context.book):
+        return node if use.gap else gap(context, original, use)
     context.converted[use.api] += 1
     return context.helper(namespace_name(use.api))

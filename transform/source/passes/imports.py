@@ -8,11 +8,9 @@ import libcst as cst
 
 from transform.rulebook.structural import PYTORCH, SUPPORT
 from transform.source.analysis.flow.imports import bound_name, source_of
-from transform.source.analysis.result import Use
 from transform.source.editing.comments import close_up
 from transform.source.editing.context import RewriteContext
-from transform.source.editing.references import reference
-from transform.syntax.nodes import comment_lines, comments_in, literal_of, path_of
+from transform.syntax.nodes import comment_lines, comments_in, path_of
 from transform.syntax.tree import Index, Node, Replacement, descendants
 
 Import = cst.Import | cst.ImportFrom
@@ -27,27 +25,36 @@ def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
     }
     index = context.index.of_edited(tree, with_all_statements=True)
     needs = namespaces_in(context, index.all(cst.Name))
-    for node, statements in remains.items():
-        names = [part for statement in statements for part in descendants(statement) if type(part) is cst.Name]
-        needs += [(name, node) for name, _ in namespaces_in(context, names)]
+    for alias, value in context.rebound.items():
+        names = [part for part in descendants(value) if type(part) is cst.Name]
+        needs += [(name, parents[alias]) for name, _ in namespaces_in(context, names)]
     local, top = _place(context, index, list(remains), needs)
     if not remains and not top:
         return tree
 
-    anchors = [node for node in remains if not index.enclosing(node, cst.FunctionDef)]
-    first = min((list[Node](tree.body).index(index.top_statement(node)) for node in anchors), default=None)
+    unserved = top.difference(*local.values())
+    first = _first_import(index, list(remains), [node for name, node in needs if name in unserved])
 
     def edit(original: Node, node: Node) -> Replacement:
         if original in remains:
             return remains[original]
         if isinstance(original, Line) and isinstance(node, Line) and node is not original:
-            needed = {name for part in original.body for name in local.get(part, ())}
-            return _line(original, node, _import_lines(context, needed))
+            namespaces = {name for part in original.body for name in local.get(part, ())}
+            return _line(original, node, _import_lines(context, namespaces))
         if isinstance(node, cst.Module):
             return close_up(_with_top_imports(node, tree, first, _import_lines(context, top)))
         return close_up(node) if isinstance(node, cst.IndentedBlock) and node is not original else node
 
     return index.rebuild(edit, {cst.Import, cst.ImportFrom, cst.Module})
+
+
+def _first_import(index: Index, retired: list[Node], uses: list[Node]) -> int | None:
+    """Which top-level statement the new imports take the place of. None if one of their uses comes before it."""
+    places = {statement: place for place, statement in enumerate[Node](index.root.body)}
+    anchors = [node for node in retired if not index.enclosing(node, cst.FunctionDef)]
+    first = min((places[index.top_statement(node)] for node in anchors), default=None)
+    is_late = first and any(places[index.top_statement(node)] < first for node in uses)
+    return None if is_late else first
 
 
 def _remains(context: RewriteContext, node: Import) -> list[cst.BaseSmallStatement]:
@@ -64,10 +71,8 @@ def _remains(context: RewriteContext, node: Import) -> list[cst.BaseSmallStateme
         api, name = known.get(alias), bound_name(alias)
         if api and api != name and isinstance(node, cst.Import) and _is_read_apart(context, alias):
             left.append(cst.Import([cst.ImportAlias(cst.Name(name))]))
-        is_exported = context.is_package or name in _listed_in_all(context)
-        if api and (api in context.analysis.ambiguous_imports or (is_exported and _is_exportable(context, node, api))):
-            value = reference(context, alias.name, alias.name, Use(api))
-            left.append(cst.Assign([cst.AssignTarget(cst.Name(name))], value))
+        if alias in context.rebound and path_of(context.rebound[alias]) != name:
+            left.append(cst.Assign([cst.AssignTarget(cst.Name(name))], context.rebound[alias]))
     return left
 
 
@@ -78,19 +83,6 @@ def _is_read_apart(context: RewriteContext, alias: cst.ImportAlias) -> bool:
         return False
     reads = (node for node in index.all(cst.Name) if node.value == name and analysis.value(node).symbol == name)
     return any(path_of(index.parent[node]) != f"{name}.{PYTORCH}" for node in reads)
-
-
-def _is_exportable(context: RewriteContext, node: Import, api: str) -> bool:
-    rule = context.book.rules.get(api)
-    return bool(rule and (rule.twin or rule.value)) and not context.index.enclosing(node, cst.FunctionDef)
-
-
-def _listed_in_all(context: RewriteContext) -> Sequence[object]:
-    for assignment in context.index.all(cst.Assign):
-        if path_of(assignment.targets[0].target) == "__all__":
-            names = literal_of(assignment.value)
-            return names if isinstance(names, list | tuple) else ()
-    return ()
 
 
 def namespaces_in(context: RewriteContext, names: list[cst.Name]) -> list[tuple[str, Node]]:
@@ -106,18 +98,21 @@ def _place(
     """The namespaces to import in place of each old import, and at the top. An optional import stays optional."""
     missing = {name for name in dict(uses) if not _is_imported(context, name)}
     needs = {name: [node for other, node in uses if other == name] for name in missing}
-    if any(index.parent[index.parent[node]] is index.root for node in retired):
+    plain = [node for node in retired if index.parent[index.parent[node]] is index.root]
+    if len(plain) == len(retired):
         return {}, missing
-    position = {node: number for number, node in enumerate(index.order)} if retired else {}
+    position = {node: number for number, node in enumerate(index.order)}
     retired = sorted(retired, key=position.__getitem__)
+    # What comes after an import at the top level is served from there. A function above it may have run already.
+    served = min((position[node] for node in plain), default=len(position))
     local: dict[Node, set[str]] = defaultdict(set)
     top = set()
     for name, places in needs.items():
-        homes = [next((node for node in retired if _covers(index, node, at, position)), None) for at in places]
-        if None in homes:
+        early = [at for at in places if position[at] < served]
+        homes = [next((node for node in retired if _covers(index, node, at, position)), None) for at in early]
+        if None in homes or len(early) < len(places):
             top.add(name)
-            continue
-        for home in filter(None, homes):
+        for home in () if None in homes else filter(None, homes):
             local[home].add(name)
     return local, top
 
@@ -127,7 +122,7 @@ def _covers(index: Index, node: Node, place: Node, position: dict[Node, int]) ->
         return True
     line = index.parent[node]
     block = line if type(line) is cst.SimpleStatementSuite else index.parent[line]
-    outer = index.parent[block]
+    outer = index.parent.get(block)
     if type(outer) is cst.If and (path_of(outer.test) or "").endswith("TYPE_CHECKING"):
         return index.enclosing(place, cst.Annotation) is not None
     if type(outer) is cst.Try and outer.body is block:

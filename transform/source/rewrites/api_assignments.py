@@ -10,7 +10,7 @@ from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.gaps import gap, note_converted
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
-from transform.syntax.nodes import call
+from transform.syntax.nodes import call, elements_of
 from transform.syntax.tree import Replacement, descendants
 
 
@@ -22,12 +22,14 @@ def rewrite_store(
         before, after = original.targets[0].target, node.targets[0].target
     else:
         before, after = original.target, node.target  # type: ignore[union-attr]
+    if isinstance(original, cst.Assign) and _sets_only_settings(context, original):
+        return _without_targets(node)
     use = context.analysis.uses.get(before)
     if not (use and isinstance(before, cst.Attribute) and isinstance(after, cst.Attribute)):
         return node
     rule = context.book.rules.get(use.api)
     if not use.member:
-        return _store_setting(context, before, node, use, rule)
+        return _store_setting(context, before, node, use, rule) if is_only_target(context, before) else node
     if not (rule and rule.store and isinstance(node, cst.Assign) and len(node.targets) == 1):
         return node
     if (
@@ -48,12 +50,31 @@ def rewrite_store(
     return cst.Expr(result, node.semicolon) if result else node
 
 
+def is_only_target(context: RewriteContext, target: cst.Attribute) -> bool:
+    parent = context.index.parent[target]
+    statement = context.index.parent[parent]
+    is_assigned = type(statement) is cst.Assign and type(parent) is cst.AssignTarget and len(statement.targets) == 1
+    return is_assigned or type(parent) is cst.AugAssign
+
+
+def _sets_only_settings(context: RewriteContext, statement: cst.Assign) -> bool:
+    """Whether it has several targets, and each is a setting that MindSpore has no use for."""
+    targets = [part for one in statement.targets for part in elements_of(one.target) or [one.target]]
+    uses = [context.analysis.uses.get(target) for target in targets]
+    rules = [use and not use.member and context.book.rules.get(use.api) for use in uses]
+    return len(targets) > 1 and all(rule and rule.store == "None" for rule in rules)
+
+
+def _without_targets(node: cst.Assign | cst.AugAssign) -> Replacement:
+    has_effect = any(type(part) is cst.Call for part in descendants(node.value))
+    return cst.Expr(node.value, node.semicolon) if has_effect else []
+
+
 def _store_setting(
     context: RewriteContext, target: cst.Attribute, node: cst.Assign | cst.AugAssign, use: Use, rule: Rule | None
 ) -> Replacement:
     if rule and rule.store == "None":
         note_converted(context, target, use)
-        has_effect = any(type(part) is cst.Call for part in descendants(node.value))
-        return cst.Expr(node.value, node.semicolon) if has_effect else []
+        return _without_targets(node)
     why = "cannot be assigned to" if rule and not rule.gap else None
     return cst.Expr(call(gap(context, target, use, why), node.value), node.semicolon)

@@ -12,6 +12,7 @@ from transform.source.editing.gaps import gap, note_converted
 from transform.source.editing.references import reference
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
+from transform.source.rewrites.api_assignments import is_only_target
 from transform.syntax.nodes import Expression, call, in_place_of
 
 
@@ -28,10 +29,23 @@ def rewrite_reference(
             note_converted(context, original, use)
             return node.with_changes(attr=cst.Name(rule.rename))
         if context.index.is_target(original):
-            return node
+            return node if use.member else _setting_as_target(context, original, node, use, rule)
         if use.member:
             return in_place_of(node, _member(context, original, node, use, rule))
     return reference(context, original, node, use)
+
+
+def _setting_as_target(
+    context: RewriteContext, original: cst.Attribute, node: cst.Attribute, use: Use, rule: Rule | None
+) -> Expression:
+    """One among several targets, as in `cudnn.benchmark, cudnn.enabled = a, b`. A lone one goes with its statement."""
+    if is_only_target(context, original):
+        return node
+    if rule and rule.store == "None" and not context.index.enclosing(original, cst.Del):
+        note_converted(context, original, use)
+        return cst.Name(context.new_name("_", shared=True))
+    stand_in = gap(context, original, use, "cannot be assigned to" if rule and not rule.gap else None)
+    return cst.Attribute(call(stand_in), cst.Name(original.attr.value))
 
 
 def _member(

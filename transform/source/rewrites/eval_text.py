@@ -1,26 +1,109 @@
-"""Strings are never converted, so `eval("nn.ReLU")()` now builds MindSpore's class, with other defaults."""
+"""Text is never converted, so where it names PyTorch's layers, as a config's may, it is given their twins."""
+
+import ast
+from contextlib import suppress
 
 import libcst as cst
 
+from transform.rulebook.helpers.generated import has_members, namespace_name, package_name
+from transform.rulebook.structural import PYTORCH, Helper
 from transform.source.analysis.flow.imports import bound_name
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
-from transform.syntax.nodes import (
-    Expression,
-    literal_of,
-)
-from transform.syntax.tree import descendants
+from transform.syntax.nodes import Expression, call, literal_of
+from transform.syntax.parsing import native_tree
+from transform.syntax.tree import Node, descendants
 
 
 @rewrite(calls=["builtins.eval"])
 def evaluated_text(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
-    if not context.analysis.imports:
+    """`eval(text)` would find MindSpore's `nn`, whose layers take other arguments, or no name at all."""
+    scopes = [argument.value for argument in original.args[1:]]
+    if not original.args or original.args[0].star or not all(_is_own_scope(context, scope) for scope in scopes):
         return node
-    texts = [text for part in descendants(original) if isinstance(text := literal_of(part), str)]
-    texts += [part.value for part in descendants(original) if type(part) is cst.FormattedStringText]
-    imported = {bound_name(alias) for alias in context.analysis.imports if type(alias) is cst.ImportAlias}
-    is_called = getattr(context.index.parent[original], "func", None) is original
-    if is_called or any(text.partition(".")[0] in imported for text in texts):
-        advice = "If it names something of PyTorch's, look that up with getattr and convert again."
-        context.report(original, "MP201", "the text that eval runs is not converted", advice)
-    return node
+    apis = _imported_apis(context)
+    starred = [api for statement, api in context.analysis.imports.items() if type(statement) is cst.ImportFrom]
+    named = _names_in(original.args[0].value)
+    if named is not None:
+        apis = {name: api for name, api in apis.items() if name in named}
+    if not apis and not starred:
+        return node
+
+    usual = [argument.value for argument in node.args[1:]] or [call(cst.Name("globals")), call(cst.Name("locals"))]
+    stars = [call(cst.Name("vars"), context.helper(namespace_name(api))) for api in starred]
+    entries: list[cst.BaseDictElement] = [cst.StarredDictElement(scope) for scope in (*stars, *usual)]
+    for name, api in sorted(apis.items()):
+        if value := _stand_in(context, original, api):
+            entries.append(cst.DictElement(context.string(name, original), value))
+        elif named is not None or _is_called(context, original):
+            message = f"the text that eval runs may name {api}, which has no MindSpore mapping"
+            context.report(original, "MP201", message, context.book.advice(api) or "Port that use by hand.", api)
+    return node.with_changes(args=[node.args[0], cst.Arg(cst.Dict(entries))])
+
+
+@rewrite(calls=["importlib.import_module"])
+def imported_by_name(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
+    """As in `import_module(module)` after `module, name = config["target"].rsplit(".", 1)`."""
+    if not original.args or not context.is_pytorch(original):
+        return node
+    name = literal_of(original.args[0].value)
+    if isinstance(name, str):
+        api = context.book.canonical(name)
+        return context.helper(package_name(api)) if has_members(api, context.book) else node
+    if _names_in(original.args[0].value) is not None or not _splits_dotted_names(context, original):
+        return node
+    return node.with_changes(func=call(context.helper(Helper.IMPORTER), context.helper(package_name(PYTORCH))))
+
+
+def _is_own_scope(context: RewriteContext, scope: Node) -> bool:
+    own = ("builtins.globals", "builtins.locals", "builtins.vars")
+    return type(scope) is cst.Call and not scope.args and context.analysis.value(scope.func).symbol in own
+
+
+def _is_called(context: RewriteContext, node: Node) -> bool:
+    return getattr(context.index.parent[node], "func", None) is node
+
+
+def _imported_apis(context: RewriteContext) -> dict[str, str]:
+    """The API behind each name that only an import binds, which may be a star import from the project."""
+    analysis = context.analysis
+    found = {bound_name(alias): api for alias, api in analysis.imports.items() if type(alias) is cst.ImportAlias}
+    for name in context.index.all(cst.Name):
+        symbol = analysis.value(name).symbol
+        if symbol and context.book.policy(symbol) == "rules":
+            found.setdefault(name.value, symbol)
+    return {name: api for name, api in found.items() if not analysis.bound.get(name)}
+
+
+def _stand_in(context: RewriteContext, at: Node, api: str) -> Expression | None:
+    rule = context.book.rules.get(api)
+    if rule and (text := rule.value or rule.twin):
+        return context.expression(text, at)
+    return context.helper(package_name(api)) if has_members(api, context.book) else None
+
+
+def _names_in(text: Node) -> set[str] | None:
+    """The names that the text reads, or that it starts with if the rest is computed. None if they are not in sight."""
+    if isinstance(whole := literal_of(text), str):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            return {part.id for part in ast.walk(native_tree(whole.strip())) if isinstance(part, ast.Name)}
+    first, dot, _ = _start_of(text).partition(".")
+    return {first} if dot and (first.isidentifier() or not first) else None
+
+
+def _start_of(text: Node) -> str:
+    match text:
+        case cst.FormattedString(parts=[cst.FormattedStringText(value=start), *_]):
+            return start
+        case cst.BinaryOperation(left=start) | cst.Call(func=cst.Attribute(value=start, attr=cst.Name("format"))):
+            return _start_of(start)
+    return whole if isinstance(whole := literal_of(text), str) else ""
+
+
+def _splits_dotted_names(context: RewriteContext, node: Node) -> bool:
+    around = context.index.enclosing(node, cst.FunctionDef) or context.index.top_statement(node)
+    if context.index.parent[around] is context.index.root and type(around) is not cst.FunctionDef:
+        around = context.index.root
+    calls = (part for part in descendants(around) if type(part) is cst.Call and part.args)
+    methods = (one.func for one in calls if literal_of(one.args[0].value) == ".")
+    return any(type(one) is cst.Attribute and one.attr.value in ("split", "rsplit", "rpartition") for one in methods)

@@ -86,6 +86,8 @@ def _of_symbol(context: Context, node: cst.Attribute, owner: Value, symbol: str)
         found = found or (ANYTHING if symbol.startswith(MODULE_FILE) else Value(OTHER, f"{symbol}.{name}"))
         return symbol_use(context, node, found) if found.symbol else found
     assert found and found.symbol
+    if book.is_namespace(symbol) and name in ("__dict__", "__getattribute__", "__all__"):
+        return ANYTHING  # the module is used as a value
     # `nn.Conv2d.forward` and `nn.Module.__init__` are members of whatever the class becomes.
     if owner.aliased and not book.is_namespace(symbol):
         return ANYTHING

@@ -1,0 +1,47 @@
+"""Imports, settings and names in text, as the converted source shows them."""
+
+import pytest
+
+from tests.helpers.converting import body, converted
+from transform import SourceError, convert_source
+
+
+def test_settings_that_are_assigned_together_go():
+    assert body("torch.backends.cudnn.benchmark, torch.backends.cudnn.enabled = False, True\nx = 1\n") == "x = 1"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "torch.made_up.flag, x = 1, 2",
+        "from torch.made_up import thing\n__all__ = ['thing']",
+        "from torchvision import models\nmodels.__dict__[name]()",
+        "from torchvision import models\neval('models.' + name)()",
+        "def f(size):\n    return isinstance(size, torch.Size)",
+    ],
+)
+def test_what_cannot_be_kept_is_marked(source):
+    assert "TODO(mindport)" in converted(source + "\n").code
+
+
+@pytest.mark.parametrize(
+    "line", ["eval('1 + size')", "eval('self.' + name)", "eval(text, {})", "importlib.import_module(f'nets.{name}')"]
+)
+def test_text_that_names_nothing_of_pytorchs_stays(line):
+    assert body(f"import importlib\n{line}\n") == line
+
+
+def test_a_setting_as_an_argument_converts_the_first_time():
+    source = "def f(x, w, b):\n    return torch.layer_norm(x, (3,), w, b, 1e-5, torch.backends.cudnn.enabled)\n"
+    assert not converted(source).diagnostics
+
+
+def test_a_gap_as_an_argument_is_final():
+    result = converted("def f(x, w, b):\n    return torch.layer_norm(x, (3,), w, b, 1e-5, torch.made_up)\n")
+    assert result.diagnostics
+
+
+def test_a_chain_that_would_nest_too_deeply_is_refused_as_such():
+    with pytest.raises(SourceError) as caught:
+        convert_source("import torch\nx = torch.ones(3)" + ".clone()" * 400 + "\n")
+    assert caught.value.code == "MP003"
