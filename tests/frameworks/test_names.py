@@ -51,7 +51,7 @@ PROJECT = {
 
         cudnn.benchmark, cudnn.deterministic = False, True
         cudnn.benchmark = flag = cudnn.enabled = True
-        count, (cudnn.benchmark, torch.backends.cudnn.allow_tf32) = 3, (True, print("kept"))
+        count, (cudnn.benchmark, torch.backends.cudnn.allow_tf32) = 3, (True, not print("kept"))
         for cudnn.benchmark in (True, False):
             count += 1
         x = torch.tensor([-1.0, 2.0])
