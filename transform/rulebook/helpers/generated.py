@@ -25,11 +25,14 @@ def package_name(namespace: str) -> str:
     return f"{namespace.replace('.', '_')}_package"
 
 
-def has_members(namespace: str, book: RuleBook) -> bool:
-    """Whether it is a namespace in which, or below which, anything has a mapping as a value."""
+def _has_rules(namespace: str, book: RuleBook) -> bool:
     rules = (rule for name, rule in book.rules.items() if name.startswith(f"{namespace}."))
-    is_namespace = book.is_namespace(namespace)
-    return is_namespace and (any(rule.value or rule.twin for rule in rules) or bool(_members_of(namespace, book)))
+    return any(rule.value or rule.twin for rule in rules)
+
+
+def is_usable(namespace: str, book: RuleBook) -> bool:
+    """Whether it is a namespace with anything that has a mapping as a value, be it only handed on."""
+    return book.is_namespace(namespace) and (_has_rules(namespace, book) or bool(_members_of(namespace, book)))
 
 
 def generated_text(name: str, book: RuleBook) -> str | None:
@@ -45,7 +48,7 @@ def generated_text(name: str, book: RuleBook) -> str | None:
     members = dict(_members_of(namespace, book))
     if name == package_name(namespace):
         below = (api for api in sorted(book.namespaces) if api.rpartition(".")[0] == namespace)
-        members = {api.rpartition(".")[2]: package_name(api) for api in below if has_members(api, book)} | members
+        members = {api.rpartition(".")[2]: package_name(api) for api in below if _has_rules(api, book)} | members
     lines = "".join(f'        "{member}": {text},\n' for member, text in members.items())
     return f'{name} = {Helper.NAMESPACE}(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
 

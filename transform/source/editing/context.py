@@ -45,6 +45,8 @@ class RewriteContext:
     ignores: Callable[[str], bool]
     #: Gives the file's import of the helpers, with `{}` where their module's local name goes.
     support_import: Callable[[], str]
+    #: Gives the APIs that a star import brings from one of the project's files.
+    starred_apis: Callable[[str], dict[str, str]]
     is_package: bool = False
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from transform.rulebook.helpers.generated import has_members, namespace_name
+from transform.rulebook.helpers.generated import is_usable, namespace_name
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.rulebook.structural import Native
 from transform.source.analysis.result import Use
@@ -61,7 +61,7 @@ def _namespace(context: RewriteContext, original: Expression, node: Expression, 
     # Whatever is reached through an alias is rewritten where it is used.
     if (is_alias and use.api not in context.analysis.ambiguous_imports) or type(parent) is cst.Comparison:
         return context.namespace(target.modules.get(use.api, target.top_namespace))
-    if not has_members(use.api, context.book):
+    if not is_usable(use.api, context.book):
         return node if use.gap else gap(context, original, use)
     context.converted[use.api] += 1
     return context.helper(namespace_name(use.api))

@@ -32,7 +32,7 @@ def rewrite_reference(
             return node if use.member else _setting_as_target(context, original, node, use, rule)
         if use.member:
             return in_place_of(node, _member(context, original, node, use, rule))
-    return reference(context, original, node, use)
+    return node if context.index.is_target(original) else reference(context, original, node, use)
 
 
 def _setting_as_target(

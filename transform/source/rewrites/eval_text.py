@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import libcst as cst
 
-from transform.rulebook.helpers.generated import has_members, namespace_name, package_name
+from transform.rulebook.helpers.generated import is_usable, namespace_name, package_name
 from transform.rulebook.structural import PYTORCH, Helper
 from transform.source.analysis.flow.imports import bound_name
 from transform.source.editing.context import RewriteContext
@@ -49,7 +49,7 @@ def imported_by_name(context: RewriteContext, original: cst.Call, node: cst.Call
     name = literal_of(original.args[0].value)
     if isinstance(name, str):
         api = context.book.canonical(name)
-        return context.helper(package_name(api)) if has_members(api, context.book) else node
+        return context.helper(package_name(api)) if is_usable(api, context.book) else node
     if _names_in(original.args[0].value) is not None or not _splits_dotted_names(context, original):
         return node
     return node.with_changes(func=call(context.helper(Helper.IMPORTER), context.helper(package_name(PYTORCH))))
@@ -67,11 +67,8 @@ def _is_called(context: RewriteContext, node: Node) -> bool:
 def _imported_apis(context: RewriteContext) -> dict[str, str]:
     """The API behind each name that only an import binds, which may be a star import from the project."""
     analysis = context.analysis
-    found = {bound_name(alias): api for alias, api in analysis.imports.items() if type(alias) is cst.ImportAlias}
-    for name in context.index.all(cst.Name):
-        symbol = analysis.value(name).symbol
-        if symbol and context.book.policy(symbol) == "rules":
-            found.setdefault(name.value, symbol)
+    found = {name: api for module in analysis.scope.stars for name, api in context.starred_apis(module).items()}
+    found |= {bound_name(alias): api for alias, api in analysis.imports.items() if type(alias) is cst.ImportAlias}
     return {name: api for name, api in found.items() if not analysis.bound.get(name)}
 
 
@@ -79,7 +76,7 @@ def _stand_in(context: RewriteContext, at: Node, api: str) -> Expression | None:
     rule = context.book.rules.get(api)
     if rule and (text := rule.value or rule.twin):
         return context.expression(text, at)
-    return context.helper(package_name(api)) if has_members(api, context.book) else None
+    return context.helper(package_name(api)) if is_usable(api, context.book) else None
 
 
 def _names_in(text: Node) -> set[str] | None:

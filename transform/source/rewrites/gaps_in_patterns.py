@@ -20,7 +20,7 @@ def value_pattern(context: RewriteContext, original: cst.MatchValue, node: cst.M
 
 
 def _named(context: RewriteContext, pattern: Node, gap: cst.Call) -> cst.Attribute:
-    name, statement = context.new_name("pattern"), context.index.enclosing(pattern, cst.Match)
+    name, statement = context.new_name("unported"), context.index.enclosing(pattern, cst.Match)
     assert statement
     made = cst.Assign([cst.AssignTarget(cst.Name(name))], call(context.helper(Helper.PATTERN), gap))
     context.put_before(statement, cst.SimpleStatementLine([made]))

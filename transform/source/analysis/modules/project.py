@@ -80,6 +80,18 @@ class Project:
             return self.member(module, name) if name in self.book.apis[module].exports else None
         return self.member(module, name) if module.startswith(MODULE_FILE) and not name.startswith("_") else None
 
+    def starred_apis(self, module: str, seen: frozenset[str] = frozenset()) -> dict[str, str]:
+        """The APIs that `from module import *` brings from one of the project's files, by their names there."""
+        if not module.startswith(MODULE_FILE) or module in seen:
+            return {}
+        file = Path(module.removeprefix(MODULE_FILE))
+        outline = self._outline(file)
+        found: dict[str, str] = {}
+        for star in outline.stars:
+            found |= self.starred_apis(self.module(file, star).symbol or "", seen | {module})
+        symbols = {name: (self.starred(module, name) or ANYTHING).symbol for name in list(outline.names)}
+        return found | {name: api for name, api in symbols.items() if api and library_of(api) in self.book.libraries}
+
     @staticmethod
     def api(name: str) -> Value:
         return Value(OTHER, name)
