@@ -82,8 +82,8 @@ def test_unsafe_files_run_nothing(tmp_path, zipped):
         np.array([None]),
         Calls(set, (), {"a": 1}),
         Calls(torch._utils._rebuild_tensor_v3, (torch.ones(2).storage(), 0, (1,), (1,), False, {}, "object")),
-        torch.nn.Linear(2, 2),
-        torch.eye(2).to_sparse(),
+        [Calls(torch._tensor._rebuild_from_type_v2, (open, None, (str(trace), "w"), None))],
+        {print: 1},
     ):
         torch.save({"a": value}, path, _use_new_zipfile_serialization=zipped)
         assert_refused(path, pickle.UnpicklingError, "unsafe|state_dict", weights_only=False)

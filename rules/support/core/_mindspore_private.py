@@ -11,6 +11,7 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 from mindspore._c_expression import run_backward
 from mindspore.graph.api import _pynative_executor
+from mindspore.nn.cell import register_cell_buffer_registration_hook
 
 _TESTED_WITH = "2.10."
 _Accessor = TypeVar("_Accessor")
@@ -107,6 +108,32 @@ def _leaf_nodes(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
             yield node
         else:
             waiting += [edge[0] for edge in node.next_functions]
+
+
+@_private_api
+def _own_operators(cls: Any) -> Any:
+    """A decorator for a subclass of Tensor: an operator that is given one calls its `run_operator` instead."""
+
+    def fallback(self: Any, operator: Any, arguments: Any, keywords: Any = None) -> Any:
+        is_primitive = isinstance(arguments[0], ops.Primitive)
+        return self.run_operator(operator.name, tuple(arguments[2] if is_primitive else arguments))
+
+    cls.__fallback__ = fallback
+    return cls
+
+
+@_private_api
+def _own_tape_state(cls: Any) -> Any:
+    """A decorator for a subclass of Tensor that keeps its values, and so its gradient, in another tensor."""
+    cls._requires_grad = property(cls.takes_gradient, cls.set_takes_gradient)
+    cls._grad = property(cls.gradient, cls.set_gradient)
+    cls._is_leaf = property(cls.is_source)
+    return cls
+
+
+@_private_api
+def _on_new_buffer(hook: Callable[[nn.Cell, str, Any], None]) -> None:
+    register_cell_buffer_registration_hook(hook)
 
 
 @_private_api

@@ -7,7 +7,6 @@ import collections
 import functools
 import io
 import json
-import math
 import pathlib
 import pickle
 import zipfile
@@ -16,72 +15,17 @@ from typing import IO, Any
 
 import numpy as np
 
-_CHECKPOINT_FORMAT = 1
-#: For each dtype, the names of its storage in PyTorch and of its code in safetensors.
-_STORED_DTYPES = {
-    "float64": ("DoubleStorage", "F64"),
-    "float32": ("FloatStorage", "F32"),
-    "float16": ("HalfStorage", "F16"),
-    "bfloat16": ("BFloat16Storage", "BF16"),
-    "int64": ("LongStorage", "I64"),
-    "int32": ("IntStorage", "I32"),
-    "int16": ("ShortStorage", "I16"),
-    "int8": ("CharStorage", "I8"),
-    "uint8": ("ByteStorage", "U8"),
-    "bool": ("BoolStorage", "BOOL"),
-    "complex64": ("ComplexFloatStorage", "C64"),
-    "complex128": ("ComplexDoubleStorage", ""),
-    "uint16": ("", "U16"),
-    "uint32": ("", "U32"),
-    "uint64": ("", "U64"),
-}
-
-
-class CheckpointError(pickle.UnpicklingError, RuntimeError):
-    """The file is cut off, damaged or unsafe."""
-
-
-def _raw_dtype(name: str) -> Any:
-    return np.dtype("uint16" if name == "bfloat16" else name)
-
-
-class _Global:
-    """A name in a pickle that stands for itself, so that nothing has to be imported."""
-
-    def __init__(self, module: str, name: str) -> None:
-        self.module, self.name = module, name
-
-    def __call__(self, *args: Any) -> _Call:
-        return _Call(self, args)
-
-
-class _Call:
-    def __init__(self, function: _Global, args: tuple[Any, ...]) -> None:
-        self.function, self.args = function, args
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.function, self.args
-
-
-class _Stored:
-    """A tensor or a storage whose elements are only fetched when they are needed."""
-
-    def __init__(self, dtype: str, shape: tuple[int, ...], read: Callable[[], Any]) -> None:
-        self.dtype, self.shape, self.read = dtype, shape, read
-        self.nbytes = math.prod(shape) * _raw_dtype(dtype).itemsize
-
-
-def _read_bytes(file: IO[bytes], count: int, start: int | None = None) -> Any:
-    if start is not None:
-        file.seek(start)
-    data, done = np.empty(count, np.uint8), 0
-    while done < count:
-        piece = file.read(min(count - done, 1 << 22))
-        if not piece:
-            raise EOFError("a tensor ends early")
-        data[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
-        done += len(piece)
-    return data
+from .checkpoint_parts import (
+    _CHECKPOINT_FORMAT,
+    _STORED_DTYPES,
+    CheckpointError,
+    _Global,
+    _raw_dtype,
+    _read_bytes,
+    _sparse_call,
+    _Stored,
+)
+from .saved_objects import _Record, _script_declarations
 
 
 def _plain_numpy_dtype(code: str, *flags: Any) -> Any:
@@ -111,6 +55,8 @@ def _plain_globals() -> dict[str, Any]:
         "torch.Tensor": None,
         "torch.Size": tuple,
         "torch._tensor._rebuild_from_type_v2": lambda rebuild, kind, args, state: rebuild(*args),
+        **{f"torch.jit._pickle.build_{kind}list": list for kind in ("int", "double", "bool", "tensor")},
+        "torch.jit._pickle.restore_type_tag": lambda value, tag: value,
     }
 
 
@@ -130,6 +76,10 @@ class _CheckpointUnpickler(pickle._Unpickler):
             return lambda *args: self.tensor(*args[:4])
         if path.startswith("torch._utils._rebuild_parameter"):
             return lambda data, trained, hooks, state=None: self.reader.parameter(data, trained, state)
+        if path == "torch._utils._rebuild_sparse_tensor":
+            return self.reader.sparse
+        if path == "torch.serialization._get_layout":
+            return str
         if module in ("torch", "torch.cuda", "torch.storage") and name.endswith("Storage"):
             return _Global("torch", name)
         if module == "torch" and (name in _STORED_DTYPES or name == "device"):
@@ -138,6 +88,8 @@ class _CheckpointUnpickler(pickle._Unpickler):
             return super().find_class(module, name)
         if path in self.plain:
             return self.plain[path]
+        if module.partition(".")[0] == "__torch__":
+            return self.reader.record(module, name)
         found = self.reader.other(module, name)
         self.vouched.add(id(found))
         return found
@@ -145,7 +97,9 @@ class _CheckpointUnpickler(pickle._Unpickler):
     def checked_build(self: Any) -> None:
         """Setting the state of just anything would let a file change classes, or give NumPy raw pointers."""
         target, state = self.stack[-2:]
-        if self.reader.trusted or id(type(target)) in self.vouched:
+        if isinstance(target, _Record):
+            target.state = self.stack.pop()
+        elif self.reader.trusted or id(type(target)) in self.vouched:
             self.load_build()
         elif isinstance(target, np.dtype):
             target.__setstate__(target.newbyteorder(self.stack.pop()[1]).__reduce__()[2])
@@ -157,8 +111,8 @@ class _CheckpointUnpickler(pickle._Unpickler):
             raise CheckpointError(f"it is unsafe: it sets {type(state).__name__} state on a {type(target).__name__}")
 
     def persistent_load(self, pid: Any) -> Any:
-        if pid[0] != "storage":
-            raise CheckpointError("it holds a whole PyTorch model. Save the model's state_dict instead")
+        if pid[0] == "module":  # the legacy format keeps a module's source beside its class
+            return pid[1]
         kind, key, _, count, *view = pid[1:]
         dtypes = {"UntypedStorage": "uint8", **{names[0]: dtype for dtype, names in _STORED_DTYPES.items()}}
         if kind.name not in dtypes or any(view):
@@ -202,6 +156,11 @@ class _CheckpointReader:
     def __init__(self, encoding: str = "utf-8") -> None:
         self.encoding, self.trusted = encoding, False
         self.latest: tuple[Any, Any] = (None, None)
+        self.has_records = False
+        #: Of a TorchScript archive. None for any other file.
+        self.declarations: dict[str, dict[str, list[str]]] | None = None
+        #: What each record and container has become, by its id. The original is kept so that the id stays its own.
+        self.resolved: dict[int, tuple[Any, Any]] = {}
 
     def tensor(self, stored: _Stored) -> Any:
         return stored
@@ -215,11 +174,42 @@ class _CheckpointReader:
     def found_own_format(self) -> None:
         """Called before the contents are read, if converted code wrote the file."""
 
+    def sparse(self, layout: str, parts: tuple[Any, ...]) -> Any:
+        return _sparse_call(layout, parts)
+
     def other(self, module: str, name: str) -> Any:
+        return self.record(module, name)
+
+    def record(self, module: str, name: str) -> Any:
+        self.has_records = True
+        return _Record.named(module, name, (self.declarations or {}).get(f"{module}.{name}"))
+
+    def build(self, record: Any) -> Any:
+        """What stands for a record, or for the class of one. Here a module becomes its `state_dict`."""
+        if isinstance(record, _Record) and record.is_module():
+            return collections.OrderedDict(self.resolve(record.weights()))
         raise CheckpointError(
-            f"it is unsafe: it needs {module}.{name}, which is no tensor or plain container. "
+            f"it is unsafe: it needs {record.module}.{record.name}, which is no tensor, module or plain container. "
             "Save only state_dicts and plain values"
         )
+
+    def resolve(self, value: Any) -> Any:
+        """The value, with what `build` gives in place of each record in it."""
+        if id(value) in self.resolved:
+            return self.resolved[id(value)][1]
+        found = value
+        if isinstance(value, _Record) or (isinstance(value, type) and issubclass(value, _Record)):
+            found = self.build(value)
+        elif type(value) in (tuple, set, frozenset):
+            found = type(value)(map(self.resolve, value))
+        elif isinstance(value, (dict, list, collections.deque, argparse.Namespace)):
+            self.resolved[id(value)] = value, value
+            items: Any = vars(value) if isinstance(value, argparse.Namespace) else value
+            for key in list(items) if isinstance(items, dict) else range(len(items)):
+                self.resolve(key)  # refuses what may not be built
+                items[key] = self.resolve(items[key])
+        self.resolved[id(value)] = value, found
+        return found
 
     def fetch(self, read: Callable[[], Any]) -> Any:
         """Keeps one storage, since neighbouring tensors are often views of the same."""
@@ -235,12 +225,14 @@ class _CheckpointReader:
         file.seek(start)
         try:
             if head.startswith(b"PK\x03\x04"):
-                return self.read_zip(zipfile.ZipFile(file))
-            if head[7:9] == b"\0{":
-                return self.read_safetensors(file, end)
-            if head.startswith(b"\x80"):
-                return self.read_legacy(file, end)
-            raise CheckpointError("it is neither a PyTorch checkpoint nor safetensors")
+                value = self.read_zip(zipfile.ZipFile(file))
+            elif head[7:9] == b"\0{":
+                value = self.read_safetensors(file, end)
+            elif head.startswith(b"\x80"):
+                value = self.read_legacy(file, end)
+            else:
+                raise CheckpointError("it is neither a PyTorch checkpoint nor safetensors")
+            return self.resolve(value) if self.has_records else value
         except CheckpointError as error:
             raise CheckpointError(f"cannot load {name}: {error}") from None
         except ImportError:
@@ -252,8 +244,10 @@ class _CheckpointReader:
     def read_zip(self, archive: zipfile.ZipFile) -> Any:
         names = archive.namelist()
         folder = names[0].partition("/")[0]
-        if f"{folder}/constants.pkl" in names or f"{folder}/data.pkl" not in names:
-            raise CheckpointError("it is TorchScript or another archive, not what torch.save writes")
+        if f"{folder}/data.pkl" not in names:
+            raise CheckpointError("it is an archive that neither torch.save nor torch.jit.save wrote")
+        if f"{folder}/constants.pkl" in names:
+            self.declarations = _script_declarations(archive, folder)
         if f"{folder}/byteorder" in names and archive.read(f"{folder}/byteorder") != b"little":
             raise CheckpointError("it was written on a big-endian machine")
         if f"{folder}/mindport_format" in names:

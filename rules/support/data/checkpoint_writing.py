@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import IO, Any
 
-from .checkpoint_reading import _CHECKPOINT_FORMAT, _STORED_DTYPES, _Global, _Stored
+from .checkpoint_parts import _CHECKPOINT_FORMAT, _STORED_DTYPES, _Global, _Stored
 
 
 @contextlib.contextmanager

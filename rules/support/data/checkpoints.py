@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import sys
+import types
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,8 +21,13 @@ from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _cell_caches, _parameter_table, _primitive_arguments, _stock_modules
 from ..runtime.devices import Device
-from .checkpoint_reading import _STORED_DTYPES, CheckpointError, _CheckpointReader, _Global, _Stored
+from ..tensor.sparse_entries import layout_of
+from ..tensor.sparse_functions import sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
+from .checkpoint_parts import _STORED_DTYPES, CheckpointError, _Global, _sparse_call, _Stored
+from .checkpoint_reading import _CheckpointReader
 from .checkpoint_writing import _CheckpointWriter, _replacing
+from .saved_models import _converted_name, _fill_cell, _script_module
+from .saved_objects import _Record
 
 
 class _Saver(_CheckpointWriter):
@@ -29,10 +35,17 @@ class _Saver(_CheckpointWriter):
 
     def __init__(self, protocol: int) -> None:
         super().__init__(protocol)
-        self.tensors: dict[int, _Stored] = {}
+        self.tensors: dict[int, Any] = {}
         self.of_cells: set[int] = set()
 
-    def stored(self, tensor: Tensor) -> _Stored:
+    def stored(self, tensor: Any) -> Any:
+        layout = layout_of(tensor)
+        if layout == "torch.sparse_coo":
+            return _sparse_call(layout, (tensor._indices(), tensor._values(), tensor.shape, tensor.is_coalesced()))
+        if layout == "torch.sparse_csr":
+            return _sparse_call(layout, (tensor.crow_indices(), tensor.col_indices(), tensor._values(), tensor.shape))
+        if layout == "torch.sparse_csc":
+            return _sparse_call(layout, (tensor.ccol_indices(), tensor.row_indices(), tensor._values(), tensor.shape))
         dtype = str(tensor.dtype).lower()
         if dtype not in _STORED_DTYPES:
             raise TypeError(f"a tensor of {tensor.dtype} cannot be saved")
@@ -103,8 +116,10 @@ class _Loader(_CheckpointReader):
     #: What a stock transformer layer holds for `activation="relu"` or `"gelu"`.
     ACTIVATIONS = ((__name__, "_rectify"), (ops.gelu.__module__, ops.gelu.__name__))
 
-    def __init__(self, weights_only: bool | None, encoding: str) -> None:
+    def __init__(self, weights_only: bool | None, encoding: str, layers: Any = None) -> None:
         super().__init__(encoding)
+        self.layers, self.is_own_format = layers, False
+        self.script_weights: dict[int, ms.Parameter] = {}
         self.weights_only = weights_only is None or weights_only
         self.allowed = {}
         for entry in _SAFE_GLOBALS:
@@ -112,7 +127,7 @@ class _Loader(_CheckpointReader):
             self.allowed[path or f"{value.__module__}.{getattr(value, '__qualname__', '')}"] = value
 
     def found_own_format(self) -> None:
-        self.trusted = not self.weights_only
+        self.trusted, self.is_own_format = not self.weights_only, True
 
     def tensor(self, stored: _Stored) -> Tensor:
         array = np.array(stored.read(), order="C")
@@ -125,14 +140,25 @@ class _Loader(_CheckpointReader):
         name = state.get("mindspore_name") if isinstance(state, dict) else None
         return ms.Parameter(data, name, requires_grad)
 
+    def sparse(self, layout: str, parts: tuple[Any, ...]) -> Tensor:
+        if layout == "torch.sparse_coo":
+            return sparse_coo_tensor(*parts[:3], is_coalesced=any(parts[3:]))
+        if layout not in ("torch.sparse_csr", "torch.sparse_csc"):
+            raise CheckpointError(f"it holds a tensor of layout {layout}, which has no MindSpore mapping")
+        return (sparse_csr_tensor if layout == "torch.sparse_csr" else sparse_csc_tensor)(*parts)
+
     def constant(self, name: str) -> Any:
         return (lambda *args: Device()) if name == "device" else getattr(ms, "bool_" if name == "bool" else name)
 
     def other(self, module: str, name: str) -> Any:
         if module == "mindport":
             return {"cell": self.cell, "cell_state": self.cell_state, "primitive": self.primitive}[name]
-        if f"{module}.{name}" in self.allowed:
-            return self.allowed[f"{module}.{name}"]
+        allowed = self.allowed_as(module, name)
+        is_layer = isinstance(allowed, type) and issubclass(allowed, nn.Cell)
+        if not self.is_own_format and (is_layer or (allowed is None and not self.weights_only)):
+            return self.record(module, name)
+        if allowed is not None:
+            return allowed
         # One PyTorch layer can become several classes here, so allowing a model allows the stock layers.
         if any(isinstance(value, type) and issubclass(value, nn.Cell) for value in self.allowed.values()):
             found = getattr(sys.modules.get(module), name, None)
@@ -142,11 +168,38 @@ class _Loader(_CheckpointReader):
             if found is ms.ParameterTuple or (module, name) in self.ACTIVATIONS:
                 return found
         if module.startswith("torch."):
-            raise CheckpointError(f"it needs {module}.{name} from PyTorch. Save a state_dict of dense tensors instead")
+            raise CheckpointError(
+                f"it needs {module}.{name}. Save a state_dict, or load a whole model with weights_only=False"
+            )
         raise CheckpointError(
             f"it is unsafe: it needs {module}.{name}, which is no tensor or plain container. "
             "If you trust the file, allow that name with add_safe_globals"
         )
+
+    def allowed_as(self, module: str, name: str) -> Any:
+        """To allow one of PyTorch's layers is to allow its twin."""
+        return self.allowed.get(f"{__name__ if module.startswith('torch.nn.') else module}.{name}")
+
+    def build(self, record: Any) -> Any:
+        if isinstance(record, _Record) and (record.is_called or not isinstance(record.state, (dict, type(None)))):
+            raise CheckpointError(f"it is unsafe: it would run {record.module}.{record.name}. Save a state_dict")
+        if isinstance(record, _Record) and record.declared and record.is_module():
+            built: Any = _script_module(record, self.script_weights)
+        elif self.declarations is not None:  # an object of a scripted class, whose code stays in the archive
+            return types.SimpleNamespace(**self.resolve(record.state or {}))
+        else:
+            kind = self.allowed_as(record.module, record.name) or _converted_name(
+                record.module, record.name, self.layers
+            )
+            if not isinstance(record, _Record):
+                return kind
+            built = kind.__new__(kind) if issubclass(kind, nn.Cell) else object.__new__(kind)
+        self.resolved[id(record)] = record, built  # its state may lead back to it
+        if isinstance(built, nn.Cell):
+            _fill_cell(built, record, self.resolve)
+        else:
+            vars(built).update(self.resolve(record.state or {}))
+        return built
 
     @staticmethod
     def primitive(kind: Any, arguments: dict[str, Any]) -> ops.Primitive:
@@ -176,10 +229,35 @@ def load(
     weights_only: bool | None = None,
     mmap: bool | None = None,
     encoding: str = "utf-8",
+    layers: Any = None,
 ) -> Any:
-    """Read a checkpoint of PyTorch's or of `save`, or safetensors. Only `weights_only=False` can run a file's code."""
+    """Read a checkpoint of PyTorch's or of `save`, or safetensors. `layers` has the twins for a whole model.
+
+    Only a file that `save` wrote can run code, and only with `weights_only=False`.
+    """
     with open(f, "rb") if isinstance(f, (str, os.PathLike)) else contextlib.nullcontext(f) as file:
-        return _Loader(weights_only, encoding).read(file)
+        return _Loader(weights_only, encoding, layers).read(file)
+
+
+def load_script(f: Any, map_location: Any = None, _extra_files: Any = None, _restore_shapes: bool = False) -> nn.Cell:
+    """The weights of a TorchScript archive, in cells that cannot be called. Any other file raises a RuntimeError."""
+    is_path = isinstance(f, (str, os.PathLike))
+    if is_path and not os.path.isfile(f):
+        raise ValueError(f"there is no file {f}")
+    with open(f, "rb") if is_path else contextlib.nullcontext(f) as file:
+        start = file.tell()
+        try:
+            archive = zipfile.ZipFile(file)
+            folder = archive.namelist()[0].partition("/")[0]
+            archive.getinfo(f"{folder}/constants.pkl")
+        except (zipfile.BadZipFile, LookupError):
+            file.seek(start)  # so that the caller can try it as a plain checkpoint
+            raise CheckpointError(f"cannot load {getattr(file, 'name', 'the file')}: it is not TorchScript") from None
+        for name in _extra_files or ():
+            if f"{folder}/extra/{name}" in archive.namelist():
+                _extra_files[name] = archive.read(f"{folder}/extra/{name}")
+        file.seek(start)
+        return _Loader(True, "utf-8").read(file)
 
 
 def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:

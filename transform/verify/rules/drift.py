@@ -141,8 +141,8 @@ class _RuleCheck:
 
     def _not_the_same(self) -> Iterator[str]:
         for api in (name for name in self.rule.names if name.rpartition(".")[0] == TENSOR):
-            owner = "Parameter" if "is_parameter(input)" in str(self.rule.same) else "Tensor"
-            path = f"ms.{owner}.{api.rpartition('.')[2]}"
+            owner = "ms.Parameter" if "is_parameter(input)" in str(self.rule.same) else self.rule.type or "ms.Tensor"
+            path = f"{owner}.{api.rpartition('.')[2]}"
             try:
                 target = self.installed.find(path)
             except LookupError:

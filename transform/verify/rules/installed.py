@@ -13,6 +13,7 @@ import mindspore
 from transform.common.errors import MindportError
 from transform.headers.walker import read_header
 from transform.rulebook.book import RuleBook
+from transform.rulebook.helpers.generated import generated_text
 from transform.rulebook.helpers.library import library_for
 from transform.rulebook.helpers.support_file import support_text
 from transform.rulebook.signatures import Overload, Parameter, parse_signature
@@ -35,6 +36,8 @@ class InstalledNames:
     def find(self, path: str) -> Any:
         """The object behind a name such as `ops.relu`. Raises LookupError."""
         root, *steps = path.split(".")
+        if root == "ms_support" and not hasattr(self._support, steps[0]) and generated_text(steps[0], self.book):
+            return None  # it follows from the rules, which are checked themselves
         value = self._support if root == "ms_support" else self.roots.get(root)
         for step in steps:
             if not hasattr(value, step):
