@@ -51,6 +51,7 @@ class Keyword:
 
     OUT: Final = "out"
     REQUIRES_GRAD: Final = "requires_grad"
+    DTYPE: Final = "dtype"
     INPLACE: Final = "inplace"
     #: The values of a new tensor, as against its sizes.
     DATA: Final = "data"
@@ -111,6 +112,7 @@ class Helper:
     STEPPED: Final = "stepped"
     BITWISE_NOT: Final = "bitwise_not"
     FORMAT_TEXT: Final = "format_text"
+    IN_DEFAULT_DTYPE: Final = "in_default_dtype"
     # Gradients.
     FUNCTION: Final = "Function"
     RECORD_GRADIENTS: Final = "record_gradients"

@@ -22,6 +22,8 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     layer_adders: frozenset[str]
     fillers: frozenset[str]
     infinities: frozenset[str]
+    single_precision: frozenset[str]
+    double_precision: frozenset[str]
     reserved: frozenset[str]
     annotations: dict[str, Returns]
     short_names: dict[str, str]

@@ -67,7 +67,7 @@ class FileConversion:
             plan_training(index, self.analysis) if self._is_rewritten else TrainingPlan(),
             file.ignores,
             support_import=lambda: file.support_import(index),
-            starred_apis=file.project.starred_apis,
+            project=file.project,
             is_package=file.path is not None and file.path.name == "__init__.py",
             kept=self._kept,
         )

@@ -156,10 +156,6 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, Tensor)
 
 
-def default_dtype() -> Any:
-    return ms.float32
-
-
 def finfo(type: Any = ms.float32) -> Any:
     if type == ms.bfloat16:
         most, least = (2 - 2**-7) * 2.0**127, 2.0**-126

@@ -12,6 +12,7 @@ import libcst as cst
 from transform.common.diagnostics import ADVICE, MARK
 from transform.rulebook.book import RuleBook
 from transform.rulebook.structural import SUPPORT, Member
+from transform.source.analysis.modules.project import Project
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan
 from transform.source.analysis.values.classes import ClassInfo
@@ -45,8 +46,7 @@ class RewriteContext:
     ignores: Callable[[str], bool]
     #: Gives the file's import of the helpers, with `{}` where their module's local name goes.
     support_import: Callable[[], str]
-    #: Gives the APIs that a star import brings from one of the project's files.
-    starred_apis: Callable[[str], dict[str, str]]
+    project: Project
     is_package: bool = False
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
