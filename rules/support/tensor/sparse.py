@@ -106,7 +106,8 @@ class SparseTensor(_Sparse):
     mm, matmul, mul, div, add, sub, pow = __matmul__, __matmul__, __mul__, __truediv__, __add__, __sub__, __pow__
 
     def run_operator(self, name: str, arguments: tuple[Any, ...]) -> Any:
-        first, second = (*arguments, None)[:2]
+        first: Any = arguments[0]
+        second: Any = arguments[1] if arguments[1:] else None
         if name in ("MatMul", "MatMulExt", "Mm"):
             flips = (*arguments[2:], False, False)
             first, second = (one.t() if flip else one for one, flip in zip((first, second), flips))

@@ -46,7 +46,7 @@ def _expanded(entries: Tensor, ndim: int) -> Tensor:
 def _matching_pairs(left: Any, right: Any) -> tuple[Any, Any]:
     """All pairs of places at which the two arrays hold the same number, in the order of the first."""
     order = np.argsort(right, kind="stable")
-    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
     counts = ends - starts
     within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     return np.repeat(np.arange(len(left)), counts), order[np.repeat(starts, counts) + within]

@@ -75,7 +75,7 @@ SparseLongTensor = _SparseType("SparseLongTensor", (), {"dtype": ms.int64})
 
 def to_sparse(
     input: Tensor, sparse_dim: int | None = None, *, layout: Any = None, dense_dim: Any = None, blocksize: None = None
-) -> Any:
+) -> SparseTensor:
     if not isinstance(input, SparseTensor):
         count = input.ndim - (dense_dim or 0) if sparse_dim is None else sparse_dim
         places = np.array(np.nonzero((input != 0).asnumpy().any(tuple(range(count, input.ndim)))), np.int64)

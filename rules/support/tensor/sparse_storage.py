@@ -161,7 +161,7 @@ class _Sparse(Tensor):
 
     def assign_value(self, value: Any) -> Any:
         if isinstance(value, _Sparse):
-            vars(self).update(vars(value.astype(self.dtype)))
+            self.__dict__.update(vars(value.astype(self.dtype)))
         elif value.size:  # an empty one comes from `_LoadedSparse`
             self.refuse()
         return self

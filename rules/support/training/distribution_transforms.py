@@ -280,7 +280,7 @@ identity_transform = ComposeTransform([])
 
 
 class TransformedDistribution(Distribution):
-    def __init__(self, base_distribution: Distribution, transforms: Any, validate_args: bool | None = None) -> None:
+    def __init__(self, base_distribution: Any, transforms: Any, validate_args: bool | None = None) -> None:
         self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
         whole, base = ComposeTransform(self.transforms), base_distribution
         base_shape, base_events = base.batch_shape + base.event_shape, len(base.event_shape)
