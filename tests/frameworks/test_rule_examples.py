@@ -8,7 +8,7 @@ from benchmarks.without_torch import python_without_torch
 from transform.cli import main
 from transform.rulebook.book import RuleBook, shipped_book, shipped_rule_files
 from transform.rulebook.rules import Rule, load_rules
-from transform.verify.rules.examples import AS_WRITTEN, UNANNOTATED, Prover, missing_libraries
+from transform.verify.rules.examples import AS_WRITTEN, UNANNOTATED, Prover, missing_kernels, missing_libraries
 from transform.verify.rules.trials import Trial
 
 #: The rules whose plain form MindSpore refuses when a value's kind is hidden, as their `maybe_*` guards allow.
@@ -42,6 +42,8 @@ def test_examples_hold(path, prover):
     rules = load_rules(path)
     assert [rule.names[0] for rule in rules if not (rule.examples or rule.gap)] == []
     assert not {library for rule in rules for library in missing_libraries(rule)}, "run scripts/setup test"
+    # test_vision.py holds the compiled operators against other implementations.
+    rules = [rule for rule in rules if not missing_kernels(rule, shipped_book())]
     results = [result for rule in rules for result in prover.prove(rule, rule.examples)]
     if failures := [str(result) for result in results if result.failed]:
         pytest.fail("\n\n".join(failures), pytrace=False)

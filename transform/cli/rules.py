@@ -97,7 +97,7 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
     from rich.console import Console
     from rich.progress import track
 
-    from transform.verify.rules.examples import AS_WRITTEN, Prover, missing_libraries
+    from transform.verify.rules.examples import AS_WRITTEN, Prover, missing_kernels, missing_libraries
 
     book, chosen = _chosen(files, rules, signatures)
     work = [
@@ -110,10 +110,11 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
     for rule in unproved:
         click.echo(f"{rule.names[0]} has no example\n")
     counts = Counter(failed=len(unproved))
-    skipped = Counter(library for rule, examples in work if examples for library in missing_libraries(rule))
+    missing = {rule.names: missing_libraries(rule) or missing_kernels(rule, book) for rule, _ in work}
+    skipped = Counter(library for rule, examples in work if examples for library in missing[rule.names])
     for library, count in skipped.items():
         click.echo(f"{count} rules are skipped, since {library} is not installed.")
-    work = [(rule, examples) for rule, examples in work if not missing_libraries(rule)]
+    work = [(rule, examples) for rule, examples in work if not missing[rule.names]]
     console = Console(stderr=True)
     with Prover(book, timeout) as prover:
         for rule, examples in track(work, "Proving", console=console, transient=True, disable=not console.is_terminal):

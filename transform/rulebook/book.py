@@ -14,7 +14,7 @@ from transform.rulebook.expressions import BUILTINS, MARKERS, names_in
 from transform.rulebook.libraries import LibraryFile, Policy, library_of
 from transform.rulebook.rules import Rule, RuleFile, load_rule_file, load_shipped_rule_file
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
-from transform.rulebook.structural import MODULE, SUPPORT, TENSOR
+from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, TENSOR
 from transform.rulebook.tables import load_toml
 from transform.rulebook.targets import DEFAULT_TARGET, load_target
 from transform.rulebook.vocabulary import Vocabulary
@@ -48,12 +48,18 @@ class RuleBook:
         listed = {name for name, library in self.policies.library.items() if library.policy == "rules"}
         #: The packages that are being converted away from.
         self.libraries = frozenset(listed.union(map(library_of, rules)))
+        #: Those of them that other frameworks use too.
+        self.shared_libraries = frozenset(name for name in listed if self.policies.library[name].serves_others)
         #: The module behind each name that a form may use.
         self.form_modules = self.target.namespaces | {SUPPORT: SUPPORT}
 
     def has(self, api: object, *effects: Effect) -> bool:
         """Whether the API has one of the effects."""
         return not self.effects.of(api).isdisjoint(effects)
+
+    def serves_others(self, name: str) -> bool:
+        """Whether code that uses the API need not be PyTorch's."""
+        return library_of(name) in self.shared_libraries and PYTORCH not in name.split(".")
 
     def policy(self, name: str) -> Policy | None:
         """That of the library which a qualified name belongs to."""
@@ -209,6 +215,7 @@ def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = (), targe
     book = _book(dict(reversed(added.items())), signatures, target)
     book.added_rules, book.added_signatures = tuple(rules), tuple(signatures)
     for path, file in added.items():
+        book.shared_libraries -= {library_of(name) for rule in file.rule for name in rule.names}  # they were asked for
         check_names(path, [_for_target(rule, target) for rule in file.rule], book)
         for helpers in file.helpers:
             if not (path.parent / helpers).is_file():

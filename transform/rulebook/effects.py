@@ -22,6 +22,7 @@ Effect = Literal[
     "sets_default_dtype",
     "reads_default_dtype",
     "makes_default_dtype",
+    "is_compiled",
     "holds_layers",
     "gives_tuple",
     "passes_input",

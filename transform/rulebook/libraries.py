@@ -14,6 +14,7 @@ class Library(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     distributions: tuple[str, ...] = ()
     advice: str = ""
     plain_classes: bool = False
+    serves_others: bool = False
 
 
 class Launchers(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

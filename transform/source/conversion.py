@@ -86,6 +86,7 @@ class FileConversion:
             tops = {index.top_statement(node) for node in chosen.intersection(self.locator.spans)}
             pytorch = tops & selection.unconverted_statements(index, book, is_unfinished=False)
         analysis = analyse(index, file.place, file.project, file.assume_torch, pytorch)
+        analysis.leave_shared_libraries()
         self._kept = skipped = skipped_nodes(index, text)
         if chosen is not None:
             chosen = selection.with_whole_modules(chosen, index, analysis)

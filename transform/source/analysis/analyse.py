@@ -49,7 +49,7 @@ def imported_packages(index: Index) -> set[str]:
 
 
 def _dialect(index: Index, book: RuleBook) -> Dialect:
-    packages = imported_packages(index)
+    packages = imported_packages(index) - book.shared_libraries
     if packages & {book.target.package, SUPPORT}:
         return "mixed" if packages & book.libraries else "mindspore"
     return "pytorch" if packages & book.libraries else "neither"
@@ -91,11 +91,14 @@ def _holds_pytorch(context: Context) -> bool:
     modules = [info for info in analysis.classes.values() if info.layer]
     if any(Native.CONSTRUCT in info.members and Member.FORWARD not in info.members for info in modules):
         return False
-    if analysis.imports or any(Member.FORWARD in info.members for info in modules):
+    if not all(map(context.book.serves_others, analysis.imports.values())) or any(
+        Member.FORWARD in info.members for info in modules
+    ):
         return True
     if any(context.is_api(base) for info in modules for base in info.outside_bases()):
         return True
     if any(context.book.policy(package) == "foreign" for package in imported_packages(context.index)):
         return False  # that framework's methods look like PyTorch's
     cues = context.book.vocabulary.cues
-    return any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in analysis.uses.values())
+    uses = (use for use in analysis.uses.values() if not context.book.serves_others(use.api))
+    return any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in uses)

@@ -63,6 +63,13 @@ class Analysis:
     def value(self, node: Node) -> Value:
         return self.values.get(node, ANYTHING)
 
+    def leave_shared_libraries(self) -> None:
+        """einops and its like stay as they are in a file that is not PyTorch's."""
+        if self.dialect in ("neither", "mindspore"):
+            serves_others = self.book.serves_others
+            self.imports = {node: api for node, api in self.imports.items() if not serves_others(api)}
+            self.uses = {node: use for node, use in self.uses.items() if use.gap or not serves_others(use.api)}
+
     def has_effect(self, node: Node, *effects: Effect) -> bool:
         """Whether the node is the use of an API that has one of the effects."""
         use = self.uses.get(node)

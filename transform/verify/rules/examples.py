@@ -1,6 +1,7 @@
 """Proves rules by running their examples: as written on PyTorch, and converted on MindSpore."""
 
 import ast
+import importlib.metadata
 import importlib.util
 import textwrap
 import traceback
@@ -129,6 +130,16 @@ def missing_libraries(rule: Rule) -> set[str]:
                     imported |= {module.partition(".")[0] for module in modules}
     mapped = {name.partition(".")[0] for name in rule.names} - {"torch"}
     return {library for library in mapped & imported if not importlib.util.find_spec(library)}
+
+
+def missing_kernels(rule: Rule, book: RuleBook) -> set[str]:
+    """The library whose compiled operator the rule maps, if that was built for another PyTorch than is installed."""
+    library = rule.names[0].partition(".")[0]
+    with suppress(importlib.metadata.PackageNotFoundError):
+        builds = {importlib.metadata.version(name).partition("+")[2] for name in (library, "torch")}
+        if len(builds) > 1 and book.has(rule.names[0], "is_compiled"):
+            return {f"{library} built for this PyTorch"}
+    return set()
 
 
 class Prover:
