@@ -18,6 +18,17 @@ PROJECT = {
             return fn.relu(x) * 2
     """,
     "losses.py": '"""Looked up by name."""\nfrom torch.nn import L1Loss, MSELoss\n',
+    "lazy.py": """
+        torch = None
+
+        def load():
+            global torch, nn
+            import torch
+            from torch import nn
+
+        def use():
+            return nn.LeakyReLU()(torch.nn.functional.gelu(-torch.ones(2))).tolist()
+    """,
     "early.py": """
         def width():
             import torch
@@ -45,6 +56,7 @@ PROJECT = {
         import importlib
 
         import early
+        import lazy
         import losses
         from shared import *
         from torch.backends import cudnn
@@ -56,6 +68,9 @@ PROJECT = {
             count += 1
         x = torch.tensor([-1.0, 2.0])
         print(flag, count, fn.relu(x).tolist(), twice(x).tolist(), Softsign()(x).tolist())
+        lazy.load()
+        cudnn.deterministic = True
+        print(lazy.use(), cudnn.deterministic, getattr(torch, "n" * 2).ELU()(x).tolist(), __import__("torch").pi)
         print(early.ZEROS, early.later(), early.TABLE.layer(x).tolist(), early.LAYER(x).tolist())
         print([getattr(losses, name)()(x, x * 3).item() for name in ("L1Loss", "MSELoss")])
         print(getattr(importlib.import_module("shared"), "fn").leaky_relu(x).tolist())
@@ -85,6 +100,7 @@ def test_layers_that_are_named_by_text_or_found_by_scanning():
             built += [eval("nn.LeakyReLU(slope)"), eval(f"nn.{'GELU'}", globals())(), eval("F." + "leaky_relu")]
             built += [nn.__dict__["AvgPool2d"](2), vars(nn)["Softplus"](2), layers.__dict__.get("ELU")(0.5)]
             built += [located("torch.nn.LeakyReLU")(), importlib.import_module("torch.nn").GELU()]
+            exec(f"built.append(nn.LeakyReLU({'' if slope else 1}))")
             norms = tuple(kind for name, kind in nn.__dict__.items() if "Norm" in name)
             pools = tuple(getattr(nn, name) for name in dir(nn) if "Pool" in name)
             members = dict(inspect.getmembers(nn, inspect.isclass))
@@ -99,7 +115,7 @@ def test_what_is_no_script_module_and_no_shape():
         def main(x):
             pair = (1, 2)
             shapes = isinstance(pair, torch.Size), isinstance(x.shape, torch.Size)
-            return isinstance(nn.Linear(1, 1), torch.jit.ScriptModule), shapes
+            return [isinstance(nn.Linear(1, 1), kind) for kind in (torch.jit.ScriptModule, nn.Module)], shapes
     """)
 
 

@@ -17,6 +17,9 @@ def test_settings_that_are_assigned_together_go():
         "from torch.made_up import thing\n__all__ = ['thing']",
         "from torchvision import models\nmodels.__dict__[name]()",
         "from torchvision import models\neval('models.' + name)()",
+        "exec('layer = nn.ReLU()')",
+        "scripted = torch.jit.script(model)\nscripted.save('a.pt')",
+        "print(torch.jit.script(model).code)",
         "def f(size):\n    return isinstance(size, torch.Size)",
     ],
 )

@@ -23,6 +23,7 @@ Effect = Literal[
     "reads_default_dtype",
     "makes_default_dtype",
     "is_compiled",
+    "scripts",
     "holds_layers",
     "gives_tuple",
     "passes_input",

@@ -11,6 +11,7 @@ PYTORCH: Final = "torch"
 TENSOR: Final = "torch.Tensor"
 SIZE: Final = "torch.Size"
 MODULE: Final = "torch.nn.Module"
+SCRIPT_MODULE: Final = "torch.jit.RecursiveScriptModule"
 #: Runs its children in their order.
 SEQUENTIAL: Final = "torch.nn.Sequential"
 #: Holds children that the author's own loop runs.
@@ -121,4 +122,5 @@ class Helper:
     CALLER: Final = "_caller"
     GETTER: Final = "_getter"
     NAMESPACE: Final = "_names"
+    SETTINGS: Final = "backend_settings"
     IMPORTER: Final = "importer"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import types
 import typing
@@ -13,7 +14,7 @@ from ..core.gaps import NotPorted
 
 
 class ScriptModule(nn.Cell):
-    """The weights, buffers, attributes and children that a TorchScript archive holds. Its code is not run."""
+    """A plain cell. One that is read from an archive has its weights, attributes and children, and not its code."""
 
     def construct(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotPorted(
@@ -49,3 +50,7 @@ class SDPBackend(enum.Enum):
     EFFICIENT_ATTENTION = 2
     CUDNN_ATTENTION = 3
     OVERRIDEABLE = 4
+
+
+#: What a program has assigned to settings such as `cudnn.benchmark`, and reads back. They have no effect.
+backend_settings: dict[str, Any] = collections.defaultdict(bool)

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from transform.rulebook.helpers.generated import is_usable, namespace_name
+from transform.rulebook.helpers.generated import is_usable, namespace_name, package_name
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.rulebook.structural import Native
 from transform.source.analysis.result import Use
@@ -64,4 +64,20 @@ def _namespace(context: RewriteContext, original: Expression, node: Expression, 
     if not is_usable(use.api, context.book):
         return node if use.gap else gap(context, original, use)
     context.converted[use.api] += 1
-    return context.helper(namespace_name(use.api))
+    return context.helper((namespace_name if _is_asked_once(context, original) else package_name)(use.api))
+
+
+def _is_asked_once(context: RewriteContext, module: Node) -> bool:
+    """Whether only the module's own members are taken, as in `getattr(nn, name)()`, and none of a module below it."""
+    parents = context.index.parent
+    if type(parents[module]) is cst.Attribute:  # its `__dict__`
+        return True
+    lookup = parents[parents[module]] if type(parents[module]) is cst.Arg else None
+    if type(lookup) is not cst.Call or lookup.args[0].value is not module:
+        return False
+    function = context.analysis.value(lookup.func).symbol or ""
+    outer = parents[parents[lookup]] if type(parents[lookup]) is cst.Arg else None
+    is_asked_again = type(outer) is cst.Call and context.analysis.value(outer.func).symbol == function
+    is_lookup = function in ("builtins.getattr", "builtins.hasattr", "builtins.dir", "builtins.vars")
+    is_asked_again |= function == "builtins.getattr" and type(parents[lookup]) is cst.Attribute
+    return is_lookup and not is_asked_again

@@ -20,7 +20,11 @@ def keep_exports(context: RewriteContext, tree: cst.Module) -> cst.Module:
         name, rule = bound_name(alias), context.book.rules.get(api)
         is_global = not context.index.enclosing(alias, cst.FunctionDef)
         is_offered = (offers or _is_renamed_to_itself(alias)) and rule and (rule.twin or rule.value)
-        if api in context.analysis.ambiguous_imports or (is_global and (name in listed or is_offered)):
+        if (
+            api in context.analysis.ambiguous_imports
+            or _leaves_function(context, alias)
+            or (is_global and (name in listed or is_offered))
+        ):
             context.rebound[alias] = _value_of(context, alias, api)
         elif name in deleted and name not in context.local_names.values():
             context.rebound[alias] = cst.Name("None")
@@ -33,6 +37,14 @@ def _value_of(context: RewriteContext, alias: cst.ImportAlias, api: str) -> Expr
     if name in context.local_names.values():
         return cst.Name(name)
     return reference(context, alias.name, alias.name, Use(api))
+
+
+def _leaves_function(context: RewriteContext, alias: cst.ImportAlias) -> bool:
+    """As after `global torch`: analysis does not follow the name into other functions."""
+    function = context.index.enclosing(alias, cst.FunctionDef)
+    declarations: list[cst.Global | cst.Nonlocal] = [*context.index.all(cst.Global), *context.index.all(cst.Nonlocal)]
+    own = (one for one in declarations if function and context.index.enclosing(one, cst.FunctionDef) is function)
+    return any(item.name.value == bound_name(alias) for one in own for item in one.names)
 
 
 def _listed_in_all(context: RewriteContext) -> set[str]:

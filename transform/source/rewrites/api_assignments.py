@@ -57,11 +57,20 @@ def is_only_target(context: RewriteContext, target: cst.Attribute) -> bool:
     return is_assigned or type(parent) is cst.AugAssign
 
 
+def is_read_back(context: RewriteContext, use: Use) -> bool:
+    """Whether it is a setting that the file both assigns and reads, and whose value therefore has to be kept."""
+    rule = context.book.rules.get(use.api)
+    if use.member or not (rule and rule.store == "None"):
+        return False
+    places = (node for node, other in context.analysis.uses.items() if other.api == use.api)
+    return len(set(map(context.index.is_target, places))) > 1
+
+
 def _sets_only_settings(context: RewriteContext, statement: cst.Assign) -> bool:
     """Whether it has several targets, and each is a setting that MindSpore has no use for."""
     targets = [part for one in statement.targets for part in elements_of(one.target) or [one.target]]
     uses = [context.analysis.uses.get(target) for target in targets]
-    rules = [use and not use.member and context.book.rules.get(use.api) for use in uses]
+    rules = [use and not (use.member or is_read_back(context, use)) and context.book.rules.get(use.api) for use in uses]
     return len(targets) > 1 and all(rule and rule.store == "None" for rule in rules)
 
 

@@ -4,7 +4,7 @@ import libcst as cst
 
 from transform.rulebook.helpers.generated import getter_name
 from transform.rulebook.rules import Rule
-from transform.rulebook.structural import Helper
+from transform.rulebook.structural import PYTORCH, Helper
 from transform.source.analysis.result import Use
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
@@ -12,7 +12,7 @@ from transform.source.editing.gaps import gap, note_converted
 from transform.source.editing.references import reference
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
-from transform.source.rewrites.api_assignments import is_only_target
+from transform.source.rewrites.api_assignments import is_only_target, is_read_back
 from transform.syntax.nodes import Expression, call, in_place_of
 
 
@@ -24,6 +24,10 @@ def rewrite_reference(
     if use is None:
         return node
     rule = context.book.rules.get(use.api)
+    if is_read_back(context, use):
+        note_converted(context, original, use)
+        key = cst.SubscriptElement(cst.Index(context.string(use.api.removeprefix(f"{PYTORCH}."), original)))
+        return in_place_of(node, cst.Subscript(context.helper(Helper.SETTINGS), [key]))
     if isinstance(original, cst.Attribute) and isinstance(node, cst.Attribute):
         if use.member and rule and rule.rename and use.certain:
             note_converted(context, original, use)

@@ -18,41 +18,72 @@ from transform.syntax.tree import Node, descendants
 @rewrite(calls=["builtins.eval"])
 def evaluated_text(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     """`eval(text)` would find MindSpore's `nn`, whose layers take other arguments, or no name at all."""
-    scopes = [argument.value for argument in original.args[1:]]
-    if not original.args or original.args[0].star or not all(_is_own_scope(context, scope) for scope in scopes):
+    if not _runs_in_own_scope(context, original):
         return node
-    apis = _imported_apis(context)
-    starred = [api for statement, api in context.analysis.imports.items() if type(statement) is cst.ImportFrom]
-    named = _names_in(original.args[0].value)
-    if named is not None:
-        apis = {name: api for name, api in apis.items() if name in named}
-    if not apis and not starred:
+    text = original.args[0].value
+    named = _names_in(text)
+    stars, entries = _stand_ins(context, original, None if named is None else named | _names_before_dots(text))
+    if not stars and not entries:
         return node
-
     usual = [argument.value for argument in node.args[1:]] or [call(cst.Name("globals")), call(cst.Name("locals"))]
-    stars = [call(cst.Name("vars"), context.helper(namespace_name(api))) for api in starred]
-    entries: list[cst.BaseDictElement] = [cst.StarredDictElement(scope) for scope in (*stars, *usual)]
-    for name, api in sorted(apis.items()):
-        if value := _stand_in(context, original, api):
-            entries.append(cst.DictElement(context.string(name, original), value))
-        elif named is not None or _is_called(context, original):
-            message = f"the text that eval runs may name {api}, which has no MindSpore mapping"
-            context.report(original, "MP201", message, context.book.advice(api) or "Port that use by hand.", api)
-    return node.with_changes(args=[node.args[0], cst.Arg(cst.Dict(entries))])
+    scope = cst.Dict([*map(cst.StarredDictElement, (*stars, *usual)), *entries])
+    return node.with_changes(args=[node.args[0], cst.Arg(scope)])
 
 
-@rewrite(calls=["importlib.import_module"])
+@rewrite(calls=["builtins.exec"])
+def executed_text(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
+    """As in `exec(f"self.conv{i} = nn.Conv2d(...)")`. What the text assigns has to land where it did."""
+    if not _runs_in_own_scope(context, original):
+        return node
+    text = original.args[0].value
+    _, entries = _stand_ins(context, original, (_names_in(text) or set()) | _names_before_dots(text))
+    if not entries:
+        return node
+    if original.args[1:] or not context.index.enclosing(original, cst.FunctionDef):
+        advice = "Write the statements out, or move the call into a function, and convert again."
+        context.report(original, "MP201", "the text that exec runs names PyTorch, and is not converted", advice)
+        return node
+    scope = cst.Dict([cst.StarredDictElement(call(cst.Name("globals"))), *entries])
+    return node.with_changes(args=[node.args[0], cst.Arg(scope), cst.Arg(call(cst.Name("locals")))])
+
+
+@rewrite(calls=["importlib.import_module", "builtins.__import__"])
 def imported_by_name(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     """As in `import_module(module)` after `module, name = config["target"].rsplit(".", 1)`."""
     if not original.args or not context.is_pytorch(original):
         return node
     name = literal_of(original.args[0].value)
+    is_builtin = context.analysis.value(original.func).symbol == "builtins.__import__"
     if isinstance(name, str):
-        api = context.book.canonical(name)
+        is_top = is_builtin and len(original.args) == 1
+        api = context.book.canonical(name.partition(".")[0] if is_top else name)
         return context.helper(package_name(api)) if is_usable(api, context.book) else node
-    if _names_in(original.args[0].value) is not None or not _splits_dotted_names(context, original):
+    if is_builtin or _names_in(original.args[0].value) is not None or not _splits_dotted_names(context, original):
         return node
     return node.with_changes(func=call(context.helper(Helper.IMPORTER), context.helper(package_name(PYTORCH))))
+
+
+def _runs_in_own_scope(context: RewriteContext, node: cst.Call) -> bool:
+    scopes = (argument.value for argument in node.args[1:])
+    return bool(node.args) and not node.args[0].star and all(_is_own_scope(context, scope) for scope in scopes)
+
+
+def _stand_ins(
+    context: RewriteContext, at: cst.Call, named: set[str] | None
+) -> tuple[list[Expression], list[cst.DictElement]]:
+    """For the file's star imports of the library, and for those of its other imports that the text may name."""
+    starred = (api for statement, api in context.analysis.imports.items() if type(statement) is cst.ImportFrom)
+    stars: list[Expression] = [call(cst.Name("vars"), context.helper(namespace_name(api))) for api in starred]
+    entries = []
+    for name, api in sorted(_imported_apis(context).items()):
+        if named is not None and name not in named:
+            continue
+        if value := _stand_in(context, at, api):
+            entries.append(cst.DictElement(context.string(name, at), value))
+        elif named is not None or _is_called(context, at):
+            message = f"this text may name {api}, which has no MindSpore mapping"
+            context.report(at, "MP201", message, context.book.advice(api) or "Port that use by hand.", api)
+    return stars, entries
 
 
 def _is_own_scope(context: RewriteContext, scope: Node) -> bool:
@@ -86,6 +117,16 @@ def _names_in(text: Node) -> set[str] | None:
             return {part.id for part in ast.walk(native_tree(whole.strip())) if isinstance(part, ast.Name)}
     first, dot, _ = _start_of(text).partition(".")
     return {first} if dot and (first.isidentifier() or not first) else None
+
+
+def _names_before_dots(text: Node) -> set[str]:
+    """In the written pieces of a text that is put together at run time, and so cannot be parsed."""
+    found = set()
+    for part in descendants(text):
+        piece = part.value if type(part) is cst.FormattedStringText else literal_of(part)
+        words = "".join(c if c.isalnum() or c in "_." else " " for c in piece).split() if isinstance(piece, str) else ()
+        found |= {word.partition(".")[0] for word in words if "." in word}
+    return found
 
 
 def _start_of(text: Node) -> str:
