@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,6 +73,8 @@ def _reporting(source: Path) -> Iterator[None]:
         yield
     except RecursionError as error:
         raise MindportError(f"{source} is nested too deeply") from error
+    except pickle.PicklingError as error:  # a class in a place where the reader does not look for one
+        raise MindportError(f"{source} is unsafe: it holds something that is no tensor or plain container") from error
     except (_reading.CheckpointError, OSError) as error:
         raise MindportError(str(error)) from error
 

@@ -92,6 +92,12 @@ def test_unsafe_files_run_nothing(tmp_path, zipped):
         assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_class_in_an_odd_place_is_not_handed_on(tmp_path):
+    torch.save({"a": slice(print)}, tmp_path / "odd.pt")
+    result = weights(tmp_path / "odd.pt", "-o", tmp_path / "out.pt")
+    assert result.exit_code == 2 and "unsafe" in result.output
+
+
 def test_cut_off_and_damaged_files(tmp_path):
     state, path = {"w": torch.ones(500)}, tmp_path / "w"
     torch.save(state, tmp_path / "new")
