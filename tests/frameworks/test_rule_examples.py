@@ -19,10 +19,6 @@ REFUSED_WHEN_HIDDEN = {
     "torch.nn.ModuleList.append",
     # a bound that is larger than the input
     "torch.clamp_max", "torch.clamp_min",
-    # integers
-    "torch.acos", "torch.acosh", "torch.asin", "torch.asinh", "torch.atan", "torch.atanh", "torch.ceil", "torch.cos",
-    "torch.cosh", "torch.deg2rad", "torch.erf", "torch.erfc", "torch.exp", "torch.floor", "torch.log", "torch.log10",
-    "torch.log2", "torch.rad2deg", "torch.rsqrt", "torch.sigmoid", "torch.sin", "torch.sinh", "torch.tan", "torch.tanh",
 }  # fmt: skip
 #: The rules with an example for which PyTorch itself computes no gradient.
 WITHOUT_GRADIENTS = {

@@ -26,8 +26,8 @@ UNSEEN = {
     "y = x * 2\ny += x\nreturn y": "y += x",
     "y = (x > 0).float()\ny += x\nreturn y": "y += x",
     "y = x * 2\nif x.ndim:\n    y += 1\nreturn y": "y += 1",
-    "y = x * 2\ny.mul_(x.detach())\nreturn y": "y = y.mul(",
-    "return (x * 2).sigmoid_()": "(x * 2).sigmoid()",
+    "y = x * 2\ny.mul_(3)\nreturn y": "y = y.mul(",
+    "return (x / 2).sigmoid_()": "(x / 2).sigmoid()",
     "y = F.relu(x * 2, inplace=True)\nreturn y": "ops.relu(x * 2)",
     "return nn.Sequential(nn.Softsign(), nn.ReLU(inplace=True))(x)": "nn.ReLU())",
 }

@@ -24,16 +24,18 @@ class Tensor:
     values: np.ndarray
 
 
-def assert_same(source, imports=IMPORTS, gradient=False, **options):
+def assert_same(source, imports=IMPORTS, gradient=False, tolerance=None, **options):
     """The program's `main(x)` gives the same in both frameworks, with no mark. Gives the converted code.
 
     `main` gives tensors, arrays and plain values, in lists, tuples and dicts. With `gradient`, it gives one tensor.
+    A `tolerance` is a share of each tensor's largest value.
     """
+    adapter_for("torch").reset()
     with _module("original", imports + textwrap.dedent(source)) as original:
         want = _run_main(adapter_for("torch"), original.main, gradient)
     result = converted(source, imports, **options)
     assert not result.diagnostics
-    _compare(_run_converted_main(result.code, result.support, gradient), want)
+    _compare(_run_converted_main(result.code, result.support, gradient), want, tolerance)
     return result.code
 
 
@@ -71,7 +73,6 @@ def _run_converted_main(code, support, gradient):
 
 
 def _run_main(framework, main, gradient):
-    framework.reset()
     found = {"result": _plain(framework, main(framework.tensor(X)))}
 
     def losses(x):
@@ -94,20 +95,21 @@ def _plain(framework, value):
     return framework.dtype_name(value) or value
 
 
-def _compare(got, want, place=""):
+def _compare(got, want, tolerance, place=""):
     if isinstance(want, Tensor | list | dict):
         assert type(got) is type(want), place
     if isinstance(want, Tensor):
         assert (got.dtype, got.values.shape) == (want.dtype, want.values.shape), place
-        _compare(got.values, want.values, place)
+        _compare(got.values, want.values, tolerance, place)
     elif isinstance(want, np.ndarray):
-        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, err_msg=place)
+        room = tolerance * np.abs(want).max(initial=0) if tolerance else 0
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=max(room, 1e-5), err_msg=place)
     elif isinstance(want, list):
         assert len(got) == len(want), place
-        _compare(dict(enumerate(got)), dict(enumerate(want)), place)
+        _compare(dict(enumerate(got)), dict(enumerate(want)), tolerance, place)
     elif isinstance(want, dict):
         assert got.keys() == want.keys(), place
         for key in want:
-            _compare(got[key], want[key], f"{place}[{key!r}]")
+            _compare(got[key], want[key], tolerance, f"{place}[{key!r}]")
     else:
         assert got == want, place

@@ -4,11 +4,11 @@ from tests.helpers.converting import body, converted
 
 
 def test_loop_over_modules_reads_as_mindspore():
-    assert body("for m in nn.Tanh().modules():\n    pass").startswith("for _, m in nn.Tanh().cells_and_names():")
+    assert body("for m in nn.ReLU().modules():\n    pass").startswith("for _, m in nn.ReLU().cells_and_names():")
 
 
 def test_loop_over_modules_leaves_an_underscore_that_is_read():
-    assert "for m in ms_support." in body("_ = str\nfor m in nn.Tanh().modules():\n    print(_(m))")
+    assert "for m in ms_support." in body("_ = str\nfor m in nn.ReLU().modules():\n    print(_(m))")
 
 
 def test_unknown_base_is_converted_with_a_warning():

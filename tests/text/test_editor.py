@@ -34,7 +34,7 @@ async def test_diagnostics_and_hover_count_utf16(editor):
 async def test_broken_buffer_keeps_its_diagnostics_hover_and_safe_actions(editor):
     broken = PROGRAM.replace("values.view(2, 3, 4)", "torch.cat([values,").replace("x.std()", "torch.nope()")
     assert [problem.code for problem in await editor.type(broken)] == ["MP001", "MP301", "MP101"]
-    assert "ops.softmax" in (await editor.hover("softmax")).contents.value
+    assert "ms_support.softmax" in (await editor.hover("softmax")).contents.value
     assert await editor.actions("def make") == {}
     found = await editor.actions("class Net")
     assert list(found) == ["class Net"]

@@ -60,8 +60,8 @@ def test_comments_on_imports_are_kept():
 
 
 def test_syntax_newer_than_this_python():
-    code = convert_source("import torch\ntype Pair[T] = tuple[T, T]\ndef f[T](x: T):\n    return torch.exp(x)\n").code
-    assert "type Pair[T]" in code and "ops.exp(x)" in code
+    code = convert_source("import torch\ntype Pair[T] = tuple[T, T]\ndef f[T](x: T):\n    return torch.abs(x)\n").code
+    assert "type Pair[T]" in code and "ops.abs(x)" in code
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_bad_source(source, code, line):
 
 
 def test_long_chain_within_the_limit():
-    assert body("y = " + " + ".join(["torch.exp(x)"] * 900)).count("ops.exp(x)") == 900
+    assert body("y = " + " + ".join(["torch.abs(x)"] * 900)).count("ops.abs(x)") == 900
 
 
 # `~` is a place where a comment and a line break may go.

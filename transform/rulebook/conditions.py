@@ -36,6 +36,7 @@ PARAMETER_TESTS = frozenset(
         "plain_numbers",
         "plain_names",
         "holds_list",
+        "is_floating",
         "literal",
         "private",
         "len",

@@ -28,6 +28,14 @@ Effect = Literal[
     "gives_tuple",
     "passes_input",
     "may_pass_input",
+    "differentiates_twice",
+    "makes_bfloat16",
+    "concerns_nan",
+    "pickles",
+    "seeds_numpy",
+    "gives_floats",
+    "keeps_floats",
+    "takes_floats",
 ]
 #: Qualified names, or patterns for them as in a shell.
 EffectTable = dict[Effect, tuple[str, ...]]

@@ -54,6 +54,7 @@ class Keyword:
     REQUIRES_GRAD: Final = "requires_grad"
     DTYPE: Final = "dtype"
     INPLACE: Final = "inplace"
+    CREATE_GRAPH: Final = "create_graph"
     #: The values of a new tensor, as against its sizes.
     DATA: Final = "data"
     #: What a layer is called on, in order.
@@ -118,9 +119,19 @@ class Helper:
     FUNCTION: Final = "Function"
     RECORD_GRADIENTS: Final = "record_gradients"
     REQUIRES_GRAD: Final = "requires_grad_"
+    # What concerns the whole running program.
+    RECORD_SECOND_ORDER: Final = "record_second_order"
+    WIDEN_BFLOAT16: Final = "widen_bfloat16"
+    KEEP_NANS: Final = "keep_nans"
+    ALLOW_EMPTY_TENSORS: Final = "allow_empty_tensors"
+    ALLOW_PICKLING: Final = "allow_pickling"
+    SPARE_NUMPY_DRAWS: Final = "spare_numpy_draws"
+    RAISE_ERRORS_AT_ONCE: Final = "raise_errors_at_once"
+    RUNTIME_ERROR: Final = "runtime_error"
     # What the helpers that follow from the rules are made with.
     CALLER: Final = "_caller"
     GETTER: Final = "_getter"
     NAMESPACE: Final = "_names"
     SETTINGS: Final = "backend_settings"
+    STANDS_FOR: Final = "_stands_for"
     IMPORTER: Final = "importer"

@@ -24,6 +24,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     infinities: frozenset[str]
     single_precision: frozenset[str]
     double_precision: frozenset[str]
+    numpy_counts: frozenset[str]
     reserved: frozenset[str]
     annotations: dict[str, Returns]
     short_names: dict[str, str]

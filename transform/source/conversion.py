@@ -20,6 +20,7 @@ from transform.source.passes.fold_constants import fold_constants
 from transform.source.passes.helpers import helpers_used
 from transform.source.passes.imports import namespaces_in, rewrite_imports
 from transform.source.passes.lower import lower
+from transform.source.passes.prepare_runtime import prepare_runtime
 from transform.source.passes.start_recording import start_recording
 from transform.source.skip_comments import skipped_nodes, skips_file
 from transform.syntax.parsing import Parsed
@@ -30,7 +31,7 @@ from transform.syntax.tree import Index, Node
 Pass = Callable[[RewriteContext, cst.Module], cst.Module]
 
 #: Analysis comes before them, and the imports after: those follow from the last one's tree.
-PASSES: tuple[Pass, ...] = (fold_constants, keep_exports, start_recording, lower, clean_up)
+PASSES: tuple[Pass, ...] = (fold_constants, keep_exports, prepare_runtime, start_recording, lower, clean_up)
 
 
 @dataclass(frozen=True)

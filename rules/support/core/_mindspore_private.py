@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
-from mindspore._c_expression import run_backward
+from mindspore._c_expression import _DispatchGuardStack, run_backward
 from mindspore.graph.api import _pynative_executor
 from mindspore.nn.cell import register_cell_buffer_registration_hook
 
@@ -259,3 +260,33 @@ def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
     conv.conv2d = ops.Conv2D(
         conv.out_channels, conv.kernel_size, 1, conv.pad_mode, conv.padding, conv.stride, conv.dilation, conv.group
     )
+
+
+@_private_api
+def _hook_node_results(node: Any, hook: Callable[..., Any]) -> None:
+    """Lets `hook(results, seeds)` replace the gradients that the node has computed."""
+    node.register_hook(hook)
+
+
+@_private_api
+def _stop_pipelining() -> None:
+    """Operators then run, and raise, in the thread that calls them."""
+    _pynative_executor.sync()
+    _pynative_executor.disable_frontend_and_bprop_pipeline()
+
+
+@_private_api
+def _is_in_backward() -> bool:
+    return _pynative_executor.get_current_autodiff_engine_id() != -1
+
+
+@_private_api
+def _seed_initializers_with(draw_seed: Callable[[], Any]) -> None:
+    """MindSpore's initialisers otherwise take their seeds from NumPy's global generator."""
+    sys.modules["mindspore.common.initializer"]._numpy_seed = draw_seed  # type: ignore[attr-defined]
+
+
+@_private_api
+def _leave_dispatch_modes() -> None:
+    """One that is still entered would be freed after the interpreter has gone."""
+    _DispatchGuardStack.clear()

@@ -7,6 +7,7 @@ from typing import Any
 from mindspore import Tensor, nn, ops
 
 from ..core.twins import _Twin
+from ..tensor.elementwise import tanh
 from .activations import (
     celu,
     elu,
@@ -190,7 +191,7 @@ class Tanh(_Layer, nn.Tanh, metaclass=_Twin):
         self._configure()
 
     def construct(self, input: Tensor) -> Tensor:
-        return ops.tanh(input)
+        return tanh(input)
 
 
 class LogSigmoid(_Layer):

@@ -10,6 +10,7 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..core.writes import _in_place
+from ..tensor.elementwise import tanh
 from .layer_bases import _per_channel
 
 
@@ -113,7 +114,7 @@ def softsign(input: Tensor) -> Tensor:
 
 
 def tanhshrink(input: Tensor) -> Tensor:
-    return input - ops.tanh(input)
+    return input - tanh(input)
 
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
@@ -135,17 +136,18 @@ def _normalize_along(compute: Callable[[Tensor, int], Tensor], input: Tensor, di
         input = input.astype(dtype)
     if not input.size:
         return input
+    if input.dtype == ms.bfloat16:
+        return _normalize_along(compute, input, dim, ms.float32).astype(ms.bfloat16)
     if not input.ndim:
         return compute(input.reshape(1), 0).reshape(())
     return compute(input, int(input.ndim not in (1, 3) if dim is None else dim))
 
 
 def _softmax_of_masked(input: Tensor, dim: int) -> Tensor:
-    """A row that is all -inf gives NaN. MindSpore's kernel would stop there, and leave the later rows unset."""
-    barred = (input == -math.inf).all(dim, True)
-    if not barred.any():
+    """The CPU kernel for the last axis drops NaNs, and stops at a row that is all -inf. The other one is right."""
+    if dim not in (-1, input.ndim - 1):
         return ops.softmax(input, dim)
-    return ops.softmax(input.masked_fill(barred, 0), dim).masked_fill(barred, math.nan)
+    return ops.softmax(input.unsqueeze(-1), input.ndim - 1).squeeze(-1)
 
 
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:

@@ -9,7 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from .activations import _fill_where
+from .activations import _fill_where, softmax
 from .dropouts import dropout
 from .initializers import init_zeros_, xavier_normal_, xavier_uniform_
 from .layer_bases import _Layer, _new_parameter
@@ -30,12 +30,12 @@ def _attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: f
     """A query that may attend to nothing gets weights of zero."""
     scores = ops.matmul(query * (query.shape[-1] ** -0.5 if scale is None else float(scale)), key.swapaxes(-1, -2))
     if mask is None:
-        return ops.softmax(scores, -1)
+        return softmax(scores, -1)
     barred = np.isneginf(mask.asnumpy()).all(-1, keepdims=True)
     if not barred.any():
-        return ops.softmax(scores + mask, -1)
+        return softmax(scores + mask, -1)
     mask = _fill_where(Tensor(np.broadcast_to(barred, mask.shape).copy()), 0, mask)
-    return ops.softmax(scores + mask, -1) * Tensor(~barred).astype(scores.dtype)
+    return softmax(scores + mask, -1) * Tensor(~barred).astype(scores.dtype)
 
 
 def scaled_dot_product_attention(

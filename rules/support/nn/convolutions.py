@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..kernels.second_order import _records_second_order
 from .layer_bases import _axis_ints, _filled, _per_channel, _primitive, _reverse_repeat_tuple, _with_batch
 from .padding import pad
 from .pooling import _mix_axis
@@ -27,6 +28,19 @@ def _add_channel_bias(output: Tensor, bias: Tensor | None) -> Tensor:
     if bias is None:
         return output
     return ops.bias_add(output, bias) if output.ndim == 4 else output + _per_channel(bias, output.ndim)
+
+
+def _convolve_by_planes(batch: Tensor, weight: Tensor, amounts: Any, strides: Any, gaps: Any, groups: int) -> Tensor:
+    """A 3-D convolution as a sum of 2-D ones, whose gradients can be differentiated again."""
+    batch, taps = pad(batch, (*amounts[4:], *amounts[2:4], *amounts[:2])), weight.shape[2]
+    starts = np.arange(0, batch.shape[2] - gaps[0] * (taps - 1), strides[0])
+    terms = []
+    for tap in range(taps):
+        planes = ops.gather(batch, Tensor(starts + tap * gaps[0]), 2).swapaxes(1, 2)
+        planes = planes.reshape(-1, *planes.shape[2:])
+        terms.append(_convolve(planes, weight[:, :, tap], None, strides[1:], 0, gaps[1:], groups))
+    total = sum(terms[1:], terms[0])
+    return total.reshape(len(batch), len(starts), *total.shape[1:]).swapaxes(1, 2)
 
 
 def _convolve(
@@ -51,6 +65,8 @@ def _convolve(
             settings = (1, *kernel), 1, "pad", (0, 0, *amounts), (1, *strides), (1, *gaps), group
             conv = _primitive(ops.Conv2D, channels, *settings)
             return _add_channel_bias(conv(ops.expand_dims(batch, 2), ops.expand_dims(weight, 2)), bias).squeeze(2)
+        if rank == 3 and _records_second_order():
+            return _add_channel_bias(_convolve_by_planes(batch, weight, amounts, strides, gaps, group), bias)
         kind = ops.Conv2D if rank == 2 else ops.Conv3D
         conv = _primitive(kind, channels, kernel, 1, "pad", amounts, strides, gaps, group)
         return _add_channel_bias(conv(batch, weight), bias)
@@ -71,7 +87,7 @@ def _spread_volume(
     """A 3-D transposed convolution with no padding. Its kernel takes no groups, dilation or large window."""
     width, kernel = weight.shape[0] // groups, weight.shape[2:]
     weights = ops.split(weight, width)
-    if max(gaps) == 1 and math.prod(kernel) <= 343:
+    if max(gaps) == 1 and math.prod(kernel) <= 343 and not _records_second_order():
         conv = _primitive(ops.Conv3DTranspose, width, weight.shape[1], kernel, 1, "pad", 0, strides)
         return ops.cat([conv(*pair) for pair in zip(ops.split(batch, width, 1), weights)], 1)
     mirrored = ops.flip(ops.cat([part.swapaxes(0, 1) for part in weights]), (2, 3, 4))

@@ -8,6 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..tensor.sampling import _numpy_generator
 from .initializers import _initialize
 from .layer_bases import _filled, _Layer, _new_parameter
 
@@ -110,7 +111,7 @@ class _Table(_Layer):
             self.weight = ms.Parameter(Tensor(weight.asnumpy()))
 
     def reset_parameters(self) -> None:
-        table = np.random.standard_normal(self.weight.shape)
+        table = _numpy_generator().standard_normal(self.weight.shape)
         if self.padding_idx is not None:
             table[self.padding_idx] = 0
         _initialize(self.weight, table)

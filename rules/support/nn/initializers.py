@@ -1,4 +1,4 @@
-"""torch.nn.init. The draws come from NumPy's global generator, which `ms.set_seed` seeds."""
+"""torch.nn.init. `ms.set_seed` governs the draws, which leave NumPy's global generator alone."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _Unrecorded
 from ..core.writes import assign
+from ..tensor.sampling import _numpy_generator
 
 
 def _initialize(tensor: Tensor, values: Any) -> Tensor:
@@ -55,11 +56,11 @@ def init_ones_(tensor: Tensor) -> Tensor:
 
 
 def init_uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
-    return _initialize(tensor, np.random.uniform(float(a), float(b), tensor.shape))
+    return _initialize(tensor, _numpy_generator(generator).uniform(float(a), float(b), tensor.shape))
 
 
 def init_normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
-    return _initialize(tensor, np.random.normal(float(mean), float(std), tensor.shape))
+    return _initialize(tensor, _numpy_generator(generator).normal(float(mean), float(std), tensor.shape))
 
 
 def trunc_normal_(
@@ -69,7 +70,7 @@ def trunc_normal_(
     if not tensor.size or not std:
         return init_constant_(tensor, min(max(mean, a), b))
     low, high = (2 * statistics.NormalDist(mean, std).cdf(bound) - 1 for bound in (a, b))
-    quantiles = np.random.uniform(low, high, tensor.size)
+    quantiles = _numpy_generator(generator).uniform(low, high, tensor.size)
     draws = ops.erfinv(Tensor(quantiles)).asnumpy() * std * math.sqrt(2) + mean
     return _initialize(tensor, draws.clip(a, b).reshape(tensor.shape))
 
@@ -80,11 +81,11 @@ def _xavier_spread(tensor: Tensor, gain: float) -> float:
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
     bound = math.sqrt(3) * _xavier_spread(tensor, gain)
-    return init_uniform_(tensor, -bound, bound)
+    return init_uniform_(tensor, -bound, bound, generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
-    return init_normal_(tensor, 0, _xavier_spread(tensor, gain))
+    return init_normal_(tensor, 0, _xavier_spread(tensor, gain), generator)
 
 
 def _kaiming_spread(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
@@ -95,13 +96,13 @@ def kaiming_uniform_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
 ) -> Tensor:
     bound = math.sqrt(3) * _kaiming_spread(tensor, a, mode, nonlinearity)
-    return init_uniform_(tensor, -bound, bound)
+    return init_uniform_(tensor, -bound, bound, generator)
 
 
 def kaiming_normal_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
 ) -> Tensor:
-    return init_normal_(tensor, 0, _kaiming_spread(tensor, a, mode, nonlinearity))
+    return init_normal_(tensor, 0, _kaiming_spread(tensor, a, mode, nonlinearity), generator)
 
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tensor:
@@ -109,7 +110,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tenso
     rows, columns = tensor.shape[0], _calculate_correct_fan(tensor, "fan_in")
     if not tensor.size:
         return tensor
-    q, r = np.linalg.qr(np.random.standard_normal((max(rows, columns), min(rows, columns))))
+    q, r = np.linalg.qr(_numpy_generator(generator).standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(r.diagonal()) * float(gain)
     return _initialize(tensor, np.ascontiguousarray(q.T if rows < columns else q).reshape(tensor.shape))
 
@@ -132,8 +133,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
 def init_sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any = None) -> Tensor:
     """Fill with normal draws, and set the fraction `sparsity` of each column to zero."""
     rows, columns = tensor.shape
-    kept = np.random.random((rows, columns)).argsort(0) >= math.ceil(sparsity * rows)
-    return _initialize(tensor, np.random.normal(0, std, (rows, columns)) * kept)
+    kept = _numpy_generator(generator).random((rows, columns)).argsort(0) >= math.ceil(sparsity * rows)
+    return _initialize(tensor, _numpy_generator(generator).normal(0, std, (rows, columns)) * kept)
 
 
 def _reset_by_fan(fan: int, *parameters: Tensor | None) -> None:

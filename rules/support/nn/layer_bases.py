@@ -10,14 +10,21 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core.failures import _name_failure
 from ..core.twins import _start, _Twin
 
 
 class _Layer(nn.Cell):
     """A layer that keeps its settings in attributes, and reads them at each call."""
 
-    # Some native layers check their own kind of arguments here.
-    __call__ = nn.Cell.__call__
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            # Not `super()`, since some native layers check their own kind of arguments there.
+            return nn.Cell.__call__(self, *args, **kwargs)
+        except Exception as error:
+            if type(self).__module__ == __name__:
+                _name_failure(error, f"torch.nn.{type(self).__name__}")
+            raise
 
     def _configure(self, **settings: Any) -> None:
         _start(self)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..kernels.empty import _overruled
+from ..kernels.second_order import _records_second_order
 from .activations import _fill_where, log_softmax
 from .layer_bases import _filled, _per_channel
 from .linear_layers import linear
@@ -46,7 +48,7 @@ def _reduce_loss(
     if code == 0:
         return loss
     if not loss.size:
-        return Tensor(math.nan if code == 1 else 0.0, loss.dtype)
+        return _overruled(loss.sum(), math.nan if code == 1 else 0.0)
     if code == 2:
         return loss.sum()
     return loss.mean() if total is None else loss.sum() / total
@@ -122,7 +124,11 @@ def binary_cross_entropy(
     loss = (target - 1) * ops.log1p(-p).clamp(min=-100.0) - target * ops.log(p).clamp(min=-100.0)
     # The logarithms are cut off, and the gradient is bounded separately.
     slope = ops.stop_gradient((p - target) / (p * (1 - p)).clamp(min=1e-12))
-    return _reduce_loss(_weighted(loss + (input - p) * slope, weight), reduction, size_average, reduce)
+    loss = loss + (input - p) * slope
+    if _records_second_order():
+        curvature = ops.stop_gradient((p * p - 2 * p * target + target) / ops.square((p * (1 - p)).clamp(min=1e-12)))
+        loss = loss + ops.square(input - p) * curvature / 2
+    return _reduce_loss(_weighted(loss, weight), reduction, size_average, reduce)
 
 
 def binary_cross_entropy_with_logits(
@@ -152,7 +158,7 @@ def _label_loss(
             f"{target.dtype} labels of shape {labels.shape} do not fit the input's shape {log_probs.shape}"
         )
     if not labels.size:
-        return _reduce_loss(_filled(labels.shape, 0, log_probs.dtype), reduction)
+        return _reduce_loss(log_probs.sum(1), reduction)
     ignored = labels == ignore_index
     labels = np.where(ignored, 0, labels).astype(np.int64)
     if labels.min() < 0 or labels.max() >= classes:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import copyreg
+import functools
 from typing import Any
 
-from mindspore import nn
+from mindspore import nn, ops
 
 from ..core._mindspore_private import (
     _adopt_operators,
     _native_reduction,
     _pool_settings,
+    _primitive_arguments,
     _reconfigure_conv,
+    _seed_initializers_with,
     _set_dropout_rate,
     _set_has_bias,
 )
+from ..tensor.sampling import _numpy_generator
 
 
 def _is_native(layer: Any, *kinds: type) -> bool:
@@ -87,3 +92,21 @@ def negative_slope(self: nn.Cell) -> float:
 
 def loss_reduction(self: nn.Cell) -> str:
     return _native_reduction(self) if _is_native(self, nn.MSELoss) else self.reduction
+
+
+def spare_numpy_draws() -> None:
+    """From here on, building one of MindSpore's layers takes no draw from NumPy's global generator."""
+    _seed_initializers_with(lambda: _numpy_generator().integers(1, 2**63))
+
+
+def allow_pickling() -> None:
+    """From here on, `pickle` takes the operators that MindSpore's layers hold, and so whole models."""
+    kinds = [ops.Primitive]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        copyreg.pickle(kind, _reduce_primitive)
+
+
+def _reduce_primitive(primitive: Any) -> Any:
+    kind: Any = type(primitive)
+    return functools.partial(kind, **_primitive_arguments(primitive)), ()

@@ -11,6 +11,7 @@ from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _Unrecorded
 from ..core.writes import _snapshot, assign
+from ..kernels.second_order import _records_second_order
 from .layer_bases import _filled, _per_channel, _primitive, _span
 from .padding import pad
 
@@ -18,6 +19,11 @@ from .padding import pad
 def _mean_and_variance(input: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     mean = ops.mean(input, axes, True)
     return mean, ops.mean(ops.square(input - mean), axes, True)
+
+
+def _standardized(input: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
+    mean, variance = _mean_and_variance(input, axes)
+    return (input - mean) / ops.sqrt(variance + eps)
 
 
 def _scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -121,6 +127,9 @@ def group_norm(
         return input
     if input.shape[1] % num_groups:
         raise ValueError(f"{num_groups} groups do not divide the channels of the shape {input.shape}")
+    if _records_second_order():
+        groups = _standardized(input.reshape(len(input), int(num_groups), -1), (2,), eps)
+        return _scale_channels(groups.reshape(input.shape), weight, bias)
     return ops.group_norm(input, int(num_groups), weight, bias, float(eps))
 
 
@@ -139,6 +148,8 @@ def layer_norm(
         return input
     weight = _filled(input.shape[first:], 1, input.dtype) if weight is None else weight
     bias = _filled(input.shape[first:], 0, input.dtype) if bias is None else bias
+    if _records_second_order():
+        return _standardized(input, tuple(range(first, input.ndim)), eps) * weight + bias
     return _primitive(ops.LayerNorm, first, first, float(eps))(input, weight, bias)[0]
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..kernels.second_order import _records_second_order
+from ..tensor.elementwise import tanh
 from .dropouts import dropout
 from .initializers import _reset_by_fan
 from .layer_bases import _filled, _Layer, _new_parameter, _primitive
@@ -16,11 +18,6 @@ from .packed_sequences import PackedSequence, _collect_steps, _filled_steps, _sp
 _GATE_COUNTS = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
-def _precise_tanh(input: Tensor) -> Tensor:
-    # In float32, `ops.tanh` is off by up to 1e-4 on CPU, which adds up over the steps.
-    return ops.sigmoid(input * 2) * 2 - 1
-
-
 def _recurrent_step(
     mode: str, projected: Tensor, state: list[Tensor], weight_hh: Tensor, bias_hh: Tensor | None
 ) -> list[Tensor]:
@@ -28,13 +25,13 @@ def _recurrent_step(
     recurrent = linear(state[0], weight_hh, bias_hh)
     if mode == "LSTM":
         enter, forget, candidate, leave = ops.chunk(projected + recurrent, 4, -1)
-        cell = ops.sigmoid(forget) * state[1] + ops.sigmoid(enter) * _precise_tanh(candidate)
-        return [ops.sigmoid(leave) * _precise_tanh(cell), cell]
+        cell = ops.sigmoid(forget) * state[1] + ops.sigmoid(enter) * tanh(candidate)
+        return [ops.sigmoid(leave) * tanh(cell), cell]
     if mode == "GRU":
         new, old = ops.chunk(projected, 3, -1), ops.chunk(recurrent, 3, -1)
-        candidate = _precise_tanh(new[2] + ops.sigmoid(new[0] + old[0]) * old[2])
+        candidate = tanh(new[2] + ops.sigmoid(new[0] + old[0]) * old[2])
         return [candidate + ops.sigmoid(new[1] + old[1]) * (state[0] - candidate)]
-    return [(_precise_tanh if mode == "RNN_TANH" else ops.relu)(projected + recurrent)]
+    return [(tanh if mode == "RNN_TANH" else ops.relu)(projected + recurrent)]
 
 
 def _fused_lstm(steps: Tensor, state: list[Tensor], weights: list[Any]) -> tuple[Tensor, list[Tensor]]:
@@ -51,7 +48,8 @@ def _run_direction(
 ) -> tuple[Tensor, list[Tensor]]:
     """Run one direction of one layer. A sequence keeps its state over the steps that `filled` leaves out."""
     weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = weights
-    if mode == "LSTM" and weight_hr is None and steps.dtype == ms.float32 and (filled is None or filled.all()):
+    fits_kernel = mode == "LSTM" and weight_hr is None and steps.dtype == ms.float32
+    if fits_kernel and (filled is None or filled.all()) and not _records_second_order():
         return _fused_lstm(steps, state, weights)
     outputs = []
     for time, projected in enumerate(ops.unstack(linear(steps, weight_ih, bias_ih))):

@@ -9,6 +9,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _parameter_table, _pre_hook_table
+from ..tensor.sampling import _numpy_generator
 from .initializers import _initialize
 from .normalization import _p_norm
 
@@ -84,7 +85,8 @@ def _unit_vector(vector: Any, eps: float) -> Any:
 
 
 def _singular_guesses(weight: Tensor, dim: int, eps: float) -> list[Tensor]:
-    return [Tensor(_unit_vector(np.random.randn(size), eps), weight.dtype) for size in _as_matrix(weight, dim).shape]
+    draws = map(_numpy_generator().standard_normal, _as_matrix(weight, dim).shape)
+    return [Tensor(_unit_vector(vector, eps), weight.dtype) for vector in draws]
 
 
 def _power_iterate(matrix: Tensor, first: Tensor, second: Tensor, steps: int, eps: float) -> None:

@@ -12,6 +12,7 @@ from mindspore import Tensor, nn, ops
 
 from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
+from ..nn.native_layers import spare_numpy_draws
 from .generators import _SEEDED_GENERATOR, RandomGenerator
 
 
@@ -173,7 +174,10 @@ def iinfo(type: Any) -> Any:
 
 def manual_seed(seed: int) -> RandomGenerator:
     """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
+    spare_numpy_draws()
+    numpy_state = np.random.get_state()
     ms.set_seed(int(seed) % 2**32)
+    np.random.set_state(numpy_state)  # `set_seed` also seeds NumPy
     ms.manual_seed(int(seed))
     _SEEDED_GENERATOR[:] = [RandomGenerator().manual_seed(seed)]
     return _SEEDED_GENERATOR[0]

@@ -22,6 +22,7 @@ from ..core.operands import (
     _numpy_dtype,
 )
 from ..core.writes import _in_place, _snapshot
+from ..kernels.interception import _ON_CPU
 
 
 def _on_floats(compute: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -68,7 +69,8 @@ sinc = _on_floats(ops.sinc)
 sinh = _on_floats(ops.sinh)
 sqrt = _on_floats(ops.sqrt)
 tan = _on_floats(ops.tan)
-tanh = _on_floats(ops.tanh)
+# In float32, the CPU kernel is off by up to 1e-4, and goes past 1.
+tanh = (_in_double if _ON_CPU else _on_floats)(ops.tanh)
 lgamma = _on_floats(ops.lgamma)
 digamma = _on_floats(ops.digamma)
 i0 = _on_floats(ops.i0)

@@ -27,6 +27,7 @@ from ..core.operands import (
     _with_gradient_of,
 )
 from ..core.writes import _in_place, _snapshot
+from ..kernels.empty import _overruled
 from .arithmetic import logaddexp, maximum, minimum
 from .shapes import narrow
 
@@ -47,7 +48,10 @@ def _reduce_with(compute: Callable[..., Tensor], identity: float, input: Tensor,
     dims = _dims(dim, input.ndim)
     if not input.size:
         # MindSpore leaves the result of reducing nothing uninitialised.
-        return _constant(np.full(_reduced_shape(input, dims, keepdim), identity), input.dtype)
+        shape = _reduced_shape(input, dims, keepdim)
+        if _category(input.dtype) == 2 and all(shape):
+            return _overruled(ops.sum(input, dims, bool(keepdim)), identity)
+        return _constant(np.full(shape, identity), input.dtype)
     return _cast(compute(input, dims, bool(keepdim)), input.dtype) if dims else _snapshot(input)
 
 

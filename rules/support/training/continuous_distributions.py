@@ -10,6 +10,7 @@ from mindspore import Tensor, ops
 
 from ..nn.activations import _fill_where
 from ..tensor.decompositions import cholesky
+from ..tensor.sampling import _numpy_generator
 from ..tensor.solvers import inverse
 from .distribution_base import Distribution, _normal_noise, _stretch, _uniform_noise, _weighted_log, broadcast_all
 
@@ -160,7 +161,7 @@ def _gamma_noise(concentration: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Gamma draws of rate 1. Their gradient is that of a draw which keeps its quantile."""
     concentration = _stretch(concentration, shape)
     alpha = concentration.asnumpy().astype(np.float64).reshape(-1)
-    draws = np.random.standard_gamma(alpha).clip(np.finfo(np.float32).tiny)
+    draws = _numpy_generator().standard_gamma(alpha).clip(np.finfo(np.float32).tiny)
     step = 1e-4 * np.minimum(alpha, np.sqrt(alpha))
     above, below = (ops.igamma(Tensor(alpha + change), Tensor(draws)).asnumpy() for change in (step, -step))
     density = np.exp((alpha - 1) * np.log(draws) - draws - ops.lgamma(Tensor(alpha)).asnumpy())

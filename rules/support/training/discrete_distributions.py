@@ -9,8 +9,9 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..nn.activations import _fill_where
+from ..nn.activations import _fill_where, softmax
 from ..nn.embeddings import one_hot
+from ..tensor.sampling import _numpy_generator
 from .distribution_base import Distribution, _stretch, _uniform_noise, _weighted_log, broadcast_all
 
 
@@ -25,7 +26,7 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
 
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
-    return ops.sigmoid(logits) if is_binary else ops.softmax(logits, -1)
+    return ops.sigmoid(logits) if is_binary else softmax(logits, -1)
 
 
 def _check_one_given(probs: Any, logits: Any) -> None:
@@ -71,7 +72,7 @@ class _OverClasses(Distribution):
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         _check_one_given(probs, logits)
         if probs is None:
-            self.probs, self.logits = ops.softmax(logits, -1), ops.log_softmax(logits, -1)
+            self.probs, self.logits = softmax(logits, -1), ops.log_softmax(logits, -1)
         else:
             self.probs = probs / ops.sum(probs, -1, True)
             self.logits = probs_to_logits(self.probs)
@@ -143,7 +144,9 @@ class Poisson(Distribution):
     variance = property(lambda self: self.rate)
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
-        return Tensor(np.random.poisson(self.rate.asnumpy(), self._extended_shape(sample_shape)), self.rate.dtype)
+        return Tensor(
+            _numpy_generator().poisson(self.rate.asnumpy(), self._extended_shape(sample_shape)), self.rate.dtype
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
         value = value.astype(self.rate.dtype)

@@ -11,6 +11,7 @@ from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _Unrecorded
 from ..nn.activations import softplus
+from ..tensor.elementwise import tanh
 from .constraints import (
     constraint_independent,
     constraint_interval,
@@ -118,7 +119,7 @@ class TanhTransform(Transform):
     bijective, sign, codomain = True, 1, constraint_interval(-1.0, 1.0)
 
     def _call(self, x: Tensor) -> Tensor:
-        return ops.tanh(x)
+        return tanh(x)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return ops.atanh(y)

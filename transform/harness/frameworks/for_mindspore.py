@@ -50,8 +50,10 @@ class MindSpore(Framework):
 
     def reset(self) -> None:
         # Private, and elsewhere in other releases, on which a port can still be verified.
+        from mindspore._c_expression import _DispatchGuardStack
         from mindspore.graph.api import _pynative_executor
 
+        _DispatchGuardStack.clear()
         _pynative_executor.set_enable_grad(True)
         _pynative_executor.set_grad_flag(False)
 

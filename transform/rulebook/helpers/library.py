@@ -9,6 +9,7 @@ from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.definitions import Definition, Import, read_helpers
 from transform.rulebook.helpers.generated import generated_text
+from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for
 from transform.syntax.parsing import decode
 
 
@@ -33,6 +34,9 @@ class HelperLibrary:
     def __init__(self, book: RuleBook) -> None:
         self._files = [_File(path) for path in book.helper_files]
         self._found: dict[str, Definition | None] = {}
+        #: The API that each twin stands for, and the twins that have been told so.
+        self.api_of = apis_by_twin(book)
+        self.named: dict[Definition, Definition] = {}
 
     def written(self, name: str) -> Definition | None:
         """Only the files that hold the word are parsed, which spares a small conversion most of them."""
@@ -56,11 +60,21 @@ def library_for(book: RuleBook) -> HelperLibrary:
 
 def helper_named(name: str, book: RuleBook) -> Definition | None:
     if written := library_for(book).written(name):
-        return written
+        return _with_api(written, book)
     text = generated_text(name, book)
     if text is None:
         return None
     return Definition(ast.parse(text).body[0], text, _namespace_imports(book))
+
+
+def _with_api(helper: Definition, book: RuleBook) -> Definition:
+    """A twin that is a function is told which API it stands for, so that its failures can name that."""
+    named = library_for(book).named
+    if helper not in named:
+        api = library_for(book).api_of.get(helper.names[0]) if len(helper.names) == 1 else None
+        text = standing_for(api, helper) if api and computes(api, book) else None
+        named[helper] = Definition(ast.parse(text).body[0], text, helper.available) if text else helper
+    return named[helper]
 
 
 def _namespace_imports(book: RuleBook) -> dict[str, Import]:

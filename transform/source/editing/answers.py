@@ -6,6 +6,7 @@ from typing import Any
 import libcst as cst
 
 from transform.common.undecided import UNDECIDED
+from transform.source.analysis.floating import is_floating
 from transform.source.analysis.inplace_layers import has_private_input
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
@@ -67,6 +68,8 @@ class Answers:
                 return all(_has_plain_keys(argument) for argument in given)
             case "holds_list":
                 return bool(given) and given[0].value.only(kind.LIST) and not self.test("maybe_tensor", parameter)
+            case "is_floating":
+                return bool(given) and all(is_floating(one.original, context.index, context.analysis) for one in given)
             case "is_shape":
                 return self._is_shape(parameter)
             case "in_forward":
@@ -81,6 +84,8 @@ class Answers:
                 return True
             return UNDECIDED if value.kinds & _MAY_BE_NONE else False
         manner, _, wanted = name.partition("_")
+        if name == "maybe_complex" and context.has_complex_tensors:
+            return not value.only(kind.NUMBERS | kind.INTEGRAL)
         if manner == "maybe":
             inside = value.kinds | (value.element.kinds if value.element else 0)
             return bool(value.kinds & _SEEN[wanted] if wanted in _SEEN else inside & _SEEN_INSIDE[wanted])

@@ -16,7 +16,7 @@ from transform.source.analysis.modules.project import Project
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan
 from transform.source.analysis.values.classes import ClassInfo
-from transform.source.analysis.values.kinds import MODULE_IO, OPEN, TENSORS
+from transform.source.analysis.values.kinds import COMPLEX, MODULE_IO, OPEN, TENSORS
 from transform.syntax.nodes import Expression, dotted, takes_comments
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Index, Node, Replacement, with_children
@@ -86,6 +86,14 @@ class RewriteContext:
         words += [(node, node.attr.value) for node in self.index.all(cst.Attribute)]
         found = (node for node, word in words if word.lower().strip("'\"-") in self.book.vocabulary.infinities)
         return set(map(self.index.top_statement, found))
+
+    @cached_property
+    def uses_numpy(self) -> bool:
+        return any("numpy" in meanings for meanings in self.analysis.bound.values())
+
+    @cached_property
+    def has_complex_tensors(self) -> bool:
+        return any(value.kinds & COMPLEX for value in self.analysis.values.values())
 
     def put_before(self, statement: Node, *new: Node) -> None:
         """`statement` must not have been lowered yet: it is the node being rewritten, or one around that.

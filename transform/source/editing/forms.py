@@ -151,7 +151,8 @@ class _Filler:
     def _converted(self, conversion: str, name: str) -> Expression:
         literal, value = self.bound.literal(name), self.bound.value(name)
         node = self._parameter(name)
-        if value.only(_CONVERSIONS[conversion]) or (conversion == "int" and not _may_be_inexact(value)):
+        is_exact = conversion == "int" and not _may_be_inexact(value) and not self._may_be_numpy_size(name)
+        if value.only(_CONVERSIONS[conversion]) or is_exact:
             return node
         if conversion in ("tuple", "list") and isinstance(node, cst.Tuple | cst.List):
             elements = list(node.elements)
@@ -165,6 +166,22 @@ class _Filler:
         if conversion == "float" and isinstance(literal, int) and abs(literal) < 2**53:
             return self._literal(float(literal))
         return call(self._builtin(conversion), node)
+
+    def _may_be_numpy_size(self, name: str) -> bool:
+        """An unknown size, in a file that uses NumPy. A constructor leaves its own parameters to its callers."""
+        site, given = self.bound.site, self.bound.given(name)
+        context = site.context
+        if not (
+            given and given[0].value.kinds & kind.UNKNOWN and context.uses_numpy and context.book.is_layer(site.api)
+        ):
+            return False
+        if type(given[0].node) is cst.Call and given[0].node is not given[0].original:
+            return False  # it has been made a plain number already
+        function = context.index.enclosing(site.original, cst.FunctionDef)
+        if function is None or function.name.value != "__init__":
+            return True
+        owners = (part.value for part in descendants(given[0].original) if type(part) is cst.Attribute)
+        return any(not context.analysis.value(owner).instance_of for owner in owners)
 
     def _builtin(self, name: str) -> Expression:
         if found := self.bound.site.context.builtin(name):

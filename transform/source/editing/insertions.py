@@ -26,7 +26,9 @@ def beside_statement(context: RewriteContext, original: Node, result: Replacemen
         # The spacing moves up, and the comments stay with their statement.
         spacing = [line for line in own.leading_lines[:2] if not line.comment]
         after_function = [_BLANK] if isinstance(new[-1], cst.FunctionDef) else []
-        own = own.with_changes(leading_lines=[*after_function, *own.leading_lines[len(spacing) :]])
+        is_definition = isinstance(own, cst.FunctionDef | cst.ClassDef)
+        kept = spacing if is_definition else after_function
+        own = own.with_changes(leading_lines=[*kept, *own.leading_lines[len(spacing) :]])
         is_first = blocks(context.index.parent[original])[0] is original
         new[0] = new[0].with_changes(leading_lines=spacing or ([] if is_first else after_function))
     return [*new, own, *rest, *context.after.get(original, ())]

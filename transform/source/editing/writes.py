@@ -55,6 +55,8 @@ def _new_value(site: Site, rule: Rule) -> Expression | None:
     plain = site.context.book.rules.get(rule.out_of_place or "")
     if not (plain and rule.out_of_place):
         return plain_form(site, rule)
+    if not _keeps_dtype(site, plain):
+        return None
     other = Site(site.context, rule.out_of_place, site.original, site.arguments, site.call, site.keywords)
     if (
         site.call
@@ -65,6 +67,12 @@ def _new_value(site: Site, rule: Rule) -> Expression | None:
         renamed = site.call.func.with_changes(attr=cst.Name(rule.out_of_place.rpartition(".")[2]))
         return site.call.with_changes(func=renamed, lpar=(), rpar=())
     return plain_form(other, plain)
+
+
+def _keeps_dtype(site: Site, plain: Rule) -> bool:
+    """An in-place call never changes its tensor's dtype, where a comparison or a wider operand would."""
+    only_numbers = all(argument.value.only(kind.NUMBERS | kind.NONE | kind.STR) for argument in site.arguments[1:])
+    return plain.returns == "like" or (only_numbers and plain.returns != "integral")
 
 
 def _is_indexed_view(context: RewriteContext, node: Expression) -> bool:

@@ -1,5 +1,6 @@
 """What the installed MindSpore and ms_support offer to rules, and which arguments each name takes."""
 
+import importlib
 import inspect
 import sysconfig
 from collections import defaultdict
@@ -31,7 +32,7 @@ _INCLUDES = """. mindspore mindspore/core/include mindspore/core/mindrt/include 
 class InstalledNames:
     def __init__(self, book: RuleBook) -> None:
         self.book = book
-        self.roots = {"ms": mindspore, "nn": mindspore.nn, "ops": mindspore.ops, "mint": mindspore.mint}
+        self.roots = {name: importlib.import_module(module) for name, module in book.target.namespaces.items()}
 
     def find(self, path: str) -> Any:
         """The object behind a name such as `ops.relu`. Raises LookupError."""

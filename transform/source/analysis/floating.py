@@ -1,0 +1,123 @@
+"""Whether a tensor is floating-point, going by the expressions that computed it in its own function."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+import libcst as cst
+
+from transform.source.analysis.result import Analysis
+from transform.source.analysis.values import kinds as kind
+from transform.syntax.tree import Index, Node, descendants
+
+_ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.MatrixMultiply, cst.Power)
+
+
+def is_floating(node: Node, index: Index, analysis: Analysis) -> bool:
+    """For a sequence, whether all its tensors are. What a layer gives is taken to be."""
+    return _Question(index, analysis).holds(node)
+
+
+class _Question:
+    def __init__(self, index: Index, analysis: Analysis) -> None:
+        self.index, self.analysis = index, analysis
+        self.asked: set[Node] = set()
+        self.answers: dict[Node, bool] = {}
+
+    def holds(self, node: Node) -> bool:
+        if node not in self.asked:
+            self.asked.add(node)
+            self.answers[node] = not self.analysis.value(node).kinds & kind.INTEGRAL and self._holds(node)
+        return self.answers.get(node, True)  # a loop that feeds a value to itself does not change its kind
+
+    def _holds(self, node: Node) -> bool:
+        if self.analysis.value(node).only(kind.FLOAT | kind.PARAMETER):
+            return True
+        match node:
+            case cst.BinaryOperation(operator=cst.Divide()):
+                return True
+            case cst.BinaryOperation(left=left, operator=operator, right=right) if isinstance(operator, _ARITHMETIC):
+                joins = self.analysis.value(node).kinds & kind.SEQUENCES
+                return (all if joins else any)(map(self.holds, (left, right)))
+            case cst.UnaryOperation(operator=cst.Minus(), expression=inner) | cst.Subscript(value=inner):
+                return self.holds(inner)
+            case cst.List(elements=elements) | cst.Tuple(elements=elements):
+                return all(self.holds(element.value) for element in elements)
+            case cst.ListComp(elt=element):
+                return self.holds(element)
+            case cst.Call():
+                return self._is_floating_result(node)
+            case cst.Name():
+                sources = self._sources(node)
+                return bool(sources) and all(source is not None and self.holds(source) for source in sources)
+        return False
+
+    def _is_floating_result(self, node: cst.Call) -> bool:
+        use, book = self.analysis.uses.get(node), self.analysis.book
+        if use is None:
+            return bool(self.analysis.value(node.func).kinds & kind.MODULE) or _is_on_self(node.func)
+        if book.has(use.api, "gives_floats"):
+            return True
+        if book.has(use.api, "casts") or any(self.analysis.value(arg.value).kinds & kind.DTYPES for arg in node.args):
+            return False
+        keeps_dtype = book.returns(use.api) in ("like", "view", "views") or book.has(use.api, "keeps_floats")
+        if use.member and type(node.func) is cst.Attribute:
+            return keeps_dtype and self.holds(node.func.value)
+        return keeps_dtype and bool(node.args) and self.holds(node.args[0].value)
+
+    def _sources(self, name: cst.Name) -> list[Node | None]:
+        """What the name may hold here, or its list. None stands for what is not in sight."""
+        function = self.index.enclosing(name, cst.FunctionDef)
+        if function is None:
+            return []
+        in_loop = any(isinstance(outer, cst.For | cst.While) for outer in self.index.ancestors(name))
+        sources: list[Node | None] = [None]
+        is_past = False
+        for other in _names_in(function).get(name.value, ()):
+            is_past |= other is name
+            if is_past and not in_loop:
+                break
+            parent = self.index.parent[other]
+            holder = self.index.parent[parent]
+            match parent, holder:
+                case cst.Attribute(attr=cst.Name("append" | "extend" | "insert")), cst.Call(args=[*_, added]):
+                    sources.append(added.value)
+                case cst.Arg(), cst.Call(func=layer) if self._takes_floats(layer) and sources == [None]:
+                    sources = [holder]
+                case cst.AugAssign(target=target, value=value), _ if target is other:
+                    sources += [value] if self.analysis.value(name).kinds & kind.SEQUENCES else []
+                case cst.AssignTarget(), cst.Assign(value=value):
+                    if self.index.holds(holder, name):
+                        sources += [value] if in_loop else []
+                    elif not is_past and self.index.holds(self.index.parent[self.index.parent[holder]], name):
+                        sources = [value]  # it always runs before the name is read
+                    else:
+                        sources.append(value)
+                case _ if self.index.is_target(other):
+                    sources.append(self._unpacked_from(other))
+        return sources
+
+    def _takes_floats(self, layer: Node) -> bool:
+        return self.analysis.book.has(self.analysis.value(layer).instance_of, "takes_floats")
+
+    def _unpacked_from(self, target: Node) -> Node | None:
+        statement = self.index.enclosing(target, cst.Assign)
+        return statement.value if statement else None
+
+
+@lru_cache(maxsize=1)
+def _names_in(function: cst.FunctionDef) -> dict[str, list[cst.Name]]:
+    """In the order of the source."""
+    found = defaultdict(list)
+    for node in reversed(list(descendants(function.body))):
+        if type(node) is cst.Name:
+            found[node.value].append(node)
+    return found
+
+
+def _is_on_self(function: Node) -> bool:
+    match function:
+        case cst.Attribute(value=cst.Name("self")):
+            return True
+        case cst.Subscript(value=inner):
+            return _is_on_self(inner)
+    return False
