@@ -18,6 +18,9 @@ def _stands_for(api: str) -> Callable[[Any], Any]:
     """mindport puts this on each function that is a twin. `ms.jit` compiles what it wraps."""
 
     def decorate(helper: Any) -> Any:
+        if isinstance(helper, type):  # a class that a call has made, such as FloatTensor, has to stay one
+            return helper
+
         @functools.wraps(helper)
         def named(*args: Any, **kwargs: Any) -> Any:
             try:
