@@ -228,3 +228,22 @@ for other in (built(1), built(2), pickle.loads(pickle.dumps(net)), copy.deepcopy
 print(net.body[1].running_mean.tolist())
 """
     assert_prints_same(tmp_path, {"model.py": model, "main.py": SEEDED + main})
+
+
+def test_initialisers_take_normalised_weights():
+    source = """
+        from torch.nn.utils import parametrizations, spectral_norm, weight_norm
+
+        def initialised(wrap):
+            net = nn.Sequential(wrap(nn.Conv2d(2, 2, 1)))
+            for m in net.modules():
+                if isinstance(m, nn.Conv2d):
+                    nn.init.xavier_uniform_(m.weight)
+                    m.weight.data.normal_(5, 0.001)
+            return [bool(weight.mean() > 4) for weight in net.parameters()]
+
+        def main(x):
+            wraps = hidden, spectral_norm, weight_norm, parametrizations.spectral_norm, parametrizations.weight_norm
+            return [initialised(wrap) for wrap in wraps]
+    """
+    assert_same(source, SEEDED)

@@ -6,6 +6,7 @@ import math
 import statistics
 from typing import Any
 
+import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
@@ -17,6 +18,17 @@ from ..tensor.sampling import _numpy_generator
 def _initialize(tensor: Tensor, values: Any) -> Tensor:
     with _Unrecorded():
         return assign(tensor, values)
+
+
+def _computed_weight(weight: Tensor) -> Tensor:
+    """An initialiser takes it for a Parameter. What that writes is lost, as in PyTorch, since it is computed anew."""
+    if not isinstance(weight, ms.Parameter):
+        weight.set_data = _discard_data
+    return weight
+
+
+def _discard_data(data: Tensor) -> None:
+    pass
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:

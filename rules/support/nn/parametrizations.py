@@ -9,7 +9,7 @@ import mindspore as ms
 from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _buffer_table, _cell_table, _parameter_table, _Unrecorded
-from .initializers import _initialize
+from .initializers import _computed_weight, _initialize
 from .layer_bases import _Layer
 from .normalization import normalize
 from .weight_norms import (
@@ -108,7 +108,7 @@ def register_parametrization(
     setattr(module.parametrizations, tensor_name, steps)
 
     def read(layer: nn.Cell) -> Tensor:
-        return layer.parametrizations[tensor_name]()
+        return _computed_weight(layer.parametrizations[tensor_name]())
 
     def write(layer: nn.Cell, value: Tensor) -> None:
         layer.parametrizations[tensor_name].right_inverse(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import mindspore as ms
@@ -10,7 +11,7 @@ from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _parameter_table, _pre_hook_table
 from ..tensor.sampling import _numpy_generator
-from .initializers import _initialize
+from .initializers import _computed_weight, _initialize
 from .normalization import _p_norm
 
 
@@ -40,7 +41,7 @@ class WeightNorm:
         return _weight_norm(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
-        setattr(module, self.name, self.compute_weight(module))
+        setattr(module, self.name, _computed_weight(self.compute_weight(module)))
 
 
 def _take_parameter(module: nn.Cell, name: str) -> ms.Parameter:
@@ -123,7 +124,12 @@ class SpectralNorm:
         return weight / _singular_value(matrix, u, v)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
-        setattr(module, self.name, self.compute_weight(module, module.training))
+        setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
+
+
+def _set_shared_data(weight: ms.Parameter, data: Tensor) -> None:
+    # What an initialiser gives has no memory yet, and MindSpore crashes if it is cast.
+    _initialize(weight, data.init_data() if data.has_init else data)
 
 
 def spectral_norm(
@@ -135,7 +141,9 @@ def spectral_norm(
     for suffix, vector in zip("uv", _singular_guesses(weight, hook.dim, eps)):
         module.register_buffer(f"{name}_{suffix}", vector)
     # This shares the parameter's memory, so that an initialiser that runs later still reaches it.
-    setattr(module, name, ops.stop_gradient(weight))
+    shared = ops.stop_gradient(weight)
+    shared.set_data = functools.partial(_set_shared_data, weight)
+    setattr(module, name, shared)
     # A native layer starts in eval mode, where the vectors would never be updated.
     if isinstance(module, (nn.Dense, nn.Conv2d)) and module.phase == "train":
         module.training = True

@@ -30,6 +30,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         return make_complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c))
     if input.dtype == ms.bfloat16:
         return matmul(input.astype(ms.float32), other.astype(ms.float32)).astype(ms.bfloat16)
+    while 3 <= input.ndim < other.ndim or 3 <= other.ndim < input.ndim:
+        # MindSpore's gradient raises if the operand with fewer axes starts with one of size 1.
+        input, other = (input.unsqueeze(0), other) if input.ndim < other.ndim else (input, other.unsqueeze(0))
     return ops.matmul(input, other)
 
 

@@ -19,6 +19,8 @@ def reference(context: RewriteContext, original: Expression, node: Expression, u
     text = None
     if rule:
         as_class = rule.type if _stands_for_class(context, original) else None
+        if _in_annotation(context, original) and context.book.has(use.api, "takes_sizes_or_data"):
+            as_class = Native.TENSOR  # such as FloatTensor
         is_same = rule.same is True and use.api.startswith(f"{TENSOR_API}.")
         text = as_class or rule.value or rule.twin or (as_tensor_method(use.api) if is_same else None)
     if text:
