@@ -56,7 +56,8 @@ def _tensors(tensors: tuple[TensorInfo, ...], names: Names) -> list[dict[str, An
 
 def template_variables(name: str, analysis: Analysis) -> dict[str, Any]:
     inputs, outputs, names = analysis.inputs, analysis.outputs, Names()
-    if analysis.metrics.ram is None or any(each.nbytes is None or each.size is None for each in (*inputs, *outputs)):
+    is_vague = any(each.nbytes is None or each.size is None for each in (*inputs, *outputs))
+    if analysis.metrics.ram is None or not outputs or is_vague:
         raise MindportError(" ".join(["a template needs the size of every tensor.", *analysis.notes]))
     return {
         "name": c_identifier(analysis.c_name or name),
