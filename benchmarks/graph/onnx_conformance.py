@@ -15,7 +15,7 @@ import onnx
 from onnx.backend.test.loader import load_model_tests
 
 from transform.graph.emit.models import emit_model
-from transform.graph.emit.running import call_network, import_file
+from transform.graph.emit.running import call_network, import_file, load_saved, save_module
 
 _USUAL_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
 _RANDOM = ("bernoulli", "training_dropout")
@@ -50,7 +50,7 @@ def with_constants(case):
     return model
 
 
-def run_case(case, target, folder, constants=False):
+def run_case(case, target, folder, constants=False, compiled=False):
     """One of pass, gap, error, random and wrong, with a remark."""
     path = Path(folder) / f"{case.name}.onnx"
     onnx.save(with_constants(case) if constants else case.model, path)
@@ -59,6 +59,11 @@ def run_case(case, target, folder, constants=False):
         if emission.gaps:
             return "gap", ", ".join(emission.gaps)
         network = import_file(emission.files[0]).load()
+        if compiled:
+            inputs = [_array(data) for data in case.data_sets[0][0][: 1 if constants else None]]
+            saved = path.with_suffix(".mindir" if target == "mindspore" else ".pt2").absolute()
+            save_module(emission.files[0], target, inputs, [()] * len(inputs), saved)
+            network = load_saved(saved, target)
         for inputs, outputs in case.data_sets[: 1 if constants else None]:
             actual = call_network(target, network, [_array(data) for data in inputs[: 1 if constants else None]])
             if remark := _mismatch(actual, [_array(data) for data in outputs], case, target):
@@ -86,6 +91,8 @@ def main():
     parser.add_argument("--only", nargs="*", default=[""], help="run the cases whose names have one of these")
     parser.add_argument("--constants", action="store_true", help="store all inputs but the first in the model")
     parser.add_argument("--keep", type=Path, help="a folder for the emitted code")
+    parser.add_argument("--compiled", action="store_true", help="save each class natively, and run what was saved")
+    parser.add_argument("--every", type=int, default=1, help="run every so many cases")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.target == "mindspore":
@@ -97,9 +104,10 @@ def main():
         ms.device_context.cpu.op_tuning.threads_num(1)
     totals = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        for case in conformance_cases():
+        for case in conformance_cases()[:: options.every]:
             if any(part in case.name for part in options.only):
-                verdict, remark = run_case(case, options.target, options.keep or folder, options.constants)
+                place = options.keep or folder
+                verdict, remark = run_case(case, options.target, place, options.constants, options.compiled)
                 totals[verdict] += 1
                 if verdict != "pass":
                     print(f"{verdict:7}{case.name}: {remark}", flush=True)

@@ -9,12 +9,10 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers.emitting import assert_matches, assert_passes_ruff, normal, parsed_model, saved_model
-from transform.cli import main
+from tests.helpers.emitting import assert_matches, assert_passes_ruff, mindport, normal, parsed_model, saved_model
 from transform.common.errors import MindportError
 from transform.graph.emit import models, running
 from transform.graph.emit.checking import compare
@@ -25,18 +23,12 @@ WEIGHTS = {"w": normal(4, 3), "b": normal(3), "v": normal(3, 2)}
 
 
 def emit(*arguments):
-    return CliRunner().invoke(main, ["emit", *map(str, arguments)], catch_exceptions=False)
+    return mindport("emit", *arguments)
 
 
 @pytest.fixture
 def mlp(tmp_path):
     return saved_model(tmp_path, MLP, WEIGHTS)
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Spares a worker the seconds that importing a framework takes."""
-    monkeypatch.setattr(models.Worker, "call", lambda _, function, *arguments: getattr(running, function)(*arguments))
 
 
 def test_the_module_loads_from_anywhere_with_only_its_framework(mlp, tmp_path):

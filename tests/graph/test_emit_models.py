@@ -1,17 +1,20 @@
 """Real networks, emitted and run."""
 
 import ast
+import re
 
 import mindspore as ms
 import numpy as np
+import onnx
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 from torch import nn
 
+from benchmarks.graph import torch_models
 from benchmarks.graph.light_models import FOLDER, light_input, run_onnxruntime, save_light_model
-from tests.helpers.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal
+from tests.helpers.emitting import FRAMEWORKS, assert_matches, assert_passes_ruff, normal, parsed_model
 from transform.graph.emit.models import emit_model
 
 
@@ -162,3 +165,37 @@ def test_a_layer_that_is_called_twice_is_made_once(tmp_path):
         code, _ = assert_matches(path, target, [normal(1, 3, 16, 16)], [normal(2, 3, 12, 20)])
         assert (code.count("self.head ="), code.count("self.head(")) == (1, 2)
     assert_passes_ruff(tmp_path)
+
+
+def test_attention_is_named_by_roles(tmp_path):
+    kind = torch_models.CachedGpt
+    axes = [{0: "batch", 1: "length"}, {2: "batch", 4: "earlier"}]
+    path = torch_models.export(torch_models.seeded(kind), kind.example(2), tmp_path / "gpt.onnx", open_axes=axes)
+    code, _ = assert_matches(path, "mindspore", [x.numpy() for x in kind.example(3)])
+    assert "def construct(self, past, x, mask):" in code and "query, key, value = " in code
+    assert "tolist" not in code
+
+
+def test_interleaved_branches_stand_together_under_short_names(tmp_path):
+    lines = [
+        f"{side}{at + 1} = MatMul ({f'{side}{at}' if at else 'x'}, const_{side}{at})"
+        for at in range(2)
+        for side in "ab"
+    ]
+    text = f"g (float[n, 3] x) => (float[n, 3] y) {{ {' '.join(lines)} y = Mul (a2, b2) }}"
+    model = parsed_model(
+        text, {f"const_{side}{at}": normal(3, 3, seed=ord(side) + at) for at in range(2) for side in "ab"}
+    )
+    for node in model.graph.node:
+        node.name = f"model_1/outer/ReadVariableOp;model_1/tower_{node.output[0]}/Tensordot/MatMul;" * 2
+        node.name += f"model_1/tower_{node.output[0]}/MatMul"
+    onnx.save(model, tmp_path / "net.onnx")
+    code, _ = assert_matches(tmp_path / "net.onnx", "torch", [normal(2, 3)])
+    assert re.findall(r"self\.(\w+)\(", code) == ["tower_a1", "tower_a2", "tower_b1", "tower_b2"]
+
+
+def test_blocks_take_no_sizes_that_they_can_read(tmp_path):
+    code = emit_model(FOLDER / "light_shufflenet.onnx", tmp_path).files[0].read_text()
+    classes = [node for node in ast.parse(code).body if isinstance(node, ast.ClassDef)]
+    arguments = [node.arg for each in classes for node in ast.walk(each) if isinstance(node, ast.arg)]
+    assert len(classes) > 1 and not [name for name in arguments if name.startswith("shape")]

@@ -82,7 +82,7 @@ def test_what_cannot_be_known_stays_empty(small, tmp_path):
     ]
     assert result.exit_code == 2
     assert all(
-        words in result.stderr for words in ("--shape N=1", "absent.onnx: No such file", "Magic cannot be counted")
+        words in result.stderr for words in ("--shape N=SIZE", "absent.onnx: No such file", "Magic cannot be counted")
     )
 
 
@@ -211,7 +211,7 @@ def test_a_model_fits_to_the_byte(ram, flash, status, tmp_path):
 def test_an_unknown_size_is_never_said_to_fit(small, tmp_path):
     (tmp_path / "board.toml").write_text('ram = "1GB"\nflash = "1GB"')
     result = inspect(small, "--board", tmp_path / "board.toml")
-    assert result.exit_code == 2 and "--shape N=1" in result.stderr
+    assert result.exit_code == 2 and "--shape N=SIZE" in result.stderr
 
 
 def test_templates_get_the_variables_of_st(tmp_path):

@@ -6,14 +6,26 @@ import sys
 
 import numpy as np
 import onnx
+from click.testing import CliRunner
 
 from benchmarks.graph.light_models import run_onnxruntime
+from transform.cli import main
 from transform.graph.emit.checking import compare
 from transform.graph.emit.models import emit_model
 from transform.graph.emit.running import call_network, import_file
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 FRAMEWORKS = ("mindspore", "torch")
+
+
+def mindport(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def emitted(path, target="mindspore", **options):
+    """The emission and the loaded network."""
+    emission = emit_model(path, path.parent / target, target, force=True, **options)
+    return emission, import_file(emission.files[0]).load()
 
 
 def normal(*shape, seed=0):
@@ -44,6 +56,12 @@ def assert_matches(path, target, *input_sets, folder=None):
 
 
 def assert_passes_ruff(folder):
-    options = ["--isolated", "--no-cache", "--line-length=120", "--extend-select=B,C4,E,F,I,RUF,SIM,UP,W"]
+    options = [
+        "--isolated",
+        "--no-cache",
+        "--line-length=120",
+        "--target-version=py39",
+        "--extend-select=B,C4,E,F,I,RUF,SIM,UP,W",
+    ]
     result = subprocess.run([sys.executable, "-m", "ruff", "check", *options, folder], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from transform.cli.model_options import input_options, own_entries
 from transform.common.errors import MindportError
 
 if TYPE_CHECKING:
-    from transform.graph.analysis.fixing import Sizes
     from transform.graph.inspection.loaded import LoadedModel
 
 _EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -19,7 +19,7 @@ _NEW = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--shape", "shapes", multiple=True, metavar="NAME=SIZE", help="As batch=1, or image=1x3x224x224.")
+@input_options
 @click.option("--format", "style", type=click.Choice(["text", "csv", "json"]), default="text", show_default=True)
 @click.option("--latency", is_flag=True, help="Time each model with onnxruntime on this machine.")
 @click.option(
@@ -31,7 +31,8 @@ _NEW = click.Path(dir_okay=False, path_type=Path)
 @click.option("--registry", "registries", multiple=True, type=_EXISTING, help="A file of further NNEF operations.")
 def inspect(
     models: tuple[Path, ...],
-    shapes: tuple[str, ...],
+    shapes: dict[str, Any],
+    values: dict[str, Any],
     style: str,
     latency: bool,
     board: Path | None,
@@ -42,21 +43,20 @@ def inspect(
 ) -> None:
     """Show what models cost: parameters, weights, MACC and activation memory.
 
-    A MODEL is ONNX, NNEF, the _c_graph.json of ST's compiler, or - for standard input.
+    A MODEL is ONNX, NNEF, a JSON report of ST's compiler, or - for standard input.
     """
-    from transform.graph.analysis.fixing import parse_sizes
     from transform.graph.inspection import tables
     from transform.graph.inspection.boards import read_board
     from transform.graph.inspection.loaded import load_model, write_output
 
     _check_usage(models, style, template, board, output, draw)
-    sizes, target = parse_sizes(shapes), board and read_board(board)
+    target = board and read_board(board)
     entries: list[Any] = []
-    unused, status = set(sizes), 0
+    unused, status = {*shapes, *values}, 0
     for path in models:
         try:
             model = load_model(sys.stdin.buffer if str(path) == "-" else path, registries=registries)
-            unused -= _fix(model, sizes, is_alone=len(models) == 1)
+            unused -= _set_inputs(model, shapes, values, is_alone=len(models) == 1)
             if latency and not model.is_report:
                 model.measure_latency()
             fit = model.fit(target) if target else None
@@ -122,12 +122,14 @@ def _check_usage(
         check_ending(draw)
 
 
-def _fix(model: "LoadedModel", sizes: "Sizes", is_alone: bool) -> set[str]:
-    """Fix the sizes that the model has, and name them. Among several models, each takes only its own."""
-    from transform.graph.analysis.fixing import fix_sizes, size_names
+def _set_inputs(model: "LoadedModel", shapes: dict[str, Any], values: dict[str, Any], is_alone: bool) -> set[str]:
+    """Gives the names that the model took."""
+    from transform.graph.io.reading import clear_errors
+    from transform.graph.passes.inputs import set_inputs
 
-    if not sizes or model.is_report:
+    if model.is_report:
         return set()
-    own = {name: size for name, size in sizes.items() if is_alone or name in size_names(model.onnx)}
-    fix_sizes(model.onnx, own)
-    return set(own)
+    shapes, values = (given if is_alone else own_entries(model.onnx, given) for given in (shapes, values))
+    with clear_errors(model.onnx):
+        set_inputs(model.onnx, shapes, values)
+    return {*shapes, *values}

@@ -23,6 +23,12 @@ def load(path: Path | str | None = None) -> Any:
     return network
 
 
+def freeze(*parts: Any) -> None:
+    """Keep these layers and weights out of training."""
+    for part in parts:
+        part.trainable = False
+
+
 def built(layer: Any, input_shape: Sequence[int | None]) -> Any:
     """The layer with its variables, which Keras would otherwise make on the first call."""
     layer.build(input_shape)

@@ -1,24 +1,69 @@
 """What MindSpore spells in its own way, or has no kernel for on CPU."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import ops
+from mindspore import nn, ops
 
 from . import Network, Tensor
+from .shared.arithmetic import rms_norm
+from .shared.shapes import along_axis, narrow, volume
+from .shared.weights import fitted
 
 
 def load(path: Path | str | None = None) -> Any:
     """The network with its weights, ready for inference."""
     network = Network()
-    if network.state_dict():
+    if own := network.state_dict():
         path = Path(path or Path(__file__).with_suffix(".safetensors"))
-        network.load_state_dict(ms.load_checkpoint(str(path), format=path.suffix[1:]))
+        added = [key for key, x in network.parameters_and_names() if key.endswith(".beta") and not x.requires_grad]
+        network.load_state_dict(fitted(ms.load_checkpoint(str(path), format=path.suffix[1:]), own, added))
     return network.set_train(False)
+
+
+def freeze(*parts: Any) -> None:
+    """Keep these layers and weights out of training."""
+    for part in parts:
+        for weight in [part] if isinstance(part, ms.Parameter) else part.get_parameters():
+            weight.requires_grad = False
+
+
+class PReLU(nn.Cell):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = ms.Parameter(ops.zeros(channels))
+
+    def construct(self, x: Tensor) -> Tensor:
+        return ops.where(x < 0, along_axis(self.weight, 1, x) * x, x)
+
+
+class RMSNorm(nn.Cell):
+    def __init__(self, features: int, epsilon: float, dtype: Any = ms.float32) -> None:
+        super().__init__()
+        self.weight, self.epsilon = ms.Parameter(ops.ones(features, dtype)), epsilon
+
+    def construct(self, x: Tensor) -> Tensor:
+        return rms_norm(x, self.weight, -1, self.epsilon)
+
+
+def from_sizes(sizes: Any, dtype: Any) -> Tensor:
+    """A tensor of a size, or of a list of them. `ms.Tensor` does not compile where they are open."""
+    if isinstance(sizes, (list, tuple)):
+        return ops.stack([from_sizes(size, dtype) for size in sizes])
+    return ops.scalar_to_tensor(sizes, dtype)
+
+
+@ops.constexpr(reuse_result=False)
+def is_on_ascend() -> bool:
+    return ms.get_current_device()[0] == "Ascend"
+
+
+def running_sum(x: Tensor, axis: int) -> Tensor:
+    """Of int64, Ascend only has the method, and a compiled graph on CPU only the function."""
+    return x.cumsum(axis) if is_on_ascend() else ops.cumsum(x, axis)
 
 
 def log1p(x: Tensor) -> Tensor:
@@ -76,40 +121,58 @@ def convolve(
     return function(x, weight, bias, strides, "valid", 0, gaps, groups)
 
 
-def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """Contracts from left to right, with matrix products."""
+def top_sorted(x: Tensor, k: int, axis: int, largest: bool = True) -> tuple[Tensor, Tensor]:
+    """Of equal elements the earlier comes first, which `topk` does not promise."""
+    places = narrow(ops.sort(x, axis, largest)[1].astype(ms.int64), axis, 0, k)
+    return ops.gather_elements(x, axis, places), places
+
+
+@ops.constexpr
+def einsum_plan(equation: str, ranks: Sequence[int]) -> tuple[Any, tuple[int, ...]]:
+    """For each operand its diagonals, the axes to sum, and how it meets the product so far. Then the last order."""
     left, arrow, result = equation.partition("->")
-    spare = [chr(0x100 + place) for place in range(max(x.ndim for x in operands))]
+    spare = [chr(0x100 + place) for place in range(max(ranks))]
     terms = []
-    for term, x in zip(left.split(","), operands, strict=True):
-        terms.append(term.replace("...", "".join(spare[len(spare) - (x.ndim - len(term) + 3) :])))
+    for term, rank in zip(left.split(","), ranks, strict=True):
+        terms.append(term.replace("...", "".join(spare[len(spare) - (rank - len(term) + 3) :])))
     dots = "".join(letter for letter in spare if letter in "".join(terms))
     once = "".join(sorted(letter for letter in left if letter.isalpha() and left.count(letter) == 1))
     result = result.replace("...", dots) if arrow else dots + once
 
-    total, held = None, ""
-    for place, (term, x) in enumerate(zip(terms, operands, strict=True)):
+    steps, held = [], ""
+    for place, term in enumerate(terms):
+        diagonals, later = [], result + "".join(terms[place + 1 :])
         for letter in [twin for at, twin in enumerate(term) if twin in term[:at]]:
-            x = x.diagonal(0, term.index(letter), term.rindex(letter))
+            diagonals.append((term.index(letter), term.rindex(letter)))
             term = term[: term.rindex(letter)].replace(letter, "", 1) + term[term.rindex(letter) + 1 :] + letter
-        later = result + "".join(terms[place + 1 :])
-        if unused := tuple(axis for axis, letter in enumerate(term) if letter not in later + held):
-            x, term = x.sum(unused).astype(x.dtype), "".join(letter for letter in term if letter in later + held)
-        total, held = (x, term) if total is None else contract(total, held, x, term, later)
-    return total.permute([held.index(letter) for letter in result]) if total is not None and result else total
+        unused = tuple(axis for axis, letter in enumerate(term) if letter not in later + held)
+        term = "".join(letter for letter in term if letter in later + held)
+        batch = [letter for letter in held if letter in term and letter in later]
+        summed = [letter for letter in held if letter in term and letter not in later]
+        rows, columns = [axis for axis in held if axis not in term], [axis for axis in term if axis not in held]
+        orders = tuple(map(held.index, batch + rows + summed)), tuple(map(term.index, batch + summed + columns))
+        steps.append((tuple(diagonals), unused, (*orders, len(batch), len(summed))))
+        held = "".join(batch + rows + columns)
+    return tuple(steps), tuple(map(held.index, result))
 
 
-def contract(a: Tensor, a_axes: str, b: Tensor, b_axes: str, kept: str) -> tuple[Tensor, str]:
-    """The product of two tensors whose axes have letters, summed over the shared ones that are not kept."""
-    batch = [letter for letter in a_axes if letter in b_axes and letter in kept]
-    summed = [letter for letter in a_axes if letter in b_axes and letter not in kept]
-    rows, columns = [axis for axis in a_axes if axis not in b_axes], [axis for axis in b_axes if axis not in a_axes]
+def einsum(equation: str, *operands: Tensor) -> Tensor:
+    """Contracts from left to right, with matrix products."""
+    steps, order = einsum_plan(equation, tuple([x.ndim for x in operands]))
+    total = operands[0]
+    for place, x in enumerate(operands):
+        diagonals, unused, meeting = steps[place]
+        for pair in diagonals:
+            x = x.diagonal(0, pair[0], pair[1])
+        x = x.sum(unused).astype(x.dtype) if unused else x
+        total = contract(total, x, *meeting) if place else x
+    return total.permute(order) if order else total
 
-    def matrices(x: Tensor, axes: str, *groups: list[str]) -> tuple[Tensor, list[list[int]]]:
-        sizes = [[x.shape[axes.index(letter)] for letter in group] for group in (batch, *groups)]
-        order = [axes.index(letter) for group in (batch, *groups) for letter in group]
-        return (x.permute(order) if order else x).reshape(*sizes[0], math.prod(sizes[1]), math.prod(sizes[2])), sizes
 
-    (a, a_sizes), (b, b_sizes) = matrices(a, a_axes, rows, summed), matrices(b, b_axes, summed, columns)
-    product = a @ b
-    return product.reshape((*product.shape[:-2], *a_sizes[1], *b_sizes[2])), "".join(batch + rows + columns)
+def contract(a: Tensor, b: Tensor, a_order: Any, b_order: Any, shared: int, summed: int) -> Tensor:
+    """In their orders, both start with the `shared` axes. The `summed` ones are a's last, and come next in b."""
+    a, b = a.permute(a_order) if a_order else a, b.permute(b_order) if b_order else b
+    rows, columns = a.shape[shared : a.ndim - summed], b.shape[shared + summed :]
+    a = a.reshape(*a.shape[:shared], volume(rows), volume(a.shape[a.ndim - summed :]))
+    product = a @ b.reshape(*b.shape[:shared], volume(b.shape[shared : shared + summed]), volume(columns))
+    return product.reshape(product.shape[:shared] + rows + columns)

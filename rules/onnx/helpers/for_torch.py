@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from . import Network, Tensor
-from .shared.weights import stored_tensors
+from .shared.weights import fitted, stored_tensors
 
 
 def load(path: Path | str | None = None) -> Any:
@@ -18,12 +18,24 @@ def load(path: Path | str | None = None) -> Any:
         dtype = getattr(torch, kind)
         weights[name] = (torch.frombuffer(data, dtype=dtype) if data else torch.zeros(0, dtype=dtype)).reshape(shape)
     network = Network()
-    network.load_state_dict(weights)
+    network.load_state_dict(fitted(weights, network.state_dict(), []))
     return network.eval()
+
+
+def freeze(*parts: Any) -> None:
+    """Keep these layers and weights out of training."""
+    for part in parts:
+        part.requires_grad_(False)
 
 
 def take(x: Tensor, places: Tensor, axis: int) -> Tensor:
     return x[(*[slice(None)] * axis, places)]
+
+
+def top_sorted(x: Tensor, k: int, axis: int, largest: bool = True) -> tuple[Tensor, Tensor]:
+    """Of equal elements the earlier comes first, which `topk` does not promise."""
+    values, places = x.sort(dim=axis, descending=largest, stable=True)
+    return values.narrow(axis, 0, k), places.narrow(axis, 0, k)
 
 
 def scatter(x: Tensor, places: Tensor, updates: Tensor, axis: int, reduction: str) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -191,6 +192,7 @@ class _Filling(dict[str, Any]):
         self.update(
             at=operands.at,
             code=self._code,
+            dim=lambda x, axis: operands.apply(f"xp.dim(a, {axis})", x),
             dtype=operands.dtype,
             ints=operands.ints,
             is_weight=binder.is_weight,
@@ -221,7 +223,11 @@ class _Filling(dict[str, Any]):
                 outputs = [*wanted, *[None] * form.gives][: form.gives] if form.gives else wanted
                 if not form.gives and len(outputs) == 1:
                     term = self.operands.apply("a[0]", term)
-                return Step(term, outputs, scope=self.operands.scope, noun=self._noun, is_heavy=self.rule.heavy)
+                step = Step(term, outputs, scope=self.operands.scope, noun=self._noun, is_heavy=self.rule.heavy)
+                if form.unsized and self.binder.target.spelling.has_tensors:
+                    with contextlib.suppress(*_UNFIT):
+                        step.unsized = self._code(form.unsized)
+                return step
         return None
 
     @property
@@ -247,6 +253,7 @@ class _Filling(dict[str, Any]):
             scope = self.operands.scope + ((noun,) if noun and not self.binder.target.spelling.has_tensors else ())
             weights = {name: weight for name, weight in (data | spread).items() if weight is not None}
             layer = Member(self._filled(hole.creation), weights, scope, noun or self._noun)
+            layer.title = names.layer_title(self.op.scope, *(weight.name for weight in weights.values()))
             return self.binder.shared_layer(layer, self.op)
         if hole.default and data == self._evaluate(hole.default):
             return Setting(data, hole.name, is_default=True)

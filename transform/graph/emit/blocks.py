@@ -12,10 +12,12 @@ from transform.graph.emit.terms import (
     Read,
     Setting,
     Step,
+    Term,
     members_in,
     reads_of,
     shape_of,
     terms_in,
+    walk,
 )
 from transform.graph.passes.flow import Value
 from transform.graph.passes.repeats import Item, Repeat, find_repeats
@@ -106,6 +108,7 @@ def _calls(steps: list[Step], repeat: Repeat, last_read: dict[Any, int], taken: 
         },
         key=lambda place: (-place[0], place[1]),
     )
+    _without_sizes(copies)
     block = Block(copies, _inputs(copies[0]), [])
     arguments = _parameters(block, taken)
     if len(arguments) > _MAX_PARAMETERS:
@@ -128,6 +131,19 @@ def _calls(steps: list[Step], repeat: Repeat, last_read: dict[Any, int], taken: 
         term = Apply("call", (member, *map(Read, _inputs(copy))))
         calls.append(Step(term, kept, scope=scope, noun="block", is_heavy=True))
     return calls
+
+
+def _without_sizes(copies: list[list[Step]]) -> None:
+    """A block takes no size as an argument that it can read from a tensor."""
+
+    def spellings(terms: Sequence[Term]) -> int:
+        return len({(shape_of(x), *(repr(part.data) for part in walk(x) if type(part) is Setting)) for x in terms})
+
+    for steps in zip(*copies, strict=True):
+        others = [step.unsized for step in steps if step.unsized]
+        if len(others) == len(steps) and spellings(others) == 1 < spellings([step.term for step in steps]):
+            for step, other in zip(steps, others, strict=True):
+                step.term = other
 
 
 def _inputs(copy: Sequence[Step]) -> list[Value]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -17,10 +17,13 @@ from transform.graph.emit.rules import Target
 from transform.graph.emit.statements import Method
 from transform.graph.emit.templates import parsed, substituted
 from transform.graph.emit.terms import Apply, Block, Member, Read, Setting, Step, Term, members_in, reads_of, walk
+from transform.graph.emit.training import STATISTICS, Held, frozen_parts
+from transform.graph.emit.variables import argument_names, in_branch_order
 from transform.graph.passes.flow import Value
 from transform.syntax.nodes import TIGHT_EQUAL, Expression, call, code_of
 
 _MAX_POSITIONAL = 3
+_MAX_PLAIN_NAME = 24
 
 
 @dataclass
@@ -32,11 +35,13 @@ class Classes:
     definitions: list[cst.ClassDef] = field(default_factory=list)
     _written: dict[Block, _Class] = field(default_factory=dict)
 
-    def write(self, network: Block, name: str, description: str) -> dict[str, Value]:
-        """Add the network's class after those of its blocks, and give its weights by their keys."""
+    def write(self, network: Block, name: str, description: str, settle: Callable[[list[Held]], None]) -> list[Held]:
+        """Add the network's class after those of its blocks, and give its weights. `settle` says which are frozen."""
         root = _Class(self, network, name, list(self.shared.values()))
-        self.definitions.append(root.definition(description))
-        return dict(self._weights(root, root.members, ""))
+        held = list(self._weights(root, root.members, ""))
+        settle(held)
+        self.definitions.append(root.definition(description, frozen_parts(held)))
+        return held
 
     def of(self, block: Block, outer: names.Words = ()) -> _Class:
         if block not in self._written:
@@ -46,13 +51,13 @@ class Classes:
             self.definitions.append(written.definition(""))
         return self._written[block]
 
-    def _weights(self, written: _Class, members: Sequence[Member], prefix: str) -> Iterator[tuple[str, Value]]:
+    def _weights(self, written: _Class, members: Sequence[Member], prefix: str) -> Iterator[Held]:
         for model, member in zip(written.members, members, strict=True):
             path = prefix + written.paths[model]
             if member.block:
                 yield from self._weights(self.of(member.block), members_in(member.steps), f"{path}.")
             for name, weight in member.weights.items():
-                yield f"{path}.{name}" if name else path, weight
+                yield Held(f"{path}.{name}" if name else path, weight, not member.is_buffer and name not in STATISTICS)
 
 
 def _class_name(block: Block, outer: names.Words) -> str:
@@ -74,8 +79,14 @@ class _Class:
         ending = [] if self.is_network else [Step(_gathered(block.outputs), [], "do")]
         self.stacks: dict[Member, list[Member]] = {}
         self.steps = self._stacked([*block.copies[0], *ending])
-        self.arguments = self._arguments()
-        self.paths = self._paths(shared)
+        self.arguments = argument_names(block, classes.shared, classes.reserved)
+        self.attributes = [*shared, *members_in(self.steps)]
+        self.paths = self._paths()
+        for member in self.attributes:
+            if member.block:
+                classes.of(member.block, self.outer)
+        self.steps = in_branch_order(self.steps)
+        self.attributes = [*shared, *members_in(self.steps)]
         #: The constructor's arguments that the forward method reads.
         self.kept: dict[str, str] = {}
 
@@ -103,7 +114,7 @@ class _Class:
         turn = Step(Apply("call", (Read(each), Read(state or first), *map(Read, others), stack)), [state], "rebind")
         return [Step(Read(first), [state], "rebind", noun="running"), Step(stack, [each], "for", [[turn]])]
 
-    def _paths(self, shared: list[Member]) -> dict[Member, str]:
+    def _paths(self) -> dict[Member, str]:
         copies = [self.members] if self.is_network else [members_in(copy) for copy in self.block.copies]
         rows = []
         for members in copies:
@@ -116,8 +127,9 @@ class _Class:
             scopes = [words[member] for member in members]
             prefix = names.common_prefix(scopes)
             words[stack] = prefix + names.common_words([scope[len(prefix) : len(prefix) + 1] for scope in scopes])
-        self.attributes = [*shared, *members_in(self.steps)]
-        wanted = [names.identifier(words[member], member.noun) for member in self.attributes]
+        plain = [names.identifier(words[member], member.noun) for member in self.attributes]
+        titles = dict(zip(self.members, zip(*copies, strict=True), strict=True))
+        wanted = [_titled(name, titles.get(member, ())) for member, name in zip(self.attributes, plain, strict=True)]
         reserved = {*keyword.kwlist, *self.spelling.reserved.split()}
         if not self.spelling.has_tensors:  # Caffe's inputs are layers too.
             reserved.update(self.arguments.values())
@@ -126,29 +138,15 @@ class _Class:
             paths |= {member: f"{paths[stack]}.{place}" for place, member in enumerate(members)}
         return paths
 
-    def _arguments(self) -> dict[Value, str]:
-        found: dict[Value, str] = {}
-        for value in self.block.inputs:
-            own = (
-                names.words(value.name)
-                if self.is_network
-                else names.origin_words(value) or names.weight_words(value.name)[-3:]
-            )
-            wanted = names.identifier(own, "x") if self.is_network or found else "x"
-            wanted = "other" if wanted == "x" and found and not self.is_network else wanted
-            found[value] = names.unique(wanted, lambda name: name in found.values() or name in self.classes.reserved)
-        return found
-
-    def definition(self, description: str) -> cst.ClassDef:
+    def definition(self, description: str, frozen: Sequence[str] = ()) -> cst.ClassDef:
         self.method = Method(dict(self.arguments), self._in_method, self.paths, self.classes.reserved)
-        for member in self.attributes:
-            if member.block:
-                self.classes.of(member.block, self.outer)
         forward = _function(self.spelling.method, _plain(self.arguments.values()), self.method.write(self.steps))
         setup: list[cst.BaseStatement] = [
             assignment(attribute(kept), cst.Name(name)) for name, kept in self.kept.items()
         ]
         setup += [self._holding(member) for member in self.attributes]
+        if frozen and self.spelling.has_tensors:
+            setup.append(cst.SimpleStatementLine([cst.Expr(call(cst.Name("freeze"), *map(_reached, frozen)))]))
         body: list[cst.BaseStatement] = [forward]
         if setup:
             closing = [cst.parse_statement(self.spelling.closing)] if self.spelling.closing else []
@@ -251,10 +249,26 @@ class _Class:
         others = (at for at, part in enumerate(given) if any(self._is_no_tensor(inner) for inner in walk(part)))
         parts = [expression(part, self.method.resolve) for part in (callee, *given)]
         keywords = list(self.classes.of(member.block).arguments.values())
-        return invocation(parts[0], parts[1:], keywords, next(others, len(given)))
+        return invocation(
+            parts[0], parts[1:], keywords, next(others, len(given)) if self.spelling.options else len(given)
+        )
 
     def _is_no_tensor(self, term: Term) -> bool:
         return type(term) is Read and (term.value in self.classes.shared or term.value.is_known)
+
+
+def _titled(name: str, copies: Sequence[Member]) -> str:
+    titles = [member.title for member in copies if member.title is not None]
+    is_poor = len(name) > _MAX_PLAIN_NAME or not {"const", "constant"}.isdisjoint(names.words(name))
+    return names.identifier(names.common_words(titles), copies[0].noun) if titles and is_poor else name
+
+
+def _reached(path: str) -> Expression:
+    node: Expression = cst.Name("self")
+    for part in filter(None, path.split(".")):
+        index = [cst.SubscriptElement(cst.Index(cst.Integer(part)))] if part.isdigit() else []
+        node = cst.Subscript(node, index) if index else cst.Attribute(node, cst.Name(part))
+    return node
 
 
 def _gathered(values: Sequence[Value]) -> Term:

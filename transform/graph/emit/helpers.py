@@ -11,7 +11,7 @@ import libcst as cst
 from transform.graph.emit.rules import FOLDER, Target
 from transform.graph.emit.templates import spelled
 from transform.syntax.bundling import bundle, names_needed
-from transform.syntax.nodes import TIGHT_EQUAL
+from transform.syntax.nodes import TIGHT_EQUAL, path_of
 from transform.syntax.tree import descendants, with_children
 
 
@@ -29,7 +29,8 @@ def helper_sources(target: Target) -> dict[str, str]:
 def _definitions(text: str) -> dict[str, str]:
     lines = text.splitlines(keepends=True)
     nodes = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    return {node.name: "".join(lines[node.lineno - 1 : node.end_lineno]) for node in nodes}
+    starts = {node: min(part.lineno for part in (node, *node.decorator_list)) for node in nodes}
+    return {node.name: "".join(lines[start - 1 : node.end_lineno]) for node, start in starts.items()}
 
 
 def names_used(node: cst.CSTNode) -> set[str]:
@@ -56,6 +57,10 @@ def _unannotated(node: Any) -> Any:
     """The network's code has no annotations either, and they would need imports."""
     if type(node) is cst.Param:
         return node.with_changes(annotation=None, equal=TIGHT_EQUAL if node.default else node.equal)
+    if type(node) is cst.Decorator and path_of(node.decorator) == "None":
+        return []
+    if type(node) is cst.Arg and node.keyword and node.keyword.value == "strict":
+        return []  # Python 3.9's `zip` lacks it, and so does MindSpore's compiler.
     if type(node) is cst.AnnAssign and node.value:
         return cst.Assign([cst.AssignTarget(node.target)], node.value)
     if type(node) is cst.SimpleStatementLine and type(node.body[0]) is cst.AnnAssign and not node.body[0].value:

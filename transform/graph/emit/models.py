@@ -2,28 +2,31 @@
 
 import filecmp
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from transform.common.errors import MindportError
 from transform.common.safetensors_files import LazyTensor, write_safetensors
 from transform.common.writing import move_into, staging
-from transform.graph.analysis.facts import data_inputs
 from transform.graph.emit import names
 from transform.graph.emit.caffe_files import prototxt, write_caffemodel
-from transform.graph.emit.checking import Difference, compare, seeded_inputs
-from transform.graph.emit.module import Program, write_module
+from transform.graph.emit.carrying import carried
+from transform.graph.emit.checking import Difference
+from transform.graph.emit.module import Choices, Program, write_module
 from transform.graph.emit.rules import target_named
-from transform.graph.io.reading import model_name, read_model
-from transform.harness.worker import Worker, WorkerError
+from transform.graph.emit.training import Weight
+from transform.graph.emit.trials import Trial
+from transform.graph.io.reading import clear_errors, model_name, read_model
+from transform.graph.passes import dequantising
+from transform.graph.passes.flow import Value
+from transform.graph.passes.inputs import Sizes, set_inputs
+from transform.harness.worker import Worker
 
 _SAVED_AS = {"mindspore": (".ckpt", ".mindir"), "torch": (".pt2",), "keras": (".keras",), "caffe": ()}
-_RANDOM = frozenset({"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli"})
 _TIMEOUT_SECONDS = 1800
 
 
@@ -38,10 +41,16 @@ class Emission:
     differences: list[Difference] = field(default_factory=list)
     #: Why checking or saving could not be done. The module and its weights are written all the same.
     problems: list[str] = field(default_factory=list)
+    #: One for the gradients by the "inputs", and one for those by the "weights", where they were checked.
+    gradients: list[Difference] = field(default_factory=list)
+    #: What is trainable, frozen and inlined.
+    weights: list[Weight] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def exit_code(self) -> int:
-        return 2 if self.problems else int(bool(self.gaps) or not all(one.same for one in self.differences))
+        is_same = all(one.same for one in (*self.differences, *self.gradients))
+        return 2 if self.problems else int(bool(self.gaps) or not is_same)
 
 
 def emitted_name(model: Path | str) -> str:
@@ -56,28 +65,46 @@ def emit_model(
     force: bool = False,
     verify: bool = False,
     save: bool = False,
-    sizes: Mapping[str, int] | None = None,
+    sizes: Sizes | None = None,
     seed: int = 0,
+    inputs: Mapping[str, Any] | None = None,
+    shapes: Sizes | None = None,
+    values: Mapping[str, Any] | None = None,
+    dequantize: bool = False,
+    train: Sequence[str] = (),
+    freeze: Sequence[str] = (),
+    ties: bool = True,
+    weights: Path | str | None = None,
 ) -> Emission:
     """Write NAME.py and its weights into the folder `output`. Files with other content are only replaced by `force`.
 
-    `verify` and `save` run the class, on seeded inputs whose open dimensions are named in `sizes`.
-    Raises MindportError for a model that cannot be read, and writes nothing then.
+    `shapes` and `values` change the model's inputs. `verify` and `save` run the class: on `inputs`, and on seeded
+    arrays of the `sizes` for the rest. Raises MindportError for a model that cannot be read, and writes nothing then.
     """
     path, folder, name, chosen = Path(model), Path(output), emitted_name(model), target_named(target)
-    loaded = read_model(path)
+    if weights and (verify or target not in ("mindspore", "torch")):
+        raise MindportError("--weights is for mindspore and torch, and --verify needs the model's own")
+    train, freeze = ([each] if isinstance(each, str) else each for each in (train, freeze))
+    choices, loaded = Choices(train, freeze, ties, opens_batch=not shapes, is_dequantised=dequantize), read_model(path)
     try:
-        program = write_module(loaded, name, chosen)
+        with clear_errors(loaded):
+            set_inputs(loaded, shapes, values)
+            loaded = dequantising.dequantize(loaded) if dequantize else loaded
+            program = write_module(loaded, name, chosen, choices)
+        tensors = carried(program.held, Path(weights)) if weights else program.weights
         with staging(folder) as scratch:
-            files = _write(program, target, scratch / f"{name}.py")
-            emission = Emission(_place(files, folder, force), program.class_name, dict(program.gaps))
+            files = _place(_write(program, tensors, target, scratch / f"{name}.py"), folder, force)
+            emission = Emission(
+                files, program.class_name, dict(program.gaps), weights=program.roles, notes=program.notes
+            )
             if (verify or save) and not program.gaps:
                 with Worker("transform.graph.emit.running", _TIMEOUT_SECONDS) as worker:
-                    run = _Run(worker, loaded, target, emission, scratch.absolute(), sizes or {}, seed)
+                    trial = Trial(worker, loaded, program, target, files[0].absolute(), sizes or {}, seed, inputs or {})
                     if verify:
-                        run.verify(path)
-                    if save:
-                        run.save(force)
+                        is_as_read = path.is_file() and path.suffix == ".onnx" and not (shapes or values or dequantize)
+                        _verify(trial, emission, path if is_as_read else None, scratch)
+                    for ending in _SAVED_AS[target] if save else ():
+                        _save(trial, emission, scratch / f"{name}{ending}", force)
     except OSError as error:
         raise MindportError(f"{error.filename or folder}: {error.strerror or error}") from error
     except MindportError as error:
@@ -85,17 +112,35 @@ def emit_model(
     return emission
 
 
-def _write(program: Program, target: str, module: Path) -> list[Path]:
-    size = sum((weight.count or 0) * np.dtype(weight.dtype).itemsize for weight in program.weights.values())
+def _verify(trial: Trial, emission: Emission, path: Path | None, scratch: Path) -> None:
+    try:
+        reference = trial.reference(path, scratch)
+        emission.differences = trial.outputs(reference)
+        if all(one.same for one in emission.differences):
+            emission.gradients = trial.gradients(reference)
+    except MindportError as error:
+        emission.problems.append(f"it could not be verified: {error}")
+
+
+def _save(trial: Trial, emission: Emission, saved: Path, force: bool) -> None:
+    try:
+        emission.notes += trial.save(saved.absolute())
+        emission.files += _place([saved], emission.files[0].parent, force)
+    except MindportError as error:
+        emission.problems.append(f"{saved.name} could not be saved: {error}")
+
+
+def _write(program: Program, weights: dict[str, Value], target: str, module: Path) -> list[Path]:
+    size = sum((weight.count or 0) * np.dtype(weight.dtype).itemsize for weight in weights.values())
     if size > shutil.disk_usage(module.parent).free:
         raise MindportError(f"its weights take {size / 1e9:.1f} GB, which is more than the disk has free")
     module.write_bytes(program.code.encode())
     if target != "caffe":
-        tensors = {key: LazyTensor(x.dtype or "", x.shape or (), x.load or list) for key, x in program.weights.items()}
+        tensors = {key: LazyTensor(x.dtype or "", x.shape or (), x.load or list) for key, x in weights.items()}
         with module.with_suffix(".safetensors").open("wb") as file:
             write_safetensors(file, tensors)
         return [module, module.with_suffix(".safetensors")]
-    write_caffemodel(module.with_suffix(".caffemodel"), program.weights)
+    write_caffemodel(module.with_suffix(".caffemodel"), weights)
     if program.gaps:
         return [module, module.with_suffix(".caffemodel")]
     module.with_suffix(".prototxt").write_bytes(prototxt(program).encode())
@@ -110,52 +155,3 @@ def _place(files: list[Path], folder: Path, force: bool) -> list[Path]:
             raise MindportError(f"{place} is there already, with other content: pass --force, or choose another folder")
     move_into(folder, files)
     return places
-
-
-@dataclass
-class _Run:
-    worker: Worker
-    model: ir.Model
-    target: str
-    emission: Emission
-    scratch: Path
-    sizes: Mapping[str, int]
-    seed: int
-
-    def _call(self, who: str, function: str, *arguments: object) -> Any:
-        try:
-            return self.worker.call(function, *arguments)
-        except WorkerError as error:
-            raise MindportError(f"{who}: {error}") from error
-
-    def verify(self, path: Path) -> None:
-        try:
-            inputs = seeded_inputs(self.model, self.sizes, self.seed)
-            if not path.is_file() or path.suffix != ".onnx":
-                ir.save(self.model, path := self.scratch / "model.onnx", external_data="model.data")
-            expected = self._call("onnxruntime", "run_onnxruntime", path.absolute(), inputs)
-            module = self.emission.files[0].absolute()
-            actual = self._call(self.target, "run_module", module, self.target, list(inputs.values()))
-        except MindportError as error:
-            self.emission.problems.append(f"it could not be verified: {error}")
-            return
-        is_random = any(node.op_type in _RANDOM for node in self.model.graph.all_nodes())
-        for output, wanted, found in zip(self.model.graph.outputs, expected, actual, strict=True):
-            one = compare(output.name or "", wanted, found, narrows=self.target == "keras")
-            detail = ", ".join(filter(None, [one.detail, "the model draws random numbers" * is_random]))
-            self.emission.differences.append(Difference(one.output, one.same, one.relative_error, detail))
-
-    def save(self, force: bool) -> None:
-        module = self.emission.files[0]
-        axes = [
-            [axis for axis, size in enumerate(value.shape or ()) if not isinstance(size, int)]
-            for value in data_inputs(self.model.graph)
-        ]
-        for ending in _SAVED_AS[self.target]:
-            saved = self.scratch / module.with_suffix(ending).name
-            try:
-                inputs = list(seeded_inputs(self.model, self.sizes, self.seed).values())
-                self._call(self.target, "save_module", module.absolute(), self.target, inputs, axes, saved)
-                self.emission.files += _place([saved], module.parent, force)
-            except MindportError as error:
-                self.emission.problems.append(f"{saved.name} could not be saved: {error}")

@@ -19,6 +19,7 @@ _MAX_TRACED = 100
 _WEIGHT_WORDS = frozenset({"weight", "weights", "kernel", "w", "s", "scale", "gamma", "b", "bias", "beta"})
 #: What exporters call things that had no name.
 _ANONYMOUS = frozenset({"onnx", "val", "const", "constant", "node", "n", "r", "initializer", "tensor", "ortshared"})
+_TF_OPERATORS = frozenset({"BiasAdd", "Conv2D", "FusedBatchNormV", "MatMul", "Tensordot", "conv1d", "depthwise"})
 _LIBRARIES = frozenset({"caffe", "cv2", "keras", "mindspore", "numpy", "onnx", "safetensors", "tensorflow", "torch"})
 
 
@@ -56,10 +57,25 @@ def op_scope(op: Op) -> Words:
         # torch.onnx writes `/layer1/layer1.0/conv1/Conv`.
         later = [*modules[1:], ""]
         return words("/".join(a for a, b in zip(modules, later, strict=True) if not b.startswith(f"{a}.")))
-    scopes = (weight_scope(value.name) for value in op.inputs if value and value.is_trainable)
+    scopes = (weight_scope(value.name) for value in op.inputs if value and value.is_named)
     own = weight_words("/".join(modules) or op.scope)
     is_generic = words(op.kind) == tuple(word for word in own if not word.isdigit())
     return next(filter(None, scopes), () if is_generic else own)
+
+
+def layer_title(*names: str) -> Words | None:
+    """The layer in one of TensorFlow's names, which are a path of layers and operators, or several such paths.
+
+    None if they are not of that kind.
+    """
+    paths = [name.rpartition(";")[2].split("/") for name in names if "/" in name and not name.startswith("/")]
+    if any("." in name.rpartition("/")[2] for name in names):
+        return None
+    for path in paths:
+        layers = [part for part in path[1:-1] if "jit" not in part and stem(part).rstrip("_") not in _TF_OPERATORS]
+        if layers:
+            return words(layers[-1])
+    return () if paths else None
 
 
 def origin_words(value: Value) -> Words:
@@ -69,7 +85,7 @@ def origin_words(value: Value) -> Words:
         if not waiting:
             return weight_words(inputs.pop().name) if len(inputs) == 1 else ()
         value = waiting.pop()
-        if value.is_trainable and value.count != 1:
+        if (value.is_named or value.is_learned) and value.count != 1:
             break
         if value.source:
             waiting += filter(None, value.source.inputs)

@@ -20,6 +20,7 @@ from transform.graph.passes.flow import Op, Value, dtype_name
 #: A constant up to this size has its numbers written in the code.
 _SPELLED_OUT = 8
 _VAGUE = frozenset({"value", "left", "right", "parts", "operand"})
+_ROLES = {"Add": "bias", "Mul": "scale"}
 
 
 @dataclass
@@ -89,18 +90,19 @@ class Operands:
         if not (value and other and value.is_known and value.count == 1) or (other.is_known and other.count == 1):
             return value
         is_fit = value.dtype in ("float32", "float16", "int64", "int32") and (value.rank or 0) <= (other.rank or 0)
-        return self.scalar(value) if is_fit and not (value.is_trainable and names.weight_scope(value.name)) else value
+        is_held = value.is_learned or (value.is_named and names.weight_scope(value.name))
+        return self.scalar(value) if is_fit and not is_held else value
 
     def _tensor(self, value: Value, name: str) -> Term:
         if value.is_known:
             self._require_tensors()
         if value.sizes is not None:
-            return self.apply("xp.tensor(a, b)", value.sizes.tolist(), self.dtype(value))
+            return self.apply("xp.from_sizes(a, b)", value.sizes.tolist(), self.dtype(value))
         if value.fill is not None:
             return self.apply("xp.full(a, b, c)", value.shape, plain(value.fill), self.dtype(value), name="shape")
         if not value.is_const:
             return Read(value)
-        if value.uses > 1 and (value.count or 0) > (_SPELLED_OUT if value.is_trainable else SMALL):
+        if value.is_shared or (value.uses > 1 and (value.count or 0) > (_SPELLED_OUT if value.is_named else SMALL)):
             if value not in self.shared:
                 self.shared[value] = self._stored(value, name)
             return Read(value)
@@ -111,17 +113,25 @@ class Operands:
 
     def _stored(self, value: Value, name: str) -> Member:
         spelling, kind = self.target.spelling, self.dtype(value)
-        own = names.weight_words(value.name) if value.is_trainable or "." in value.name else ()
-        noun = ("weight" if value.is_trainable else "constant") if len(name) < 3 or name in _VAGUE else name
-        if 0 < (value.count or 0) <= (1 if value.is_trainable else _SPELLED_OUT):
+        own = names.weight_words(value.name) if value.is_named or "." in value.name else ()
+        noun = ("weight" if value.is_named else "constant") if len(name) < 3 or name in _VAGUE else name
+        if 0 < (value.count or 0) <= (1 if value.is_named or value.is_learned else _SPELLED_OUT):
             data = np.frompyfunc(plain, 1, 1)(np.array(list(value.array.flat), object)).reshape(value.shape).tolist()
             start = self.apply("xp.tensor(a, b)", data, kind, name=noun)
         else:
             start = self.apply(
                 "xp.zeros(a)" if value.dtype == "float32" else "xp.zeros_as(a, b)", value.shape, kind, name="shape"
             )
-        creation = self.apply(spelling.parameter if value.is_trainable else spelling.buffer, start)
-        return Member(creation, {"": value}, own or (*self.scope, noun), noun, is_buffer=not value.is_trainable)
+        creation = self.apply(spelling.parameter if value.is_learned else spelling.buffer, start)
+        member = Member(creation, {"": value}, own or (*self.scope, noun), noun, is_buffer=not value.is_learned)
+        role = _ROLES.get(self.op.kind, noun) if value.is_learned else "constant"
+        if self.op.kind == "Conv":
+            role = "kernel" if value is self.op.inputs[1] else "bias"
+        if (layer := names.layer_title(value.name, self.op.scope)) is not None:
+            member.title = (*layer, role)
+        elif value.is_learned and not own and not value.is_named:
+            member.title = names.weight_words(value.name) or (*self.scope, role)
+        return member
 
     def _require_tensors(self) -> None:
         if not self.target.spelling.has_tensors:

@@ -11,7 +11,7 @@ from transform.graph.emit.templates import MARKERS, tree_of
 from transform.graph.passes.flow import Value
 
 #: What binding.py gives every rule.
-_GIVEN = {*MARKERS, "at", "is_weight", "layer_type", "outputs", "target", "version"}
+_GIVEN = {*MARKERS, "at", "dim", "is_weight", "layer_type", "outputs", "target", "version"}
 _EVALUATED = {*MARKERS, "layer_type", "unless_default"}
 _NAMES = {*_GIVEN, *FUNCTIONS, *dir(builtins)}
 _MEMBERS = {

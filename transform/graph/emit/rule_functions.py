@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+import sympy
 
 from transform.graph.analysis.dimensions import ENDLESS, same_padding
 from transform.graph.passes.flow import Value, constant, derived, dtype_name
@@ -120,11 +121,29 @@ def slices(x: Value, starts: Any, ends: Any, axes: Any, steps: Any) -> list[Any]
 
 @_offered
 def new_shape(x: Value, sizes: Sequence[Any], allowzero: int) -> tuple[Any, ...]:
-    """A zero copies the input's size. A batch of one is left open, so that the code takes other batches too."""
+    """A zero copies the input's size. A long formula is left for the framework to work out."""
     shape = [x.dim(axis) if size == 0 and not allowzero else size for axis, size in enumerate(sizes)]
-    if x.shape and len(shape) > 1 and x.shape[0] == shape[0] == 1 and is_fixed(*shape) and min(shape) > 0:
-        shape[0] = -1
+    longest = max((size for size in shape if not is_fixed(size)), key=sympy.count_ops, default=None)
+    if longest is not None and sympy.count_ops(longest) > 3 and -1 not in shape and 0 not in shape:
+        shape[shape.index(longest)] = -1
     return tuple(shape)
+
+
+@_offered
+def kept_axes(x: Value, result: Value) -> list[tuple[int | None, Any]]:
+    """For each axis after a reshape, the axis of x that it is, or else its size. The last new size is left as -1."""
+    old, new = x.shape or (), result.shape or ()
+    most = min(len(old), len(new) - 1)
+    start = next((axis for axis in range(most) if old[axis] != new[axis]), most)
+    end = next((axis for axis in range(most - start) if old[-1 - axis] != new[-1 - axis]), most - start)
+    middle = list(new[start : len(new) - end])
+    assert old and 0 not in old and is_fixed(*middle)
+    middle[max((place for place, size in enumerate(middle) if size != 1), default=-1)] = -1
+    return [
+        *((axis, 0) for axis in range(start)),
+        *((None, n) for n in middle),
+        *((axis, 0) for axis in range(-end, 0)),
+    ]
 
 
 @_offered

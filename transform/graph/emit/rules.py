@@ -32,6 +32,8 @@ class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     mindspore: str = ""
     keras: str = ""
     caffe: str = ""
+    #: The same without sizes of the input, for a block whose copies would differ in those. It is like `any`.
+    unsized: str = ""
 
 
 class Rule(Form, frozen=True, kw_only=True):
@@ -157,6 +159,7 @@ def _unknown_names(kind: str, rule: Rule, entry: dict[str, Any], in_code: set[st
     code = {
         text for form in forms for text in (form.any, form.both, form.torch, form.mindspore, form.keras, form.caffe)
     }
+    code.update(form.unsized for form in forms)
     code.discard("")
     tests.update(
         rule.let[name] for name in _mentioned(rule.let, *tests, *code, *entry.get("let", ())) if name in rule.let

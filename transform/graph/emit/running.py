@@ -3,11 +3,15 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+from transform.graph.emit.gradients import Probe, Verdict
 from transform.graph.passes.flow import Array
 from transform.harness.frameworks import adapter_for
 from transform.harness.frameworks.base import Tensors
@@ -44,20 +48,61 @@ def run_module(path: Path, target: str, inputs: Sequence[Array]) -> list[Any]:
     return call_network(target, import_file(path).load(), inputs)
 
 
-def run_onnxruntime(path: Path, inputs: dict[str, Array]) -> list[Any]:
-    import onnxruntime
+@dataclass(frozen=True)
+class Reference:
+    """A model for onnxruntime. If the class has opened its batch, it runs on `batch` samples at a time."""
 
-    options = onnxruntime.SessionOptions()
-    # Its fusions approximate, and would blur what the model itself says.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return list(onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"]).run(None, inputs))
+    path: Path
+    inputs: list[str]
+    batch_axes: dict[str, int]
+    batch: int
+
+    def runner(self) -> Callable[[Sequence[Array]], list[Any]]:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # Its fusions approximate, and would blur what the model itself says.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session = onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+
+        def run(inputs: Sequence[Array]) -> list[Any]:
+            feeds = dict(zip(self.inputs, inputs, strict=True))
+            axes = {name: axis for name, axis in self.batch_axes.items() if name in feeds}
+            if not axes:
+                return list(session.run(None, feeds))
+            results = []
+            for start in range(0, max(feeds[name].shape[axis] for name, axis in axes.items()), self.batch):
+                samples = np.arange(start, start + self.batch)
+                part = {name: feeds[name].take(samples, axis, mode="wrap") for name, axis in axes.items()}
+                results.append(session.run(None, feeds | part))
+            count = max(feeds[name].shape[axis] for name, axis in axes.items())
+            return [
+                np.concatenate(parts, axis).take(range(parts[0].shape[axis] * count // self.batch), axis)
+                for parts, axis in zip(
+                    zip(*results, strict=True), (self.batch_axes[y.name] for y in session.get_outputs()), strict=True
+                )
+            ]
+
+        return run
+
+
+def run_reference(reference: Reference, inputs: Sequence[Array]) -> list[Any]:
+    return reference.runner()(inputs)
+
+
+def check_gradients(path: Path, target: str, reference: Reference, inputs: list[Array]) -> dict[str, Verdict]:
+    network, run = import_file(path).load(), reference.runner()
+    weights = network.trainable_params() if target == "mindspore" else network.parameters()
+    probe = Probe(adapter_for(target), network, inputs, run(inputs))
+    return probe.verdicts([weight for weight in weights if weight.requires_grad], run)
 
 
 def save_module(
     path: Path, target: str, inputs: Sequence[Array], open_axes: Sequence[Sequence[int]], saved: Path
 ) -> None:
-    """`open_axes` has, for each input, the axes whose size the model leaves open."""
-    network, framework = import_file(path).load(), importlib.import_module(target)
+    """`open_axes` has, for each input, the axes whose size is to stay open."""
+    sys.modules[path.stem] = module = import_file(path)  # MindSpore reads a class's source through its module.
+    network, framework = module.load(), importlib.import_module(target)
     tensors = tuple(map(_adapter(target).tensor, inputs))
     if target == "keras":
         network.save(saved)
@@ -75,5 +120,15 @@ def save_module(
             else x
             for x, axes in zip(tensors, open_axes, strict=True)
         ]
-        sys.modules[path.stem] = import_file(path)  # The compiler reads a class's source through its module.
-        framework.export(sys.modules[path.stem].load(), *examples, file_name=str(saved), file_format="MINDIR")
+        framework.export(network, *examples, file_name=str(saved), file_format="MINDIR")
+
+
+def load_saved(saved: Path, target: str) -> Any:
+    framework = importlib.import_module(target)
+    if target == "torch":
+        return framework.export.load(saved).module()
+    return framework.nn.GraphCell(framework.load(str(saved)))
+
+
+def run_saved(saved: Path, target: str, inputs: Sequence[Array]) -> list[Any]:
+    return call_network(target, load_saved(saved, target), inputs)

@@ -28,6 +28,9 @@ def size_term(operands: Operands, size: Any) -> Term:
     if holder := _nearest(operands.op, size) or operands.op.holders.get(size):
         value, axis = holder
         return Read(value) if axis is None else operands.apply(f"xp.dim(a, {axis})", Read(value))
+    for dim in (dim for x in operands.op.inputs if x and not x.is_known for dim in x.shape or ()):
+        if not isinstance(dim, int) and size.is_Mul and (size / dim).is_Integer and size / dim > 1:
+            return combined("Mul", dim, size / dim)
     if size.func in (sympy.floor, sympy.ceiling):
         top, bottom = sympy.fraction(sympy.together(size.args[0]))
         return combined("floor", sympy.expand(top if size.func == sympy.floor else top + bottom - 1), bottom)

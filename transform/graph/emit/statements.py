@@ -15,6 +15,7 @@ from transform.graph.emit.blocks import block_of
 from transform.graph.emit.expressions import Resolver, assignment, bare, expression, sequence
 from transform.graph.emit.templates import Template
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Step, Term, reads_of, walk
+from transform.graph.emit.variables import noun_of
 from transform.graph.passes.flow import Value
 from transform.syntax.nodes import Expression, code_of, comment_lines
 
@@ -64,6 +65,7 @@ class Method:
         uses = Counter(value for step in steps for value in reads[step])
         lines: dict[Step, _Line] = {}
         offered: dict[Value, _Line] = {}
+        last_heavy = None
         for step in steps:
             line = lines[step] = _Line(step, [], self._width(step.term), step.is_heavy, steps=[step])
             is_free = step.kind != "assign" or type(step.term) is Read
@@ -72,7 +74,8 @@ class Method:
                 inner = None if step.bodies or step.remark else offered.get(value)
                 if (
                     inner
-                    and not (inner.is_heavy and line.is_heavy)
+                    # A layer that moved past another would leave its branch.
+                    and not (inner.is_heavy and (line.is_heavy or inner is not last_heavy))
                     and inner.depth + line.depth <= _MAX_NESTED
                     and (inner.width + line.width <= _WIDEST or type(step.term) is Read)
                 ):
@@ -84,6 +87,7 @@ class Method:
                     line.is_heavy |= inner.is_heavy
                 else:
                     line.reads.append(value)
+            last_heavy = line if line.is_heavy else last_heavy
             output = step.outputs[0] if step.kind == "assign" and len(step.outputs) == 1 else None
             if output and uses[output] == 1 and not step.remark:
                 offered[output] = line
@@ -116,7 +120,10 @@ class Method:
                     is_plain = step.kind == "assign" or step.noun == "running"
                     goes_on = output in following or any(name in _RUNNING for name in freed)
                     is_running = is_plain and len(step.outputs) == 1 and goes_on
-                    self._name(output, line, freed if is_running else None)
+                    # What a block hands back in the shape that it was given stays in its variable.
+                    alike = [self.variables[read] for read in dying if output.shape and _is_alike(read, output)]
+                    is_running = is_running or (bool(block_of(step)) and not set(alike).isdisjoint(_RUNNING))
+                    self._name(output, line, (alike if block_of(step) and alike else freed) if is_running else None)
                     own.add(output)
             is_last = is_outermost and at == len(lines) - 1
             statement = self._statement(step, value, is_last)
@@ -144,18 +151,25 @@ class Method:
     def _name(self, value: Value, line: _Line, freed: list[str] | None) -> None:
         choices = [] if freed is None else [name for name in _RUNNING if name not in self._alive]
         reused = [name for name in choices if name in (freed or ())]
-        if choices:
+        if value.role:
+            name = names.unique(value.role, lambda name: name in self._alive or name in self.reserved)
+        elif choices:
             name = (reused or choices)[0]
         else:
             members = [term for step in line.steps[::-1] for term in walk(step.term) if type(term) is Member]
             is_plain = line.step.kind == "assign"
             layers = [self.member_names[member] for member in members if is_plain and "" not in member.weights]
             given = names.origin_words(value) if is_plain else names.weight_words(value.name)
+            noun = line.step.noun or "value"
+            if len(line.step.outputs) > 1 and block_of(line.step):
+                given, layers, noun = (), [], noun_of(value)
+            elif noun == "part":
+                given, layers = (), []
             if layers:
                 own = names.words(layers[0].partition(".")[0])
                 given = own[-1:] if own[-1].isalpha() and len(own[-1]) > 2 else own[-2:]
-            wanted = names.identifier(given[-3:], line.step.noun or "value")
-            wanted = line.step.noun or wanted if wanted in self._alive and not layers else wanted
+            wanted = names.identifier(given[-3:], noun)
+            wanted = noun if wanted in self._alive and not layers else wanted
             name = names.unique(wanted, lambda name: name in self._alive or name in self.reserved)
         self.variables[value] = name
         self._alive.add(name)
@@ -176,6 +190,12 @@ class Method:
         if step.kind == "if":
             return _conditional(value, *bodies) or cst.If(value, bodies[0], cst.Else(bodies[1]))
         return assignment(targets[0] if len(targets) == 1 else sequence(targets), value)
+
+
+def _is_alike(a: Value, b: Value) -> bool:
+    """Sizes that only the running model knows may be spelled in two ways."""
+    pairs = zip(a.shape or (), b.shape or (), strict=False)
+    return a.rank == b.rank and all(x == y or not (isinstance(x, int) or isinstance(y, int)) for x, y in pairs)
 
 
 def _module(step: Step) -> tuple[str, ...]:

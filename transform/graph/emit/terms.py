@@ -49,6 +49,8 @@ class Member:
     #: For a block, what it is and the steps that this copy stands for.
     block: Block | None = None
     steps: list[Step] = field(default_factory=list)
+    #: A better name, for where the scope gives a poor one.
+    title: Words | None = None
 
 
 Term = Setting | Read | Apply | Member
@@ -67,6 +69,8 @@ class Step:
     #: A line holds one heavy step at most.
     is_heavy: bool = False
     remark: str = ""
+    #: The same with sizes read from a tensor, for where a block's copies differ in them.
+    unsized: Term | None = None
 
 
 @dataclass(eq=False, slots=True)

@@ -15,6 +15,7 @@ import sympy
 from transform.common.errors import MindportError
 from transform.graph.analysis.dimensions import ENDLESS
 from transform.graph.analysis.facts import SMALL, Facts, data_inputs
+from transform.graph.analysis.roles import REARRANGING, Roles, is_read_by_layer, is_uniform, reached_by_gradients
 from transform.graph.analysis.schemas import output_count
 from transform.graph.analysis.values import stored
 from transform.graph.passes.flow import Body, Holders, Op, Value, constant, dtype_name
@@ -23,12 +24,18 @@ from transform.graph.passes.fusing import fuse
 #: Where shapes that ONNX refuses cannot run either. Elsewhere runtimes are more lenient than it is.
 _STRICT = frozenset({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Concat", "Transpose", "Reshape"})
 _CHAINED = {"Sum": "Add", "Mean": "Add", "Max": "Max", "Min": "Min"}
-_MAX_FORMULA_LENGTH = 12
+_MAX_FORMULA_LENGTH = 64
 
 
-def trace(graph: ir.Graph, facts: Facts, is_learned: Callable[[ir.Value], bool]) -> Body:
-    tracer = _Tracer(facts, is_learned)
+def trace(graph: ir.Graph, facts: Facts, roles: Roles, can_train: bool) -> Body:
+    """Unless the target `can_train`, all that follows from weights alone is worked out."""
+    tracer = _Tracer(facts, roles, can_train, reached_by_gradients(graph))
     return tracer.body(graph, [tracer.new(value) for value in data_inputs(graph)])
+
+
+def _is_stored_as_weight(value: ir.Value) -> bool:
+    count = value.const_value.size if value.const_value else 0
+    return count > SMALL if value.producer() else count != 1 or "." in (value.name or "").strip(".0123456789")
 
 
 def attribute_data(attribute: ir.Attr) -> Any:
@@ -41,7 +48,9 @@ def attribute_data(attribute: ir.Attr) -> Any:
 @dataclass
 class _Tracer:
     facts: Facts
-    is_learned: Callable[[ir.Value], bool]
+    roles: Roles
+    can_train: bool
+    reached: set[ir.Value] | None
     values: dict[ir.Value, Value] = field(default_factory=dict)
     holders: Holders = field(default_factory=dict)
     ops: list[Op] = field(default_factory=list)
@@ -79,8 +88,14 @@ class _Tracer:
             assert formal.const_value is not None
             weight, load = self.new(formal), stored(formal.const_value).load
             weight.load = functools.cache(lambda: load().copy()) if formal.const_value.size <= SMALL else load
-            weight.is_trainable = weight.is_float and self.is_learned(formal)
             self._bind(formal, weight)
+            if weight.is_float:
+                weight.is_named, weight.why_frozen = _is_stored_as_weight(formal), self.roles.why_fixed(formal)
+                weight.is_learned = not weight.why_frozen
+                is_small = weight.uses > 1 and 1 < (weight.count or 0) <= SMALL
+                weight.is_fresh = not self.can_train or (is_small and is_uniform(weight.array))
+                if weight.is_learned and self.reached is not None and formal not in self.reached:
+                    weight.why_frozen = "no gradient reaches it"
             weight.uses -= sum(use.node.op_type == "Identity" for use in formal.uses())
         return self.values[formal]
 
@@ -107,7 +122,7 @@ class _Tracer:
             return outputs
         if (first := op.input(0)) and op.kind == "Identity":
             # Exporters store equal weights once and copy them so; the copies train apart.
-            return [replace(first, name="", uses=1) if first.is_trainable else first]
+            return [replace(first, name="", uses=1) if first.is_named or first.is_learned else first]
         if op.kind == "CastLike" and op.outputs[0].dtype:
             op = replace(op, kind="Cast", inputs=[first], attributes={"to": int(node.outputs[0].dtype or 0)})
         if first and _changes_nothing(op, first):
@@ -137,19 +152,28 @@ class _Tracer:
             return True
         is_measure = op.kind in ("Shape", "Size")
         if not is_measure:
-            output.follows_weights = any(value.is_shared or value.follows_weights for value in given)
+            is_computed = self.can_train and any(value.is_learned for value in given) and not _rearranges(op)
+            output.follows_weights = is_computed or any(value.is_shared or value.follows_weights for value in given)
         if items is None or output.follows_weights:
             return False
         output.measured = tuple(given if is_measure else dict.fromkeys(x for value in given for x in value.measured))
         if items.count <= SMALL and (array := items.load()).dtype == object:
-            is_short = all(len(list(sympy.preorder_traversal(size))) <= 2 * _MAX_FORMULA_LENGTH for size in array.flat)
-            output.sizes = array if is_short and not output.is_float else None
+            is_short = all(len(list(sympy.preorder_traversal(size))) <= _MAX_FORMULA_LENGTH for size in array.flat)
+            is_whole = output.dtype != "float16" and all(sympy.sympify(size).is_integer for size in array.flat)
+            output.sizes = array if is_short and (is_whole or not output.is_float) else None
             return output.is_known
         output.load = items.load
         if op.kind == "ConstantOfShape":
             output.fill = output.array.flat[0]
-        if output.is_float and (weight := next((value for value in given if value.is_trainable), None)):
-            output.name, output.is_trainable = weight.name, True
+            output.is_learned = output.is_fresh = output.is_float and is_read_by_layer(formal)
+        weights = sorted((x for x in given if x.is_named or x.is_learned), key=lambda x: not x.is_learned)
+        if output.is_float and weights:
+            output.name, output.why_frozen, output.is_fresh = (
+                weights[0].name,
+                weights[0].why_frozen,
+                weights[0].is_fresh,
+            )
+            output.is_named, output.is_learned = any(x.is_named for x in weights), weights[0].is_learned
         return True
 
     def _chained(self, op: Op) -> list[Value]:
@@ -171,6 +195,11 @@ def _scope(node: ir.Node) -> str:
     if modules := node.metadata_props.get("pkg.torch.onnx.name_scopes"):
         return "/" + "".join(modules.split("'")[-4:-3]) + "/"
     return node.name or ""
+
+
+def _rearranges(op: Op) -> bool:
+    places = op.ints("", 1) if op.kind == "Gather" else None
+    return op.kind in REARRANGING or (places is not None and len(set(places)) == len(places))
 
 
 def _changes_nothing(op: Op, first: Value) -> bool:

@@ -16,8 +16,8 @@ from transform.graph.inspection.figures import Analysis, Buffer, Layer, Metrics,
 from transform.graph.inspection.memory import plan_memory, plan_size
 from transform.graph.io.nnef.lowering.builder import PACKED_BYTES
 from transform.graph.io.nnef.lowering.finishing import Names
-from transform.graph.io.reading import invalid_model_errors
 from transform.graph.passes.inlining import inline_functions
+from transform.graph.passes.inputs import flags_to_fix
 from transform.graph.passes.quantised_operators import spell_out_quantised_operators
 
 #: These give the bytes of their input under another shape.
@@ -205,7 +205,6 @@ def _fused_quantisation(nodes: list[ir.Node]) -> tuple[dict[ir.Value, ir.Value],
     return stands_for, fused
 
 
-@invalid_model_errors()
 def analyse(original: ir.Model) -> Analysis:
     model = original.clone()
     inline_functions(model)
@@ -236,10 +235,8 @@ def analyse(original: ir.Model) -> Analysis:
 def _notes(inputs: tuple[TensorInfo, ...], layers: list[Layer], uncounted: set[str]) -> tuple[str, ...]:
     notes = [f"The operations of {', '.join(sorted(uncounted))} cannot be counted."] if uncounted else []
     if open_inputs := [each for each in inputs if each.size is None]:
-        symbols = dict.fromkeys(dim for each in open_inputs for dim in each.shape or "?" if isinstance(dim, str))
-        example = "x".join(str(dim) if isinstance(dim, int) else "1" for dim in open_inputs[0].shape or [1])
-        hints = [f"{open_inputs[0].name}={example}"] if "?" in symbols else [f"{symbol}=1" for symbol in symbols]
-        notes.append(f"Some sizes are symbolic. Fix them, as in {' '.join(f'--shape {hint}' for hint in hints)}")
+        flags = flags_to_fix((each.name, each.shape) for each in open_inputs)
+        notes.append(f"Some sizes are open. Give those that the model will run at: {flags}")
     elif vague := next((layer for layer in layers if any(each.nbytes is None for each in layer.outputs)), None):
         notes.append(f"The size of what {vague.name!r} ({vague.operator}) gives is only known when the model runs.")
     return tuple(notes)

@@ -10,7 +10,6 @@ import onnx_ir as ir
 
 from transform.common.errors import MindportError
 from transform.common.writing import write_atomically
-from transform.graph.analysis.fixing import Sizes, fix_sizes
 from transform.graph.inspection import tables
 from transform.graph.inspection.analysis import analyse
 from transform.graph.inspection.boards import Board, Fit, fit_of, read_board
@@ -19,7 +18,9 @@ from transform.graph.inspection.latency import measure_latency
 from transform.graph.inspection.st_reports import read_st_report
 from transform.graph.io.export import export_model
 from transform.graph.io.nnef.containers import Loader
-from transform.graph.io.reading import Source, is_json, model_name, read_model
+from transform.graph.io.other_files import refuse_other_files
+from transform.graph.io.reading import Source, clear_errors, is_json, model_name, read_model
+from transform.graph.passes.inputs import Sizes, set_inputs
 
 
 class LoadedModel:
@@ -41,7 +42,10 @@ class LoadedModel:
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return self._content if isinstance(self._content, Analysis) else analyse(self._content)
+        if isinstance(self._content, Analysis):
+            return self._content
+        with clear_errors(self._content):
+            return analyse(self._content)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -131,6 +135,7 @@ def _report(path: Path) -> Analysis | None:
     try:
         with path.open("rb") as file:
             start = file.read(512)
+            refuse_other_files(start, path)
             return read_st_report(start + file.read(), str(path)) if is_json(start) else None
     except OSError as error:
         raise MindportError(f"{path}: {error.strerror}") from error
@@ -140,19 +145,21 @@ def load_model(
     source: Source,
     *,
     shapes: Sizes | None = None,
+    values: Mapping[str, Any] | None = None,
     name: str | None = None,
     registries: Sequence[Path | str] = (),
     loaders: Mapping[str, Loader] | None = None,
 ) -> LoadedModel:
     """An ONNX or NNEF model from a path or a binary stream, or a report of ST's compiler from a path.
 
-    `shapes` fixes symbolic dimensions: `{"batch": 1}`, or `{"image": (1, 3, 224, 224)}`.
+    `shapes` fixes or opens sizes, as in `{"batch": 1}` or `{"image": ("?", 3, 224, 224)}`. `values` fixes inputs.
     """
     if isinstance(source, Path | str):
-        name = name or model_name(source).removesuffix("_c_graph").removesuffix("_c_info") or "network"
+        stem = model_name(source).removesuffix("_c_graph").removesuffix("_c_info")
         if Path(source).is_file() and (report := _report(Path(source))):
-            return LoadedModel(name, report)
+            return LoadedModel(name or stem.removesuffix("_report") or "network", report)
+        name = name or stem or "network"
     model = read_model(source, registries=registries, loaders=loaders)
-    if shapes:
-        fix_sizes(model, shapes)
+    with clear_errors(model):
+        set_inputs(model, shapes, values)
     return LoadedModel(name or model.graph.name or "network", model)

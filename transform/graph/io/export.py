@@ -1,5 +1,6 @@
 """Write a model as ONNX, NNEF or JSON. The output appears whole or not at all."""
 
+import importlib.util
 import os
 from pathlib import Path
 
@@ -9,12 +10,16 @@ from google.protobuf import json_format  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
 from transform.common.writing import move_into, staging
+from transform.graph.analysis.facts import data_inputs, is_nameless
 from transform.graph.io.nnef.containers import GRAPH_FILE
 from transform.graph.io.nnef.packing import write_folder, write_tar
-from transform.graph.io.reading import invalid_model_errors
+from transform.graph.io.reading import clear_errors
+from transform.graph.passes.inputs import flags_to_fix
+from transform.harness.worker import Worker, WorkerError
 
 ENDINGS = (".onnx", ".nnef", ".nnef.tar", ".nnef.tgz", ".json")
 _GZIP_ENDINGS = (".tgz", ".tar.gz")
+_TRACT_SECONDS = 600
 #: Protobuf holds less than 2 GiB in a file. This leaves room for the graph.
 _MAX_INLINE_BYTES = (1 << 31) - (1 << 26)
 
@@ -26,7 +31,7 @@ def export_model(
     path = Path(path)
     check_target(path, force)
     try:
-        with staging(path.parent) as scratch:
+        with staging(path.parent) as scratch, clear_errors(model):
             new = scratch / path.name
             _write(model, new, standard, compress_submodels)
             made = [new, *(each for each in scratch.iterdir() if each != new)]
@@ -51,7 +56,6 @@ def _check_free(path: Path, force: bool) -> None:
         raise MindportError(f"{path} is a folder that holds something other than an NNEF model, so it is not replaced")
 
 
-@invalid_model_errors()
 def _write(model: ir.Model, path: Path, standard: bool, compress_submodels: bool) -> None:
     name = path.name.lower()
     if name.endswith(".onnx"):
@@ -63,9 +67,28 @@ def _write(model: ir.Model, path: Path, standard: bool, compress_submodels: bool
 
     files = nnef_files(model, Options(standard, compress_submodels))
     if name.endswith(".nnef"):
-        return write_folder(files, path)
-    with path.open("wb") as stream:
-        write_tar(files, stream, name.endswith(_GZIP_ENDINGS))
+        write_folder(files, path)
+    else:
+        with path.open("wb") as stream:
+            write_tar(files, stream, name.endswith(_GZIP_ENDINGS))
+    return _try_open_sizes(model, path)
+
+
+def _try_open_sizes(model: ir.Model, path: Path) -> None:
+    """The writer knows the usual limits of tract's algebra. Where tract is installed, it has the last word."""
+    shapes = [(value.name or "", list(map(_shown, value.shape or ()))) for value in data_inputs(model.graph)]
+    if (flags := flags_to_fix(shapes)) and importlib.util.find_spec("tract"):
+        with Worker("transform.graph.io.nnef.in_tract", _TRACT_SECONDS, advice="tract cannot be imported") as worker:
+            try:
+                complaint = worker.call("complaint", path.absolute())
+            except WorkerError as error:
+                complaint = str(error)
+        if complaint:
+            raise MindportError(f"tract cannot load the model at open sizes ({complaint}). Fix them: {flags}")
+
+
+def _shown(dim: int | ir.SymbolicDim) -> int | str:
+    return "?" if is_nameless(dim) else dim if isinstance(dim, int) else str(dim)
 
 
 def _in_memory(tensor: ir.TensorProtocol) -> ir.TensorProtocol:

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
 from transform.graph.analysis.control import bodies
+from transform.graph.io.other_files import LFS_ADVICE, LFS_POINTER
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -166,6 +167,8 @@ def _placed(tensor: ir.ExternalTensor, model: Path | None) -> ir.ExternalTensor:
         raise MindportError(f"{where} is missing")
     if real.stat().st_nlink > 1:
         raise MindportError(f"{where} is a hard link, which may lead outside the model's folder: copy the file")
+    if real.stat().st_size < 1024 and real.read_bytes().startswith(LFS_POINTER):
+        raise MindportError(f"{where} is {LFS_ADVICE}")
     offset = tensor.offset or 0
     if offset < 0 or offset + tensor.nbytes > real.stat().st_size or tensor.length not in (None, 0, tensor.nbytes):
         raise MindportError(f"{where} is cut off, or does not fit the tensor's shape")

@@ -10,12 +10,13 @@ from typing import IO, Any, TypeAlias, cast
 import onnx
 import onnx_ir as ir
 from google.protobuf import json_format  # type: ignore[import-untyped]
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError, EncodeError  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
 from transform.graph.io import large_onnx
 from transform.graph.io.nnef.containers import ARCHIVE_ENDINGS, GRAPH_FILE, Bundle, Loader, Reader, Rejoined, is_archive
 from transform.graph.io.onnx_files import read_onnx
+from transform.graph.io.other_files import refuse_other_files
 
 Source: TypeAlias = Path | str | IO[bytes]
 
@@ -79,15 +80,28 @@ def _decode_names(model: ir.Model) -> None:
 
 
 @contextmanager
-def invalid_model_errors() -> Iterator[None]:
-    """onnx-ir checks little when it reads, so a damaged model may only fail when it is worked on."""
+def clear_errors(model: ir.Model) -> Iterator[None]:
+    """onnx-ir checks little when it reads, so a damaged model may only fail when it is worked on. So may our code."""
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError, RuntimeError, ir.passes.InvariantError) as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        raise MindportError(f"the model seems not to be valid ONNX: {str(cause)[:200]!r}") from error
+        if flaw := _flaw(model):
+            raise MindportError(f"it is not valid ONNX: {flaw[:300]!r}") from error
+        raise MindportError(f"MP009 a fault in mindport, please report it: {cause!r:.300}") from error
+
+
+def _flaw(model: ir.Model) -> str:
+    """What ONNX's own inference has against the model. Its checker would also refuse much that runtimes accept."""
+    try:
+        onnx.shape_inference.infer_shapes(ir.to_proto(model), check_type=True, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ir.serde.SerdeError) as error:
+        return str(error).strip()
+    except (ValueError, EncodeError):  # It is too large to ask.
+        pass
+    return ""
 
 
 def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
@@ -97,6 +111,7 @@ def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
         if not stream.seekable():
             return _from_stream(stream, reader, str(path))
         start = stream.read(512)
+        refuse_other_files(start, path)
         if is_archive(start):
             stream.seek(0)
             return reader.archive(stream, str(path))
@@ -123,6 +138,7 @@ def _from_stream(stream: IO[bytes], reader: Reader, name: str = _STREAM) -> Bund
     start = b""
     while len(start) < 512 and (piece := stream.read(512 - len(start))):
         start += piece
+    refuse_other_files(start, name)
     whole = cast(IO[bytes], Rejoined(start, stream))
     if is_archive(start):
         return reader.archive(whole, name)
@@ -134,6 +150,10 @@ def is_json(start: bytes) -> bool:
 
 
 def _from_json(content: bytes, name: str) -> ir.Model:
+    if any(key in content for key in (b'"memory_footprint"', b'"c_layers"', b'"report_version"')):
+        raise MindportError(
+            f"{name}: it is a report of ST's compiler, with no graph: give its path to mindport inspect"
+        )
     try:
         proto = json_format.Parse(content.decode("utf-8-sig"), onnx.ModelProto())
     except (json_format.ParseError, ValueError, RecursionError) as error:

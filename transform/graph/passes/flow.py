@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -46,7 +46,15 @@ class Value:
     measured: tuple[Value, ...] = ()
     #: How many operators read more than its shape.
     uses: int = 1
-    is_trainable: bool = False
+    #: A constant that the file stores as it stores weights. Layers are named after it, and it keeps its own name.
+    is_named: bool = False
+    is_learned: bool = False
+    #: Why a constant is not to be trained, even if it was learned.
+    why_frozen: str = ""
+    #: A fresh weight may hold one number throughout. Exporters store equal ones once, though they train apart.
+    is_fresh: bool = False
+    #: What it is to a reader, such as the query of an attention.
+    role: str = ""
     #: Whether it is computed from weights in a way that must stay in the code, so that they can be trained.
     follows_weights: bool = False
     #: The one number that a constant is filled with.
@@ -80,8 +88,9 @@ class Value:
 
     @property
     def is_shared(self) -> bool:
-        """A matrix that several operators read, and that must stay one when it is trained."""
-        return self.is_trainable and self.uses > 1 and (self.rank or 0) > 1
+        """A weight that several operators read, and that must stay one when it is trained."""
+        is_matrix = self.is_named and (self.rank or 0) > 1
+        return self.uses > 1 and (is_matrix or (self.is_learned and not self.is_fresh))
 
     @property
     def array(self) -> Array:
@@ -131,15 +140,15 @@ class Body:
     holders: Holders = field(default_factory=dict)
 
 
-def constant(data: Any, dtype: str | None = None, name: str = "", is_trainable: bool = False) -> Value:
+def constant(data: Any, dtype: str | None = None) -> Value:
     array = np.asarray(data, dtype)
-    return Value(name, array.dtype.name, array.shape, load=lambda: array, is_trainable=is_trainable)
+    return Value("", array.dtype.name, array.shape, load=lambda: array)
 
 
 def derived(value: Value, change: Callable[[Array], Array]) -> Value:
     """A constant in another layout, without loading it."""
     shape = change(np.broadcast_to(np.int8(0), value.shape)).shape
-    return Value(value.name, value.dtype, shape, load=lambda: change(value.array), is_trainable=value.is_trainable)
+    return replace(value, shape=shape, load=lambda: change(value.array), uses=1, fill=None, source=None)
 
 
 def made_by(value: Value | None, *kinds: str) -> Op | None:

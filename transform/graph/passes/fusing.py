@@ -29,8 +29,8 @@ def _either_way(op: Op | None) -> Iterator[tuple[Value, Value]]:
 
 
 def _number(value: Value | None) -> float | None:
-    """A constant that cannot change a shape by broadcasting."""
-    is_single = value and value.is_const and value.count == 1 and (value.rank or 0) < 2
+    """A constant that was not learned, and that cannot change a shape by broadcasting."""
+    is_single = value and value.is_const and not value.is_learned and value.count == 1 and (value.rank or 0) < 2
     return float(value.array.reshape(())) if value and is_single else None
 
 
@@ -157,9 +157,9 @@ def _absorbed(op: Op) -> Op | None:
         if layer.kind == "BatchNormalization":
             if scale and bias and _is_weight(scale) and _is_weight(bias) and scale.dtype == vector.dtype:
                 change = np.multiply if op.kind == "Mul" else np.add
-                bias = constant(change(bias.array, vector.array), name=bias.name, is_trainable=True)
+                bias = replace(bias, load=constant(change(bias.array, vector.array)).load, is_named=True, fill=None)
                 if op.kind == "Mul":
-                    scale = constant(scale.array * vector.array, name=scale.name, is_trainable=True)
+                    scale = replace(scale, load=constant(scale.array * vector.array).load, is_named=True, fill=None)
                 return replace(layer, inputs=[x, scale, bias, *layer.inputs[3:]])
         elif op.kind == "Mul" and scale is None:
             return replace(layer, inputs=[x, vector])
@@ -209,11 +209,30 @@ def _linear(op: Op) -> Op | None:
     return Op("Gemm", [x, weight]) if weight and _is_weight(weight) and weight.rank == 2 else None
 
 
+def _view(op: Op) -> Op | None:
+    """Reshapes in a row are one, and one that only adds or drops axes of size 1 need not name the others."""
+    x, new = op.inputs[0], op.outputs[0].shape
+    while (inner := made_by(x, "Reshape", "Squeeze", "Unsqueeze")) and x and x.uses == 1:
+        x = inner.inputs[0]
+    if not x or x.is_known or x.shape is None or new is None or (len(new) == 2 < len(x.shape)):
+        return None
+    for kind, short, long in (("Unsqueeze", x.shape, new), ("Squeeze", new, x.shape)):
+        axes: list[int] = []
+        for axis, size in enumerate(long):
+            if short[axis - len(axes) : axis - len(axes) + 1] != (size,):
+                axes.append(axis)
+        if axes and len(long) - len(axes) == len(short) and all(long[axis] == 1 for axis in axes):
+            return Op(kind, [x, constant(axes)])
+    sizes = op.ints("shape", 1)
+    return replace(op, inputs=[x, op.inputs[1]]) if x is not op.inputs[0] and sizes and 0 not in sizes else None
+
+
 _PATTERNS: dict[str, tuple[Callable[[Op], Op | None], ...]] = {
     "Add": (_absorbed,),
     "Conv": (_padded,),
     "Div": (_normalization, _gelu, _softmax),
     "MatMul": (_linear,),
     "Mul": (_gelu, _swish, _normalization, _absorbed),
+    "Reshape": (_view,),
     "Sub": (_softmax,),
 }

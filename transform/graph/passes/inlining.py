@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import onnx_ir as ir
 
 from transform.graph.analysis import control
+from transform.graph.analysis.dimensions import MALFORMED
 from transform.graph.analysis.nodes import NodeView, Unknown
 from transform.graph.analysis.schemas import default_attributes, definition
 
@@ -98,3 +100,29 @@ def fold_branch(view: NodeView) -> bool:
                 inner.resize_inputs(0)
         _splice(view.node, taken)
     return taken is not None
+
+
+def split_at_once(view: NodeView) -> bool:
+    """torch.export splits into a sequence and picks its items, which hides their shapes."""
+    node = view.node
+    if node.op_type != "SplitToSequence" or node.outputs[0].is_graph_output() or view.opset < 13 or node.graph is None:
+        return False
+    readers = [use.node for use in node.outputs[0].uses()]
+    if any(reader.op_type != "SequenceAt" or reader.inputs[1] is None for reader in readers):
+        return False
+    places = [ir.convenience.get_const_tensor(reader.inputs[1]) for reader in readers]  # type: ignore[arg-type]
+    try:
+        sizes, length = view.array(1), view.dims(0)[view.axis()]
+        sizes = sizes if sizes.ndim else np.diff([*range(0, length, int(sizes)), length])
+        picks = [range(len(sizes))[place.numpy().item()] for place in places if place is not None]
+    except (Unknown, *MALFORMED):
+        return False
+    if sizes.dtype == object or len(picks) < len(readers):
+        return False
+    given = add_initializer(node.graph, ir.val("sizes", const_value=ir.tensor(sizes.astype(np.int64))))
+    split = ir.node("Split", [node.inputs[0], given], {"axis": view.axis()}, num_outputs=len(sizes), name=node.name)
+    node.graph.insert_after(node, split)
+    for reader, place in zip(readers, picks, strict=True):
+        replace_node(reader, [], [split.outputs[place]])
+    node.graph.remove(node, safe=True)
+    return True

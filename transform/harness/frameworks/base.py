@@ -8,6 +8,19 @@ from typing import Any
 
 Array = Any
 
+#: What MindSpore's own layers call their weights and children, and what PyTorch's do.
+NATIVE_NAMES = {
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+    "embedding_table": "weight",
+    "w": "weight",
+    "dense1": "linear1",
+    "dense2": "linear2",
+    "bn2d": "",
+}
+
 
 class Tensors(ABC):
     """Moves values between NumPy and a framework."""

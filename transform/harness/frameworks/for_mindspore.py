@@ -10,20 +10,7 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 
-from transform.harness.frameworks.base import Array, Framework
-
-#: What MindSpore's own layers call their weights and children, and what PyTorch's do.
-NATIVE_NAMES = {
-    "gamma": "weight",
-    "beta": "bias",
-    "moving_mean": "running_mean",
-    "moving_variance": "running_var",
-    "embedding_table": "weight",
-    "w": "weight",
-    "dense1": "linear1",
-    "dense2": "linear2",
-    "bn2d": "",
-}
+from transform.harness.frameworks.base import NATIVE_NAMES, Array, Framework
 
 
 @cache

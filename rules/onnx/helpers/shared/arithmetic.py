@@ -1,6 +1,5 @@
 """Reductions, normalisations and arithmetic that the frameworks lack or do otherwise."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,8 +22,10 @@ def reduce(
 
 
 def multiply_over(x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
-    for axis in sorted([axis % xp.ndim(x) for axis in axes], reverse=True):
-        x = xp.prod(x, axis, keep)
+    rank = xp.ndim(x)
+    for axis in range(rank - 1, -1, -1):
+        if axis in axes or axis - rank in axes:
+            x = xp.prod(x, axis, keep)
     return x
 
 
@@ -137,10 +138,9 @@ def lp_normalize(x: Tensor, p: int, axis: int) -> Tensor:
     return x / xp.where(length > 0, length, 1.0)
 
 
-def fourier(x: Tensor, length: int | None, axis: int, inverse: bool, one_sided: bool) -> Tensor:
-    """The last axis holds the real part, and the imaginary one if there is any."""
-    axis %= xp.ndim(x)
-    size = xp.shape(x)[axis]
+@xp.constexpr
+def fourier_basis(size: int, parts: int, length: int | None, inverse: bool, one_sided: bool) -> Tensor:
+    """By place and part of the input, then of the result."""
     impulses = np.eye(size)
     if inverse and one_sided:
         from_real, from_imaginary = np.fft.irfft(impulses, length), np.fft.irfft(impulses * 1j, length)
@@ -148,20 +148,25 @@ def fourier(x: Tensor, length: int | None, axis: int, inverse: bool, one_sided: 
         from_real = (np.fft.ifft if inverse else np.fft.fft)(impulses, length)
         from_real = from_real[:, : from_real.shape[1] // 2 + 1] if one_sided else from_real
         from_imaginary = from_real * 1j
-    basis = np.stack([from_real, from_imaginary], 1)[:, : xp.shape(x)[-1]]
-    basis = np.stack([basis.real] if inverse and one_sided else [basis.real, basis.imag], -1)
+    basis = np.stack([from_real, from_imaginary], 1)[:, :parts]
+    return xp.from_numpy(np.stack([basis.real] if inverse and one_sided else [basis.real, basis.imag], -1))
+
+
+def fourier(x: Tensor, length: int | None, axis: int, inverse: bool, one_sided: bool) -> Tensor:
+    """The last axis holds the real part, and the imaginary one if there is any."""
+    axis %= xp.ndim(x)
     x = xp.swapaxes(x, axis, -2)
     shape = tuple(xp.shape(x))
-    matrix = xp.cast(xp.from_numpy(basis.reshape(math.prod(shape[-2:]), -1)), xp.dtype(x))
-    y = xp.matmul(xp.reshape(x, (-1, math.prod(shape[-2:]))), matrix)
-    return xp.swapaxes(xp.reshape(y, (*shape[:-2], *basis.shape[2:])), axis, -2)
+    basis, width = fourier_basis(shape[-2], shape[-1], length, inverse, one_sided), shape[-2] * shape[-1]
+    y = xp.matmul(xp.reshape(x, (-1, width)), xp.cast(xp.reshape(basis, (width, -1)), xp.dtype(x)))
+    return xp.swapaxes(xp.reshape(y, shape[:-2] + tuple(xp.shape(basis))[2:]), axis, -2)
 
 
 def short_time_fourier(signal: Tensor, hop: int, window: Tensor, length: int | None, one_sided: bool) -> Tensor:
     length = length or xp.shape(window)[0]
     signal = xp.unsqueeze(signal, -1) if xp.ndim(signal) == 2 else signal
-    starts = np.arange(0, xp.shape(signal)[1] - length + 1, hop)
-    frames = xp.take(signal, xp.from_numpy(starts[:, None] + np.arange(length)), 1)
+    starts = xp.arange(0, xp.shape(signal)[1] - length + 1, hop, xp.int64)
+    frames = xp.take(signal, xp.unsqueeze(starts, 1) + xp.arange(0, length, 1, xp.int64), 1)
     return fourier(frames if window is None else frames * xp.reshape(window, (-1, 1)), length, 2, False, one_sided)
 
 

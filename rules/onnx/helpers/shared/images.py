@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import Tensor, xp
-from .shapes import along_axis, pick
+from .shapes import along_axis
 
 
 def source_places(size: int, count: int, scale: float, coordinates: str, region: Sequence[float]) -> Any:
@@ -36,6 +36,42 @@ def tap_weights(distances: Any, mode: str, a: float) -> Any:
     return np.where(distances <= 1, near, np.where(distances < 2, far, 0))
 
 
+@xp.constexpr
+def resized_axes(shape: Sequence[int], scales: Any, sizes: Any, axes: Any, fit: str) -> tuple[Any, ...]:
+    """Each axis, with its new size and its scale."""
+    axes = [axis % len(shape) for axis in axes or range(len(shape))]
+    old = np.array([shape[axis] for axis in axes])
+    if not sizes:
+        sizes = (old.astype(np.float32) * np.array(scales, np.float32)).astype(int)
+    elif fit == "stretch":
+        scales = sizes / old
+    else:
+        scales = np.full(len(axes), (min if fit == "not_larger" else max)(sizes / old))
+        sizes = (scales * old + 0.5).astype(int)
+    return tuple((axis, int(size), float(scale)) for axis, size, scale in zip(axes, sizes, scales, strict=True))
+
+
+@xp.constexpr
+def resizing_taps(size: int, count: int, scale: float, region: Any, settings: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """For each place of the output: the places that it reads, their weights, and whether it lies inside the input."""
+    mode, coordinates, rounding, cubic, antialias, exclude_outside = settings
+    places = source_places(size, count, scale, coordinates, region)
+    if mode == "nearest":
+        goes_up = rounding in ("ceil", "round_prefer_floor") or (rounding == "legacy" and scale < 1)
+        half = 0.5 if rounding.startswith("round") else 0
+        taps = np.ceil(places - half) if goes_up else np.floor(places + half)
+        weights = np.ones(count)
+    else:
+        shrink = min(scale, 1) if antialias else 1
+        reach = math.ceil((1 if mode == "linear" else 2) / shrink)
+        taps = np.floor(places)[:, None] + np.arange(1 - reach, reach + 1)
+        weights = tap_weights(abs(taps - places[:, None]) * shrink, mode, cubic)
+        weights = weights * ((taps >= 0) & (taps < size)) if exclude_outside else weights
+        weights = weights / weights.sum(1, keepdims=True)
+    found = (taps.clip(0, size - 1).astype(np.int64), weights.astype(np.float32), (places >= 0) & (places <= size - 1))
+    return xp.from_numpy(found[0]), xp.from_numpy(found[1]), xp.from_numpy(found[2])
+
+
 def resize(
     x: Tensor,
     scales: Any = None,
@@ -52,34 +88,19 @@ def resize(
     exclude_outside: bool = False,
 ) -> Tensor:
     """ONNX's Resize, one axis after the other."""
-    axes, dtype = [axis % xp.ndim(x) for axis in axes or range(xp.ndim(x))], xp.dtype(x)
-    old = np.array([xp.shape(x)[axis] for axis in axes])
-    if not sizes:
-        sizes = (old.astype(np.float32) * np.array(scales, np.float32)).astype(int)
-    elif fit == "stretch":
-        scales = sizes / old
-    else:
-        scales = np.full(len(axes), (min if fit == "not_larger" else max)(sizes / old))
-        sizes = (scales * old + 0.5).astype(int)
-    for place, (axis, size, count, scale) in enumerate(zip(axes, old, sizes, scales, strict=True)):
-        if scale == 1 and not region:
-            continue
-        places = source_places(size, count, scale, coordinates, region[place :: len(axes)] if region else ())
-        if mode == "nearest":
-            goes_up = rounding in ("ceil", "round_prefer_floor") or (rounding == "legacy" and scale < 1)
-            half = 0.5 if rounding.startswith("round") else 0
-            x = pick(x, (np.ceil(places - half) if goes_up else np.floor(places + half)).clip(0, size - 1), axis)
-        else:
-            shrink = min(scale, 1) if antialias else 1
-            reach = math.ceil((1 if mode == "linear" else 2) / shrink)
-            taps = np.floor(places)[:, None] + np.arange(1 - reach, reach + 1)
-            weights = tap_weights(abs(taps - places[:, None]) * shrink, mode, cubic)
-            weights = weights * ((taps >= 0) & (taps < size)) if exclude_outside else weights
-            weights = (weights / weights.sum(1, keepdims=True)).reshape(*taps.shape, *[1] * (xp.ndim(x) - axis - 1))
-            taken = xp.cast(pick(x, taps.clip(0, size - 1), axis), xp.float32)
-            x = xp.sum(taken * xp.from_numpy(weights.astype(np.float32)), axis + 1, False)
-        if region:
-            x = xp.where(along_axis(xp.from_numpy((places >= 0) & (places <= size - 1)), axis, x), x, outside)
+    settings, dtype = (mode, coordinates, rounding, cubic, antialias, exclude_outside), xp.dtype(x)
+    changes = resized_axes(tuple(xp.shape(x)), scales, sizes, axes, fit)
+    for place, change in enumerate(changes):
+        axis, count, scale = change
+        if scale != 1 or region:
+            bounds = region[place :: len(changes)] if region else ()
+            taps, weights, is_inside = resizing_taps(xp.shape(x)[axis], count, scale, bounds, settings)
+            x = xp.take(x, taps, axis)
+            if mode != "nearest":
+                weights = xp.reshape(weights, tuple(xp.shape(weights)) + (1,) * (xp.ndim(x) - axis - 2))
+                x = xp.sum(xp.cast(x, xp.float32) * weights, axis + 1, False)
+            if region:
+                x = xp.where(along_axis(is_inside, axis, x), x, outside)
     return xp.cast(x, dtype)
 
 

@@ -1,23 +1,22 @@
 """Reading and writing elements by their places."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import Tensor, xp
-from .shapes import along_axis, narrow, pick
+from .shapes import along_axis, narrow, pick, positive, volume
 
 #: Each target has its own.
 scatter: Any = None
 
 
 def take_elements(x: Tensor, places: Tensor, axis: int) -> Tensor:
-    for other, size in enumerate(xp.shape(places)):
-        if other != axis % xp.ndim(x) and size != xp.shape(x)[other]:
-            x = narrow(x, other, 0, size)
-    return xp.take_along_axis(x, xp.cast(places, xp.int64) % max(xp.shape(x)[axis], 1), axis)
+    for other in range(xp.ndim(x)):
+        if other != axis % xp.ndim(x):
+            x = narrow(x, other, 0, xp.shape(places)[other])
+    return xp.take_along_axis(x, xp.cast(places, xp.int64) % (positive(xp.shape(x)[axis] - 1) + 1), axis)
 
 
 def flat_places(places: Tensor, sizes: Sequence[int]) -> Tensor:
@@ -32,9 +31,9 @@ def gather_nd(x: Tensor, places: Tensor, batch_axes: int = 0) -> Tensor:
     shape, depth = tuple(xp.shape(x)), batch_axes + xp.shape(places)[-1]
     flat = flat_places(places, shape[batch_axes:depth])
     if batch_axes:
-        starts = np.arange(math.prod(shape[:batch_axes])) * math.prod(shape[batch_axes:depth])
-        flat = flat + xp.from_numpy(starts.reshape(shape[:batch_axes] + (1,) * (xp.ndim(flat) - batch_axes)))
-    return xp.take(xp.reshape(x, (math.prod(shape[:depth]), *shape[depth:])), flat, 0)
+        starts = xp.arange(0, volume(shape[:batch_axes]), 1, xp.int64) * volume(shape[batch_axes:depth])
+        flat = flat + xp.reshape(starts, shape[:batch_axes] + (1,) * (xp.ndim(flat) - batch_axes))
+    return xp.take(xp.reshape(x, (volume(shape[:depth]), *shape[depth:])), flat, 0)
 
 
 def scatter_elements(x: Tensor, places: Tensor, updates: Tensor, axis: int, reduction: str = "none") -> Tensor:
@@ -47,7 +46,7 @@ def scatter_nd(x: Tensor, places: Tensor, updates: Tensor, reduction: str = "non
     shape, depth = tuple(xp.shape(x)), xp.shape(places)[-1]
     if 0 in xp.shape(updates):
         return x
-    rows = xp.reshape(updates, (-1, math.prod(shape[depth:])))
+    rows = xp.reshape(updates, (-1, volume(shape[depth:])))
     flat = xp.broadcast_to(xp.reshape(flat_places(places, shape[:depth]), (-1, 1)), xp.shape(rows))
     return xp.reshape(scatter(xp.reshape(x, (-1, xp.shape(rows)[1])), flat, rows, 0, reduction), shape)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import Tensor, xp
-from .shapes import along_axis, pick
+from .shapes import along_axis, pick, volume
 
 #: Each target has its own.
 convolve: Any = None
@@ -17,7 +17,7 @@ def spread(part: Tensor, x: Tensor, axis: int, block: int) -> Tensor:
     part = xp.cast(part, xp.float32)
     if block:
         return pick(part, np.arange(xp.shape(x)[axis]) // block, axis)
-    return along_axis(part, axis, x) if max(xp.shape(part), default=1) > 1 else xp.reshape(part, ())
+    return along_axis(part, axis, x) if volume(xp.shape(part)) > 1 else xp.reshape(part, ())
 
 
 def quantize(

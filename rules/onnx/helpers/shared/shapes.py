@@ -9,6 +9,26 @@ import numpy as np
 from .. import Tensor, xp
 
 
+def check_shape(x: Tensor, name: str, shape: Sequence[int | None]) -> None:
+    """The model fixes these sizes, and the code relies on them. None is any size."""
+    for axis, size in enumerate(shape):
+        if len(x.shape) != len(shape) or (size is not None and x.shape[axis] is not None and x.shape[axis] != size):
+            raise ValueError(f"{name} has the shape {tuple(x.shape)}, and this network only takes {shape}")
+
+
+def positive(size: int) -> int:
+    """`max(size, 0)`, in a form that compiles where sizes are open."""
+    return size * int(size > 0)
+
+
+def volume(sizes: Sequence[int]) -> int:
+    """`math.prod`, in a form that compiles where sizes are open."""
+    count = 1
+    for size in sizes:
+        count = count * size
+    return count
+
+
 def reshape(x: Tensor, sizes: Sequence[int], allow_zero: bool = False) -> Tensor:
     """A size of zero keeps the old one."""
     shape = [xp.shape(x)[axis] if size == 0 and not allow_zero else size for axis, size in enumerate(sizes)]
@@ -18,7 +38,7 @@ def reshape(x: Tensor, sizes: Sequence[int], allow_zero: bool = False) -> Tensor
 def merge_axes(x: Tensor, axis: int) -> Tensor:
     """A matrix, whose rows are the axes before this one."""
     shape = tuple(xp.shape(x))
-    return xp.reshape(x, (math.prod(shape[:axis]), math.prod(shape[axis:])))
+    return xp.reshape(x, (volume(shape[:axis]), volume(shape[axis:])))
 
 
 def squeeze(x: Tensor, axes: Sequence[int] | None) -> Tensor:
@@ -36,7 +56,9 @@ def unsqueeze(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 def expand(x: Tensor, shape: Sequence[int]) -> Tensor:
     """Unlike in a plain broadcast, a size of one gives way to the tensor's own."""
-    return xp.broadcast_to(x, np.broadcast_shapes(tuple(xp.shape(x)), tuple(shape)))
+    own = (1,) * (len(shape) - xp.ndim(x)) + tuple(xp.shape(x))
+    shape = (1,) * (len(own) - len(shape)) + tuple(shape)
+    return xp.broadcast_to(x, tuple([size + (own[axis] - 1) * int(size == 1) for axis, size in enumerate(shape)]))
 
 
 def along_axis(vector: Tensor, axis: int, x: Tensor) -> Tensor:
@@ -49,16 +71,23 @@ def pick(x: Tensor, places: Any, axis: int) -> Tensor:
 
 
 def narrow(x: Tensor, axis: int, start: int, stop: int, step: int = 1) -> Tensor:
-    return x[(*[slice(None)] * (axis % xp.ndim(x)), slice(start, stop, step))]
+    return xp.swapaxes(xp.swapaxes(x, 0, axis)[start:stop:step], 0, axis)
 
 
 def slice_axes(x: Tensor, starts: Sequence[int], ends: Sequence[int], axes: Any, steps: Any) -> Tensor:
     for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
         axis, step = axes[place] if axes else place, steps[place] if steps else 1
-        size = xp.shape(x)[axis]
-        places = range(size)[max(start, -size) : end : step]
-        x = narrow(x, axis, places.start, places.stop, step) if step > 0 else pick(x, places, axis)
+        if step > 0:
+            x = narrow(x, axis, start, end, step)
+        else:
+            x = xp.take(x, places_backwards(xp.shape(x)[axis], start, end, step), axis % xp.ndim(x))
     return x
+
+
+@xp.constexpr
+def places_backwards(size: int, start: int, end: int, step: int) -> Tensor:
+    """Unlike in Python, a start before the first item is that item."""
+    return xp.from_numpy(np.array(range(size)[max(start, -size) : end : step], np.int64))
 
 
 def split_into(x: Tensor, sizes: Any, axis: int) -> list[Tensor]:
@@ -79,20 +108,21 @@ def without(items: list[Tensor], position: int) -> list[Tensor]:
 
 def pad_axes(x: Tensor, amounts: Sequence[int], mode: str = "constant", fill: Any = 0, axes: Any = None) -> Tensor:
     """The amounts before each axis come first, then those after. Negative ones cut."""
-    axes = axes or range(xp.ndim(x))
-    for axis, before, after in zip(axes, amounts[: len(axes)], amounts[len(axes) :], strict=True):
-        length = xp.shape(x)[axis] + before + after
-        if min(before, after) < 0:
-            x = narrow(x, axis, max(-before, 0), max(xp.shape(x)[axis] + min(after, 0), 0))
-        if max(before, after) <= 0:
-            continue
-        shape, margins = list(xp.shape(x)), (min(max(before, 0), length), min(max(after, 0), length))
+    for place, axis in enumerate(axes or range(xp.ndim(x))):
+        before, after, size = amounts[place], amounts[len(amounts) // 2 + place], xp.shape(x)[axis]
+        first = positive(-before)
+        kept = size - first - positive(-after)
+        places = xp.arange(0, size + before + after, 1, xp.int64) - positive(before)
         if mode == "constant":
-            shape[axis] = sum(margins)
-            border = xp.full(tuple(shape), fill, xp.dtype(x))
-            x = xp.cat([narrow(border, axis, 0, margins[0]), x, narrow(border, axis, margins[0], sum(margins))], axis)
+            shape = [1 if other == axis % xp.ndim(x) else xp.shape(x)[other] for other in range(xp.ndim(x))]
+            x = xp.cat([x, xp.full(tuple(shape), fill, xp.dtype(x))], axis)
+            places = xp.where((places >= 0) & (places < kept), places, places * 0 + size - first)
+        elif mode == "reflect":
+            period = 2 * kept - 2 + int(kept == 1)
+            places = xp.minimum(places % period, period - places % period)
         else:
-            x = pick(x, np.pad(np.arange(shape[axis]), margins, mode), axis)
+            places = places % kept if mode == "wrap" else xp.clamp(places, 0, kept - 1)
+        x = xp.take(x, places + first, axis % xp.ndim(x))
     return x
 
 
@@ -111,6 +141,11 @@ def space_to_depth(x: Tensor, block: int, depth_first: bool) -> Tensor:
     x = xp.reshape(x, (batch, channels, height // block, block, width // block, block))
     x = xp.permute(x, (0, 3, 5, 1, 2, 4) if depth_first else (0, 1, 3, 5, 2, 4))
     return xp.reshape(x, (batch, channels * block**2, height // block, width // block))
+
+
+def integers(start: int, limit: int, step: int, dtype: Any) -> Tensor:
+    """Unlike `arange`, this is empty where the limit lies behind the start."""
+    return xp.cast(xp.arange(0, positive(-((start - limit) // step)), 1, xp.int64) * step + start, dtype)
 
 
 def number_range(start: float, limit: float, step: float, dtype: Any) -> Tensor:

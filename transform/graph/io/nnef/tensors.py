@@ -9,6 +9,7 @@ from typing import IO
 import numpy as np
 
 from transform.common.errors import MindportError
+from transform.graph.io.other_files import LFS_ADVICE, LFS_POINTER
 
 MAX_RANK = 8
 _MAGIC = b"\x4e\xef"
@@ -53,6 +54,8 @@ def _expand_q4(data: np.ndarray, item_type: int) -> np.ndarray:
 def read_tensor(stream: IO[bytes], size: int) -> Stored:
     """The tensor in a stream of `size` bytes."""
     header = stream.read(_HEADER.size)
+    if header.startswith(LFS_POINTER):
+        raise MindportError(f"it is {LFS_ADVICE}")
     if len(header) < _HEADER.size:
         raise MindportError(f"a tensor's header takes {_HEADER.size} bytes, but the file has {len(header)}")
     magic, major, _, length, rank, *extents, bits, item_type, vendor, parameters = _HEADER.unpack(header)

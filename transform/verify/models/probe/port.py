@@ -9,7 +9,8 @@ import mindspore as ms
 import numpy as np
 
 from transform.harness.comparison import median_size
-from transform.harness.frameworks.for_mindspore import ADAPTER, NATIVE_NAMES
+from transform.harness.frameworks.base import NATIVE_NAMES
+from transform.harness.frameworks.for_mindspore import ADAPTER
 from transform.verify.models.probe import arrays
 from transform.verify.models.probe.arrays import Array, Gap
 from transform.verify.models.probe.side import Call, Side

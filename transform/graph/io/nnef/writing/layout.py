@@ -1,17 +1,18 @@
 """Operators that move items about, and reductions."""
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from transform.graph.analysis.dimensions import padding_of, slice_bounds
-from transform.graph.analysis.nodes import Unknown
+from transform.graph.analysis.nodes import Dim, Unknown, simplified
 from transform.graph.io.nnef.syntax import Expression
 from transform.graph.io.nnef.writing.context import Step, rule
 from transform.graph.io.nnef.writing.formulas import formula, need_arithmetic
-from transform.graph.io.nnef.writing.sheet import Unsupported
+from transform.graph.io.nnef.writing.sheet import OpenSizes, Unsupported
 
 _REDUCTIONS = {
     "ReduceSum": "sum_reduce(x, axes = along)",
@@ -29,6 +30,14 @@ _REDUCTIONS = {
 _LOGICAL_REDUCTIONS = {"ReduceMax": "any_reduce(x, axes = along)", "ReduceMin": "all_reduce(x, axes = along)"}
 
 
+def need_equal(*groups: Sequence[Dim]) -> None:
+    """ONNX compares sizes when the model runs, and tract compares their formulas when it loads."""
+    spellings = (list(dict.fromkeys(map(simplified, sizes))) for sizes in groups)
+    if unequal := [sizes for sizes in spellings if len(sizes) > 1]:
+        message = f"tract cannot tell that the sizes {unequal[0][0]} and {unequal[0][1]} are equal"
+        raise OpenSizes(message, [size for sizes in unequal for size in sizes])
+
+
 @rule("Identity", "Dropout")
 def _identity(step: Step) -> Expression:
     if step.has(2) and step.array(2).any():
@@ -38,6 +47,7 @@ def _identity(step: Step) -> Expression:
 
 @rule("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 def _reshape(step: Step) -> Expression:
+    need_equal([math.prod(step.dims(0)), math.prod(step.output_dims())])
     return step.reshape(step.tensor(0), step.dims(0))
 
 
@@ -49,6 +59,7 @@ def _transpose(step: Step) -> Expression:
 @rule("Concat")
 def _concat(step: Step) -> Expression:
     filled = [index for index in range(len(step.node.inputs)) if 0 not in step.dims(index)]
+    need_equal(*(sizes for axis, sizes in enumerate(zip(*map(step.dims, filled), strict=True)) if axis != step.axis()))
     return step.call("concat", [step.tensor(index) for index in filled], axis=step.axis())
 
 
@@ -147,8 +158,8 @@ def _filled(step: Step) -> Expression:
 
 @rule("Shape")
 def _shape(step: Step) -> Expression:
-    """Only reached for sizes that depend on the data; the others are written as formulas."""
-    raise Unknown("its result depends on the data")
+    """Only reached for sizes that are no formulas of the inputs'."""
+    raise Unknown("its result is only known when the model runs")
 
 
 @rule("Range")

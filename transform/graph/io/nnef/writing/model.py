@@ -11,15 +11,16 @@ from transform.common.errors import MindportError
 from transform.graph.analysis.affine import Affine
 from transform.graph.analysis.control import bodies
 from transform.graph.analysis.dimensions import MALFORMED
-from transform.graph.analysis.facts import Facts
-from transform.graph.analysis.nodes import NodeView, Unknown
+from transform.graph.analysis.facts import Facts, data_inputs
+from transform.graph.analysis.nodes import UNNAMED, NodeView, Unknown
 from transform.graph.io.nnef.lowering.builder import SUBMODEL_DOMAIN, dtype_of
 from transform.graph.io.nnef.packing import Files, write_tar
 from transform.graph.io.nnef.syntax import Assignment, Call, Expression, Name
 from transform.graph.io.nnef.writing import layers, layout, loops, quantised, resizing  # noqa: F401 (they register their rules)
 from transform.graph.io.nnef.writing.context import RULES, Step, Translation
-from transform.graph.io.nnef.writing.sheet import TYPE_NAMES, Options, Sheet, Unsupported, generic_type
+from transform.graph.io.nnef.writing.sheet import TYPE_NAMES, OpenSizes, Options, Sheet, Unsupported, generic_type
 from transform.graph.passes.inlining import expand_definition, fold_branch, inline_functions
+from transform.graph.passes.inputs import flags_to_fix
 from transform.graph.passes.quantised_operators import spell_out_quantised_operators
 
 _MAX_LISTED = 12
@@ -58,6 +59,7 @@ class _Writer:
         outputs = [sheet.name(value.name or "output") for value in graph.outputs]
         self._reserved = dict(zip(graph.outputs[::-1], outputs[::-1], strict=True))
         problems: dict[str, list[str]] = {}
+        errors: list[Exception] = []
         for value, name in zip(sources, inputs, strict=True):
             try:
                 self._declare(value, name)
@@ -69,19 +71,37 @@ class _Writer:
             except (Unsupported, Unknown, MindportError, *MALFORMED) as error:
                 is_knock_on = bool(problems) and not isinstance(error, Unsupported)
                 if not is_knock_on:
+                    errors.append(error)
                     problems.setdefault(f"{node.op_type!r}: {error}", []).append(
                         node.name or node.outputs[0].name or ""
                     )
                 self._translation.tensors.update(dict.fromkeys(node.outputs, Name("")))
         if problems:
             lines = [f"  {cause} ({len(names)}, first {names[0]!r})" for cause, names in problems.items()]
-            raise MindportError("\n".join(["NNEF cannot express these operators:", *lines[:_MAX_LISTED]]))
+            advice = self._advice(graph, errors)
+            raise MindportError("\n".join(["NNEF cannot express these operators:", *lines[:_MAX_LISTED], *advice]))
         for value, name in zip(graph.outputs, outputs, strict=True):
             try:
                 self._deliver(value, name)
             except (Unsupported, Unknown) as error:
                 raise MindportError(f"NNEF cannot express the output {value.name!r}: {error}") from None
         return sheet.files(graph.name or "network", inputs, outputs)
+
+    def _advice(self, graph: ir.Graph, errors: list[Exception]) -> list[str]:
+        inputs = [(value.name or "", list(map(str, self._facts.dims(value) or ()))) for value in data_inputs(graph)]
+        every = {str(symbol) for symbol in self._sheet.symbols}
+        blamed = [error.symbols if isinstance(error, OpenSizes) else {""} for error in errors]
+        is_sure = all(symbols and symbols <= every for symbols in blamed)
+        wanted = set[str]().union(*blamed) if is_sure else every
+        shapes = [
+            (name, [("?" if UNNAMED in dim else dim) if dim in wanted else 0 for dim in dims]) for name, dims in inputs
+        ]
+        lines = []
+        if flags := flags_to_fix(shapes):
+            lines.append(f"Fix these sizes: {flags}" if is_sure else f"It may help to fix the open sizes: {flags}")
+        if any(node.op_type == "If" for node in graph):
+            lines.append("An If goes if the input that decides it is fixed, with --value NAME=VALUE.")
+        return lines
 
     def _is_input(self, value: ir.Value) -> bool:
         return value.const_value is None and self._facts.constant(value) is None

@@ -58,9 +58,12 @@ def _resize(step: Step) -> Expression:
     if is_whole and mode == "nearest" and (coordinates, rounding == "floor") in _REPEATING and rounding != "ceil":
         if step.is_standard or step.sheet.symbols:
             return step.call("nearest_upsample", step.tensor(0), factor=factor)
-        # What nearest_upsample is defined as. tract has that only among its own operations.
-        window = [1, 1, *factor]
-        return step.call("debox", step.tensor(0), size=window, stride=window, padding=[(0, 0)] * len(window))
+        # tract has nearest_upsample only among its own operations, and fails on a debox after some convolutions.
+        old = step.dims(0)
+        spread = [*old[:2], *(size for dim in old[2:] for size in (dim, 1))]
+        repeats = [1, 1, *(count for each in factor for count in (1, each))]
+        tiled = step.call("tile", step.tensor(0, spread), repeats=repeats)
+        return step.call("reshape", tiled, shape=new)
     if step.is_standard and is_whole and mode == "linear" and coordinates in _METHODS:
         return step.call("multilinear_upsample", step.tensor(0), factor=factor, method=_METHODS[coordinates])
     is_exact = step.has(3) or is_whole or coordinates != "align_corners"

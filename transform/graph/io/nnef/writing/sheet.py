@@ -35,6 +35,14 @@ class Unsupported(Exception):
     """A node that NNEF, or the dialect that was asked for, cannot express."""
 
 
+class OpenSizes(Unsupported):
+    """Fixing these sizes cures it."""
+
+    def __init__(self, message: str, sizes: Sequence[Dim]) -> None:
+        super().__init__(message)
+        self.symbols = {str(symbol) for size in sizes for symbol in getattr(size, "free_symbols", ())}
+
+
 @dataclass(frozen=True)
 class Options:
     #: Use nothing but the standard, even where tract then cannot run the model.

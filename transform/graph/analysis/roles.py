@@ -1,0 +1,198 @@
+"""Which float constants were learned. A file does not say, so this goes by their readers, names and numbers."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx_ir as ir
+
+from transform.graph.analysis.control import bodies
+from transform.graph.analysis.facts import Facts
+
+#: These rearrange their first input, so that training the result trains it in the same way.
+REARRANGING = frozenset(
+    {"Cast", "CastLike", "Concat", "Flatten", "Identity", "Neg", "Reshape", "Slice", "Split", "Squeeze", "Transpose"}
+    | {"Unsqueeze"}
+)
+Slot = tuple[str, int]
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum")
+_KERNELS = {(kind, 1) for kind in _PRODUCTS} | {("MatMul", 0), ("Gemm", 0), ("Einsum", 0), ("Gather", 0)}
+_NORMS = ("Batch", "Group", "Instance", "Layer", "RMS", "SimplifiedLayer")
+_IN_LAYERS = (
+    {(kind, 2) for kind in _PRODUCTS}
+    | {(f"{kind}Normalization", place) for kind in _NORMS for place in (1, 2)}
+    | {(kind, place) for kind in ("GRU", "LSTM", "RNN") for place in (1, 2, 3, 7)}
+    | {("PRelu", 1)}
+)
+_STATISTICS = {("BatchNormalization", 3), ("BatchNormalization", 4)}
+#: All inputs of these are settings, and of the next all but the first.
+_ONLY_SETTINGS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "OneHot", "Range", "Shape", "Size")
+_WITH_SETTINGS = ("CastLike", "Dropout", "NonMaxSuppression", "Pad", "Resize", "STFT", "Upsample")
+_WITHOUT_GRADIENT = ("Ceil", "Floor", "Hardmax", "RandomNormalLike", "RandomUniformLike", "Round", "Sign")
+_LEARNED_WORDS = {"alpha", "b", "beta", "bias", "gain", "gamma", "kernel", "offset", "scale", "w", "weight"}
+_FIXED_WORDS = {"anchor", "basis", "buffer", "cached", "fb", "filterbank", "freq", "grid", "mask", "mean", "std"}
+_FIXED_WORDS |= {"stride", "var", "variance", "window"}
+_NAMELESS_WORDS = {"const", "constant", "onnx", "ortshared", "scalar", "val"}
+#: Larger tensors are not looked into: they are no filters, and reading them takes time.
+_MAX_EXAMINED = 1 << 23
+STATISTIC = "a running statistic"
+WRITTEN = "a constant of the model's code"
+#: In the `meta` of a weight that was quantised, and whose numbers therefore tell nothing.
+ROUNDED = "rounded"
+
+
+@dataclass
+class Roles:
+    """`words` splits a name. `forced` says by its name that a constant is to be trained all the same."""
+
+    graph: ir.Graph
+    facts: Facts
+    words: Callable[[str], tuple[str, ...]]
+    forced: Callable[[str], bool]
+    #: Each constant that was judged not to be learned and is no setting, with the reason.
+    fixed: dict[ir.Value, str] = field(default_factory=dict)
+
+    def why_fixed(self, value: ir.Value) -> str:
+        """Empty for a constant that was learned."""
+        slots = set(_slots(value))
+        if all(map(_is_setting, slots)):
+            return STATISTIC if slots & _STATISTICS else "a setting"
+        if not self.forced(value.name or "") and (reason := self._judged(value, slots)):
+            self.fixed[value] = reason
+        return self.fixed.get(value, "")
+
+    def _judged(self, value: ir.Value, slots: set[Slot]) -> str:
+        name, items = value.name or "", self.facts.items(value)
+        assert items is not None
+        own = name.rpartition("/")[2].rstrip("0123456789.:").rpartition(".")[2]
+        last = {word.rstrip("0123456789").removesuffix("s") for word in self.words(own)} | set(self.words(own))
+        is_nameless = not _NAMELESS_WORDS.isdisjoint([*last, *self.words(name)[:1]]) or not any(map(str.isalpha, name))
+        is_parameter = bool(last & _LEARNED_WORDS) and not is_nameless
+        is_kernel = bool(slots & _KERNELS)
+        if last & _FIXED_WORDS and "token" not in last and not is_parameter:
+            return "its name is that of a buffer"
+        if slots & _IN_LAYERS:
+            return "the zero bias of a fixed filter" if self._is_idle_bias(value) else ""
+        if not is_kernel and is_parameter and items.count <= 1:
+            return ""
+        if not is_parameter and all(kind in ("Clip", "Max", "Min", "Where") for kind, _ in slots):
+            return WRITTEN
+        if not is_kernel and ("constant" in last or (items.count <= 1 and is_nameless)):
+            return WRITTEN
+        if items.count > _MAX_EXAMINED or (is_kernel and items.count <= 1) or value.meta.get(ROUNDED):
+            return ""
+        array = items.load()
+        if array.size <= 1:
+            return WRITTEN if not array.size or _is_formula(float(array.reshape(()))) else ""
+        if is_parameter and not is_kernel and array.ndim < 2:
+            return ""
+        if not is_kernel and is_nameless and is_uniform(array):
+            return WRITTEN
+        return _design(array, is_kernel)
+
+    def _is_idle_bias(self, value: ir.Value) -> bool:
+        kernels = [node.inputs[1] if node.op_type == "Conv" and place == 2 else None for node, place in value.uses()]
+        is_fixed = bool(kernels) and all(kernel in self.fixed for kernel in kernels[:1])
+        return is_fixed and (array := self.facts.constant(value)) is not None and not array.any()
+
+
+def is_uniform(array: np.ndarray) -> bool:
+    return bool(array.size and array.flat[0] == array.flat[-1] and (array == array.flat[0]).all())
+
+
+def is_read_by_layer(value: ir.Value) -> bool:
+    return any(slot in _KERNELS or slot in _IN_LAYERS for slot in _slots(value))
+
+
+def _slots(value: ir.Value) -> Iterator[Slot]:
+    if value.is_graph_output():
+        yield "", 0
+    for node, place in value.uses():
+        if node.op_type == "Concat" or (node.op_type in (*REARRANGING, "Expand", "Tile") and not place):
+            yield from (slot for output in node.outputs for slot in _slots(output))
+        else:
+            yield node.op_type, place
+
+
+def _is_setting(slot: Slot) -> bool:
+    kind, place = slot
+    has_settings = kind in _WITH_SETTINGS or "uantizeLinear" in kind or kind.startswith("QLinear")
+    return slot in _STATISTICS or kind in _ONLY_SETTINGS or (has_settings and place > 0)
+
+
+def _is_formula(number: float) -> bool:
+    """Whether someone may have written the number, as in 1e-5, 1 / 255, sqrt(2 / pi) or log(10)."""
+    if not math.isfinite(number) or not 1e-9 < abs(number) < 1e8 or np.float32(f"{number:.5g}") == np.float32(number):
+        return True
+    factors = (1, math.pi, 1 / math.pi, math.log(2), 1 / math.log(2), math.log(10), 1 / math.log(10))
+    sources = [abs(number) ** power * factor for power in (1, -1, 2, -2) for factor in factors[: 7 if power % 2 else 3]]
+    return any(math.isclose(source, float(f"{source:.3g}"), rel_tol=3e-7) for source in sources)
+
+
+def _design(array: np.ndarray, is_kernel: bool) -> str:
+    """What shows that the numbers were computed. Training leaves noise, and starts from noise or from one number."""
+    width = next(size for size in array.shape[::-1] if size > 1)
+    rows = array.reshape(-1, width)
+    sample = rows[:: max(len(rows) // 3, 1) | 1][:4].astype(np.float64)
+    if is_uniform(array):
+        is_average = array.ndim > 2 and math.isclose(sample[0, 0] * math.prod(array.shape[2:]), 1, rel_tol=1e-6)
+        return "an averaging filter" if is_kernel and is_average and sample[0, 0] < 1 else ""
+    with np.errstate(all="ignore"):
+        if _are_round(sample, is_kernel) and _are_round(rows.astype(np.float64), is_kernel):
+            return "it holds round numbers"
+        if width > 2 and np.array_equal(sample, sample[:, ::-1]) and np.array_equal(rows, rows[:, ::-1]):
+            return "a symmetric filter"
+        if (
+            width >= 12
+            and all(_is_smooth(row) for row in sample if row.any())
+            and len(sample[sample.any(1)]) > (len(rows) > 2)
+        ):
+            return "a window, a ramp or a basis of waves"
+        if (
+            len(rows) > 2
+            and np.isin(rows[0], (0, 1)).all()
+            and np.isclose(rows[1, :2, None], (math.sin(1), math.cos(1))).any()
+        ):
+            return "a table of sines"
+        if array.ndim == 2 and width > 2 and sample.min() == 0 and any(map(_is_banded, (rows, rows.T))):
+            return "a bank of filters"
+    return ""
+
+
+def _are_round(numbers: np.ndarray, is_kernel: bool) -> bool:
+    """Masks count too."""
+    numbers = numbers[np.abs(numbers) < 1e9]
+    thousandths = np.isclose(numbers * 1000, np.round(numbers * 1000), rtol=2e-7, atol=0)
+    return bool(not (numbers * 16 % 1).any() or (thousandths.all() and (not is_kernel or numbers.size < 32)))
+
+
+def _is_smooth(row: np.ndarray) -> bool:
+    steps = np.diff(row)
+    if (steps >= 0).all() or (steps <= 0).all():
+        return bool(steps.any()) or row[0] == 1
+    spectrum = np.abs(np.fft.rfft((row - row.mean()) * np.hanning(len(row))))
+    return len(row) >= 32 and np.sort(spectrum)[len(spectrum) // 4] < 1e-3 * spectrum.max()
+
+
+def _is_banded(rows: np.ndarray) -> bool:
+    """Each row is positive in one stretch, and zero elsewhere."""
+    stretches = (np.diff(rows > 0, axis=1, prepend=False) & (rows > 0)).sum(1)
+    return bool(rows.min() == 0 and stretches.max() == 1 and (rows > 0).mean() < 0.25)
+
+
+def reached_by_gradients(graph: ir.Graph) -> set[ir.Value] | None:
+    """None if no output is a float, so that whoever trains the network has to change its end."""
+
+    def are_floats(values: object) -> set[ir.Value]:
+        return {x for x in values if x and (x.dtype is None or x.dtype.is_floating_point())}  # type: ignore[attr-defined]
+
+    reached = are_floats(graph.outputs)
+    if not reached:
+        return None
+    for node in reversed(graph):
+        if not reached.isdisjoint(node.outputs) and node.op_type not in _WITHOUT_GRADIENT:
+            reached |= are_floats(node.inputs)
+            for body in bodies(node):
+                reached |= are_floats([*body.outputs, *(x for each in body.all_nodes() for x in each.inputs)])
+    return reached
