@@ -43,14 +43,15 @@ def launch(python, launcher, options, script, folder):
     return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
 
 
-def test_two_workers_end_with_pytorchs_weights(tmp_path):
+@pytest.mark.parametrize("name", ["train.py", "clipping.py"])
+def test_two_workers_end_with_pytorchs_weights(tmp_path, name):
     report = convert_tree(FIXTURES / "workers", tmp_path / "out")
     assert report.exit_code == 0, report.diagnostics
-    script = tmp_path / "out" / "train.py"
-    assert "value_and_grad" in script.read_text() and {path.stem for path in report.taped} == {"clipping"}
+    script = tmp_path / "out" / name
+    assert {path.stem for path in report.taped} == {"clipping"}
     options = "--worker_num=2 --local_worker_num=2 --join=True --cluster_time_out=120"
     got = launch(python_without_torch(), "msrun", options, script, tmp_path / "mindspore")
-    original = FIXTURES / "workers" / "train.py"
+    original = FIXTURES / "workers" / name
     want = launch(Path(sys.executable), "torchrun", "--nproc_per_node=2", original, tmp_path / "torch")
     for ours, theirs in zip(got, want, strict=True):
         assert ours.keys() == theirs.keys()

@@ -20,6 +20,17 @@ SEEN = {
     "as a whole": "y, z = x * 1, x * 2\nw = y\ny[...] = z\nz[0] = 0\nreturn w + z",
     "behind the gradient's back": "y = x * 2\ny.data.clamp_(-1, 1)\nreturn y * x",
     "without a gradient": "y = x * 2\nwith torch.no_grad():\n    y += 1\nreturn y * x",
+    "through a flat view": "y = x * 2\nflat = y.view(-1)\nflat[0] = x[1, 1]\nreturn y",
+    "by the views of the target": "y = x * 2\na, b = y.narrow(1, 0, 2), y.T\ny.mul_(2)\nreturn b.T + a.sum()",
+    "through a view that would be a copy": "y = x[None] * 2\ny.flatten(1).add_(x.sum())\nreturn y[0]",
+    "through a view in a table": "y = x * 2\nheld = {'t': y.T}\nheld['t'][0] *= x[0, 0]\nreturn y",
+    "through a view that is handed to a writer": "def bump(t):\n    t *= t.sum()\ny = x * 2\nbump(y.T)\nreturn y",
+    "not through a copy that was picked": "y = x * 2\nz = y[[0, 1]]\nz[0] = 0\nreturn y + z[0]",
+    "by a weight that was made from it": "y = x.detach() * 2\nnn.Parameter(y.T).data.mul_(3)\nreturn y * x",
+    "through an array": "y = x.detach() * 2\nnp.fill_diagonal(y[1:].numpy(), 7)\nreturn y * x",
+    "by an array": "y = x.detach() * 2\nheld = y.T.numpy()\ny.add_(1)\nreturn torch.tensor(held).T * x",
+    "and not by the gradient of a quotient": "y = x / x.sum()\ny.data.round_()\nreturn y * x",
+    "with no history for what was detached": "y = torch.ones(3, 4)\ny[0]\ny.data.mul_(x).add_(x)\nreturn y * x",
     "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
 }
 UNSEEN = {
@@ -250,4 +261,44 @@ def test_tape_starts_before_a_block_that_ends_in_an_api_call():
                 hidden.retain_grad()
             (hidden * x).sum().backward()
             return hidden.grad, layer.weight.grad
+    """)
+
+
+def test_gradients_accumulate_and_are_clipped_in_place():
+    assert_same("""
+        def main(x):
+            weight = nn.Parameter(x[0])
+            (weight * weight).sum().backward()
+            held = weight.grad
+            (weight * 3).sum().backward()
+            nn.utils.clip_grad_norm_([weight], 1)
+            return held
+    """)
+
+
+@pytest.mark.parametrize("shared", ["first.weight.data", "first.weight.data.t()", "torch.ones(32)[16:].view(4, 4)"])
+def test_weights_that_share_memory_are_trained_together(shared):
+    assert_same(f"""
+        def main(x):
+            first, second = nn.Linear(4, 4, bias=False), nn.Linear(4, 4, bias=False)
+            nn.init.eye_(first.weight)
+            optimizer = torch.optim.SGD([first.weight, second.weight], 0.01)
+            second.weight.data = {shared}
+            for _ in range(2):
+                optimizer.zero_grad()
+                second(first(x)).pow(2).sum().backward()
+                optimizer.step()
+            return first.weight.data, second.weight.data
+    """)
+
+
+def test_other_threads_record_too():
+    assert_same("""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def main(x):
+            weight = nn.Parameter(x[0])
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(lambda: (weight * weight).sum().backward()).result()
+            return weight.grad
     """)

@@ -17,5 +17,5 @@ def test_unknown_base_is_converted_with_a_warning():
     assert [diagnostic.code for diagnostic in result.diagnostics] == ["MP205"]
 
 
-def test_layer_named_in_evaluated_text_is_marked():
-    assert [problem.code for problem in converted("layer = eval('nn.' + name)").diagnostics] == ["MP201"]
+def test_layer_named_in_evaluated_text_needs_no_mark():
+    assert not converted("layer = eval('nn.' + name)").diagnostics

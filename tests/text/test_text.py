@@ -26,10 +26,13 @@ SAVED = {
 }
 
 
+OURS = ("# TODO(mindport)", "# noqa: F401")
+
+
 def comments(text):
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
     return sorted(
-        token.string for token in tokens if token.type == tokenize.COMMENT and "TODO(mind" not in token.string
+        token.string for token in tokens if token.type == tokenize.COMMENT and not token.string.startswith(OURS)
     )
 
 

@@ -15,9 +15,10 @@ from transform.common.errors import MindportError
 from transform.editor.buffers import Buffer, Offer
 from transform.editor.edits import column_of, document_edit, line_edits, path_of, position, support_changes
 from transform.editor.hover import describe
-from transform.project.converter import NOTEBOOK, Converter, collector_paused
+from transform.project.converter import Converter, collector_paused
 from transform.project.exclusion import Exclusion
 from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
+from transform.project.sources import NOTEBOOK
 from transform.rulebook.book import RuleBook
 
 _KIND = types.CodeActionKind.RefactorRewrite

@@ -10,7 +10,7 @@ from pathlib import Path
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.common.errors import MindportError
 from transform.common.writing import remove_scratch_files, write_atomically
-from transform.project.converter import Converter
+from transform.project.converter import Converter, collector_paused
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, absolute, find_entries, require_inside
 from transform.project.journal import Journal, digest, digest_of, locked
@@ -90,7 +90,7 @@ class _Batch:
                 locks.enter_context(locked(root))
             journals = {root: Journal(root) for root in roots if self.converter.rewrites and not self.output}
             originals = {path: old for journal in journals.values() for path, old in journal.originals().items()}
-            self.converter = replace(self.converter, overlay=originals)
+            self.converter = replace(self.converter, overlay=originals, whole_folders=set(map(absolute, paths)))
             # All are read before any is written, since a file's conversion looks into the others.
             self._convert(sources)
             for root in journals:
@@ -121,7 +121,8 @@ class _Batch:
             from transform.project.dependents import find_dependents
 
             taken = {absolute(entry.path) for entry in self.outcomes}
-            found = find_dependents(root, changes, taken, self.converter, exclusion)
+            with collector_paused():
+                found = find_dependents(root, changes, taken, self.converter, exclusion)
             if not found:
                 break
             paths = [path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path for path in found]
@@ -191,7 +192,8 @@ class _Batch:
             if self.force and origin is target and not entry.path.is_file():
                 origin = None
             old, encoding = decode(origin.read_bytes()) if origin else ("", "utf-8")
-            update = update_support(old, helpers, self.converter.book_of(user.path))
+            with collector_paused():
+                update = update_support(old, helpers, self.converter.book_of(user.path))
             data = update.text.encode(encoding)
             for name in () if settings.ignores("MP206") else update.kept:
                 message = f"`{name}` was edited, so it was not replaced by its newer version"

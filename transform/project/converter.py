@@ -3,25 +3,27 @@
 import gc
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from transform.common.diagnostics import ADVICE, Diagnostic
+from transform.project.exclusion import Exclusion
 from transform.project.layout import Placement, holds_scripts, import_roots, place_support, project_root
 from transform.project.settings import Settings, SettingsFinder
+from transform.project.sources import NOTEBOOK, code_of, source_files
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.rulebook.helpers.support_file import support_text
 from transform.source.analysis.modules.lookup import module_names
+from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import Project
 from transform.source.conversion import FileContext, FileConversion
 from transform.source.selection import Request
 from transform.syntax.parsing import SourceError, decode, parse, split_lines, with_deep_stack
 from transform.syntax.tree import Index
 
-NOTEBOOK = ".ipynb"
 _WHOLE = Request()
 #: What was looked up is forgotten after this many files, so that memory does not grow with the project.
 _FILES_REMEMBERED = 400
@@ -79,29 +81,44 @@ class Converter:
     finder: SettingsFinder = field(default_factory=SettingsFinder)
     #: What to take some of the project's files to hold, by absolute path, whatever is on the disk.
     overlay: Mapping[Path, bytes] = field(default_factory=dict)
+    #: Folders that the user has named, which are projects down to any depth.
+    whole_folders: Collection[Path] = ()
 
     def __post_init__(self) -> None:
-        self._projects: dict[Settings, Project] = {}
+        self._books: dict[Settings, RuleBook] = {}
+        self._programs: dict[tuple[RuleBook, Path | None], Program] = {}
         self._turns = 0
         # Files may have changed since the last batch.
         holds_scripts.cache_clear()
         module_names.cache_clear()
 
-    def book_of(self, path: Path | None) -> RuleBook:
-        return self._project(path).book
+    def __getstate__(self) -> dict[str, object]:
+        """A worker looks things up for itself."""
+        return vars(self) | {"_programs": {}}
 
-    def _project(self, path: Path | None) -> Project:
+    def book_of(self, path: Path | None) -> RuleBook:
         settings = self.finder.of_file(path)
-        if settings not in self._projects:
-            self._projects[settings] = Project(settings.book_under(self.book), self.overlay)
-        return self._projects[settings]
+        if settings not in self._books:
+            self._books[settings] = settings.book_under(self.book)
+        return self._books[settings]
 
     def project_of(self, path: Path | None, root: Path | None = None) -> Project:
-        """The project as the file's imports see it."""
-        project = self._project(path)
-        project.root = root or (project_root(path) if path else None)
-        project.roots = import_roots(path, project.root) if path and project.root else []
-        return project
+        return self.program_of(path, root).project
+
+    def program_of(self, path: Path | None, root: Path | None = None) -> Program:
+        """The project around the file."""
+        book, top = self.book_of(path), root or (project_root(path) if path else None)
+        if (book, top) not in self._programs:
+            roots_of_folder = cache(lambda folder: import_roots(folder / "_", top) if top else [])
+            project = Project(book, top, self._code_of, lambda file: roots_of_folder(file.parent))
+            self._programs[book, top] = Program(project, lambda: self._files_under(top))
+        return self._programs[book, top]
+
+    def _code_of(self, path: Path) -> bytes:
+        return self.overlay[path] if path in self.overlay else code_of(path)
+
+    def _files_under(self, root: Path | None) -> Iterator[Path]:
+        return source_files(root, Exclusion(self.finder, ()), root in self.whole_folders) if root else iter(())
 
     def convert(
         self,
@@ -134,21 +151,23 @@ class Converter:
     ) -> tuple[FileContext, Callable[[Index], Placement]]:
         self._turns += 1
         if self._turns % _FILES_REMEMBERED == 0:
-            self._projects = {key: Project(old.book, self.overlay) for key, old in self._projects.items()}
+            for remembered in self._programs.values():
+                remembered.forget()
         place = Path(os.path.abspath(path)) if path else None
-        settings, project = self.finder.of_file(path), self.project_of(place, root)
+        settings, program = self.finder.of_file(path), self.program_of(place, root)
 
         @cache
         def placement(index: Index) -> Placement:
-            return place_support(index, place, project.root, limit, settings)
+            return place_support(index, place, program.project.root, limit, settings)
 
         file = FileContext(
             path,
             place,
-            project,
+            program,
             settings.ignores,
             support_import=lambda index: placement(index).statement,
             assume_torch=self.assume_torch or settings.assume_torch,
+            adjusts_operators=settings.adjust_operators,
             rewrites=self.rewrites,
         )
         return file, placement
@@ -171,7 +190,7 @@ class Converter:
                 support_levels_up=folder.parts.count(".."),
                 uses=+conversion.context.converted,
                 taped=conversion.taped_lines(),
-                _book=file.project.book,
+                _book=file.program.book,
                 support_folder=folder,
             )
 

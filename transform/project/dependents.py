@@ -1,11 +1,12 @@
 """The files that have to be converted along with others, because they could not be converted rightly afterwards.
 
+A file that imports no framework is PyTorch code only for as long as those that hand it tensors are.
+
 After `from .base import *`, a file's `F` and `nn` are PyTorch's only for as long as base.py is. Three sieves find such
 files, each finer and slower than the last: the words in their imports, what their names mean, and converting twice.
 """
 
 import ast
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -13,14 +14,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from transform.common.errors import MindportError
-from transform.project.converter import NOTEBOOK, Converter, collector_paused
+from transform.project.converter import Converter, collector_paused
 from transform.project.exclusion import Exclusion
-from transform.project.files import Entry, walk
-from transform.project.layout import is_marked_project
+from transform.project.sources import code_of, is_ours, source_files
+from transform.source.analysis.modules.import_graph import closure
+from transform.source.analysis.modules.outline import statements
 from transform.source.analysis.modules.project import MODULE_FILE, Project
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
-from transform.syntax.parsing import MAX_BYTES, top_statements
+from transform.syntax.parsing import top_statements
 
 
 @dataclass
@@ -35,14 +37,46 @@ def find_dependents(
     root: Path, changes: Mapping[Path, bytes], taken: Collection[Path], before: Converter, exclusion: Exclusion
 ) -> list[Path]:
     """Those of the project's files, other than the ones taken, whose conversion the changes would alter."""
-    sources = list(_sources(root, exclusion))
+    sources = list(source_files(root, exclusion))
     if all(path in taken for path in sources):
         return []
+    after = replace(before, overlay={**before.overlay, **changes})
+    handed = _handed_tensors(root, changes, taken, before, after)
+    lost = [path for path in handed if is_ours(path, root, exclusion)]
+    return sorted({*lost, *_leaning_on_names(root, sources, changes, taken, before, exclusion)})
+
+
+def _handed_tensors(
+    root: Path, changes: Collection[Path], taken: Collection[Path], before: Converter, after: Converter
+) -> Iterator[Path]:
+    """The files that import no framework, and are only known for PyTorch's by the changed ones."""
+    program = before.program_of(next(iter(changes)), root)
+
+    def neighbours(path: Path) -> list[Path]:
+        if path not in changes and path.stem != "__init__" and program.imports_framework(path):
+            return []
+        return [*program.graph.imports(path).files, *program.graph.importers(path)]
+
+    for path in closure(changes, neighbours).difference(taken):
+        reach = "no" if program.imports_framework(path) else program.reach(path)
+        is_weaker = reach != "no" and after.program_of(path, root).reach(path) != reach
+        if is_weaker and _converted(before, path, root) != _converted(after, path, root):
+            yield path
+
+
+def _leaning_on_names(
+    root: Path,
+    sources: list[Path],
+    changes: Mapping[Path, bytes],
+    taken: Collection[Path],
+    before: Converter,
+    exclusion: Exclusion,
+) -> list[Path]:
     words = {path: _words(path, before.book.libraries) for path in sources}
     related = _importers(words, changes)
     if not related.difference(taken):
         return []
-    overlay = {path: _code_of(path) for path in (*related, *changes)} | dict(before.overlay)
+    overlay = {path: code_of(path) for path in (*related, *changes)} | dict(before.overlay)
     before, after = replace(before, overlay=overlay), replace(before, overlay=overlay | dict(changes))
     #: An import of one of these may come to mean something else.
     suspects = {"*", *(name for path in (*related, *changes) for name in _module_names(path))}
@@ -56,44 +90,16 @@ def find_dependents(
                 views = before.project_of(path, root), after.project_of(path, root)
                 names, leans = _shifting_names(path, overlay[path], words[path], suspects, *views)
                 suspects |= names
-                is_open = leans and path not in taken and path not in found and _is_ours(path, root, exclusion)
+                is_open = leans and path not in taken and path not in found and is_ours(path, root, exclusion)
                 if is_open and _converted(before, path, root) != _converted(after, path, root):
                     found.add(path)
             seen[path] = suspects & words[path].names
     return sorted(found)
 
 
-def _sources(root: Path, exclusion: Exclusion) -> Iterator[Path]:
-    is_project = is_marked_project(root)  # otherwise it may be a home folder, with anything below it
-
-    def is_entered(folder: Path) -> bool:
-        is_near = is_project or folder.parent == root or os.path.isfile(folder / "__init__.py")
-        return is_near and _is_ours(folder, root, exclusion)
-
-    for path in walk(root, is_entered, None):
-        if Entry(path, root, root).is_source and os.path.isfile(path) and not path.is_symlink():
-            yield path
-
-
-def _is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
-    with suppress(MindportError):  # the broken settings of some other project
-        return not exclusion.ignores(path, root) and not exclusion.excludes(path)
-    return False
-
-
-def _code_of(path: Path) -> bytes:
-    with suppress(OSError, MindportError):
-        if path.suffix == NOTEBOOK:
-            from transform.project.notebooks import Notebook
-
-            return Notebook(path.read_bytes()).code.encode()
-        return path.read_bytes() if path.stat().st_size <= MAX_BYTES else b""
-    return b""
-
-
 def _words(path: Path, libraries: Collection[str]) -> _Words:
     found = _Words()
-    for node in _statements(top_statements(path, _code_of(path)), with_definitions=True):
+    for node in statements(top_statements(path, code_of(path)), with_definitions=True):
         if isinstance(node, ast.ImportFrom) and (node.level or _package(node.module) not in libraries):
             found.sources.update((node.module or "").split("."))
             aliases = node.names
@@ -127,11 +133,11 @@ def _module_names(path: Path) -> list[str]:
 
 def _offered_names(path: Path, code: bytes, project: Project) -> set[str]:
     """The names under which others can get a class or an API from the file."""
-    statements = list(_statements(top_statements(path, code), with_definitions=False))
-    imports = (node for node in statements if isinstance(node, ast.Import | ast.ImportFrom))
+    found = list(statements(top_statements(path, code), with_definitions=False))
+    imports = (node for node in found if isinstance(node, ast.Import | ast.ImportFrom))
     names = {alias.asname or alias.name.partition(".")[0] for node in imports for alias in node.names}
     apis = {name for name in names if _package(project.resolve(path, ast.Name(name)).symbol) in project.book.libraries}
-    return apis | {name for name, _ in _derived(statements)}
+    return apis | {name for name, _ in _derived(found)}
 
 
 def _shifting_names(
@@ -139,8 +145,8 @@ def _shifting_names(
 ) -> tuple[set[str], bool]:
     """The file's names that come to mean something else, and whether its own conversion may depend on one."""
     body = top_statements(path, code)
-    statements = list(_statements(body, with_definitions=True))
-    imports = [(node, a) for node in statements if isinstance(node, ast.Import | ast.ImportFrom) for a in node.names]
+    found = list(statements(body, with_definitions=True))
+    imports = [(node, a) for node in found if isinstance(node, ast.Import | ast.ImportFrom) for a in node.names]
     packages = {_package(getattr(node, "module", None) or alias.name) for node, alias in imports}
     is_pytorch = not packages.isdisjoint(old.book.libraries)
     pairs = {
@@ -157,29 +163,21 @@ def _shifting_names(
     shifting = {name: value for name, (value, now) in pairs.items() if _sketch(value) != _sketch(now)}
     leans = any(value.symbol or not is_pytorch for value in shifting.values())
     names = set(shifting)
-    for name, source in _derived(statements):
+    for name, source in _derived(found):
         if ast.unparse(source) in names:
             names.add(name)
             leans = True
     return names, leans and (is_pytorch or old.book.target.package not in packages)
 
 
-def _derived(statements: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+def _derived(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
     """Each class with each of its bases, and each alias with what it stands for."""
-    for node in statements:
+    for node in nodes:
         match node:
             case ast.Assign(targets=[*_, ast.Name(id=name)], value=ast.Name() | ast.Attribute() as value):
                 yield name, value
             case ast.ClassDef(name=name, bases=bases):
                 yield from ((name, base.value if isinstance(base, ast.Subscript) else base) for base in bases)
-
-
-def _statements(body: list[ast.stmt], with_definitions: bool) -> Iterator[ast.AST]:
-    for node in body:
-        yield node
-        if with_definitions or not isinstance(node, ast.FunctionDef | ast.ClassDef):
-            for block in ("body", "handlers", "orelse", "finalbody", "cases"):
-                yield from _statements(getattr(node, block, []), with_definitions)
 
 
 def _imported(path: Path, node: ast.Import | ast.ImportFrom, alias: ast.alias, project: Project) -> Value:

@@ -11,8 +11,7 @@ import libcst as cst
 
 from transform.project.settings import Settings
 from transform.rulebook.structural import SUPPORT
-from transform.source.analysis.flow.imports import source_of
-from transform.syntax.nodes import literal_of, path_of
+from transform.syntax.nodes import literal_of, path_of, source_of
 from transform.syntax.parsing import top_statements
 from transform.syntax.tree import Index
 
@@ -98,20 +97,30 @@ def _up(levels: int) -> Path:
 
 
 def _existing(index: Index, path: Path | None, top: Path | None) -> Placement | None:
-    for node in index.all(cst.ImportFrom):
-        if not isinstance(node.names, cst.ImportStar) and any(path_of(a.name) == SUPPORT for a in node.names):
-            names = [folder.name for folder in path.parents] if path else []
-            package = source_of(node).rpartition(".")[2]
-            if node.relative:
-                folder = _up(len(node.relative) - 1).joinpath(*source_of(node).split("."))
-                return Placement(f"from {source_of(node)} import {{}}", folder)
-            if package in names:
-                levels = names.index(package)
-            else:  # the package was converted into a folder of another name
-                levels = len(path.parent.relative_to(top).parts) if path and top else 0
-            return Placement(f"from {source_of(node)} import {{}}", _up(levels))
+    sources = [source for node in index.all(cst.ImportFrom) if (source := _package_of_support(node)) is not None]
+    for source in filter(None, sources):
+        names = [folder.name for folder in path.parents] if path else []
+        package = source.rpartition(".")[2]
+        if source.startswith("."):
+            folder = _up(len(source) - len(source.lstrip(".")) - 1).joinpath(*source.split("."))
+            return Placement(f"from {source} import {{}}", folder)
+        if package in names:
+            levels = names.index(package)
+        else:  # the package was converted into a folder of another name
+            levels = len(path.parent.relative_to(top).parts) if path and top else 0
+        return Placement(f"from {source} import {{}}", _up(levels))
     is_bare = any(path_of(alias.name) == SUPPORT for node in index.all(cst.Import) for alias in node.names)
-    return Placement("import {}") if is_bare else None
+    return Placement("import {}") if is_bare or sources else None
+
+
+def _package_of_support(node: cst.ImportFrom) -> str | None:
+    """Where the statement has ms_support.py, if it imports that or from that. "" is the top level."""
+    source = source_of(node)
+    if source.rpartition(".")[2] == SUPPORT:
+        package = source.removesuffix(SUPPORT)
+        return package.removesuffix(".") if package.strip(".") else package
+    names = () if isinstance(node.names, cst.ImportStar) else node.names
+    return source if any(path_of(alias.name) == SUPPORT for alias in names) else None
 
 
 def _is_import_root(folder: Path, root: Path | None) -> bool:

@@ -32,6 +32,8 @@ class Settings:
     #: Codes, or their beginnings.
     ignore: tuple[str, ...] = ()
     assume_torch: bool = False
+    #: Whether converted code may have `ms_support` adjust the operators and indexing of tensors.
+    adjust_operators: bool = True
 
     def ignores(self, code: str) -> bool:
         return code.startswith(self.ignore) and code >= "MP100"
@@ -51,6 +53,7 @@ class _Table(msgspec.Struct, rename="kebab"):
     support: str | None = None
     ignore: tuple[str, ...] = ()
     assume_torch: bool = False
+    adjust_operators: bool = True
 
 
 class SettingsFinder:
@@ -120,6 +123,7 @@ def _settings(entries: Any, folder: Path) -> Settings:
     settings = Settings(
         folder, table.exclude, table.respect_gitignore, rules, signatures, None, table.ignore, table.assume_torch
     )
+    settings = replace(settings, adjust_operators=table.adjust_operators)
     if table.support is None:
         return settings
     support = located(table.support)

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from transform.common.diagnostics import Diagnostic, file_error
-from transform.project.converter import NOTEBOOK, Converter
+from transform.project.converter import Converter
 from transform.project.files import Entry, absolute
 from transform.project.journal import digest
+from transform.project.sources import NOTEBOOK
 from transform.syntax.parsing import MAX_BYTES, MAX_NOTEBOOK_BYTES, SourceError
 
 #: Below this, starting workers takes longer than the work.

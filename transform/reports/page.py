@@ -13,10 +13,10 @@ from mako.template import Template
 from transform.common.diagnostics import Diagnostic
 from transform.common.errors import MindportError
 from transform.common.writing import write_atomically
-from transform.project.converter import NOTEBOOK
 from transform.project.files import absolute
 from transform.project.notebooks import Notebook
 from transform.project.report import Report
+from transform.project.sources import NOTEBOOK
 from transform.syntax.parsing import decode, split_lines
 
 #: Unchanged lines that are shown around a change; longer stretches are folded.

@@ -14,6 +14,7 @@ from transform.rulebook.expressions import BUILTINS, MARKERS, names_in
 from transform.rulebook.libraries import LibraryFile, Policy, library_of
 from transform.rulebook.rules import Rule, RuleFile, load_rule_file, load_shipped_rule_file
 from transform.rulebook.signatures import Api, Overload, Table, load_table, parse_signature
+from transform.rulebook.spellings import Spellings
 from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, TENSOR
 from transform.rulebook.tables import load_toml
 from transform.rulebook.targets import DEFAULT_TARGET, load_target
@@ -44,6 +45,7 @@ class RuleBook:
         self._added_helpers = helpers
         self.vocabulary = load_toml(RULES / "vocabulary.toml", Vocabulary)
         self.effects = Effects([load_toml(RULES / "effects.toml", RuleFile).effects, *effects])
+        self.spellings = Spellings(self.rules, self.effects)
         self.policies = load_toml(RULES / "libraries.toml", LibraryFile)
         listed = {name for name, library in self.policies.library.items() if library.policy == "rules"}
         #: The packages that are being converted away from.
@@ -100,6 +102,33 @@ class RuleBook:
         """The names that a module's member cannot keep."""
         renamed = (api for api, rule in self.rules.items() if rule.rename and api.startswith(f"{MODULE}."))
         return self.vocabulary.reserved | {api.rpartition(".")[2] for api in renamed}
+
+    @cached_property
+    def tensor_members(self) -> frozenset[str]:
+        owners = (name.rpartition(".") for name in (*self.apis, *self.rules, *self.aliases))
+        return frozenset(member for owner, _, member in owners if owner == TENSOR)
+
+    @cached_property
+    def differing_members(self) -> frozenset[str]:
+        """The members of tensors and modules that have a mapping, and cannot simply stay."""
+        found = set(self.layer_members)
+        for api, rule in self.rules.items():
+            owner, _, member = api.rpartition(".")
+            has_reading = rule.twin or (rule.to and not rule.when and self.is_attribute(api))
+            if owner in (TENSOR, MODULE) and (rule.rename or rule.store or (has_reading and rule.same is not True)):
+                found.add(member)
+        return frozenset(found)
+
+    @cached_property
+    def unmapped_members(self) -> frozenset[str]:
+        """Those that have no mapping, without the names that far more often belong to something else."""
+        apis = (api for api in self.apis if api.rpartition(".")[0] in (TENSOR, MODULE))
+        found = {api.rpartition(".")[2] for api in apis if api not in self.rules or self.rules[api].gap}
+        return frozenset(found - self.vocabulary.left_unless_certain - self.vocabulary.shared - self.differing_members)
+
+    @cached_property
+    def changing_members(self) -> frozenset[str]:
+        return self.differing_members | self.unmapped_members
 
     def member(self, owner: str, name: str) -> str:
         """The usual name of `owner.name`, where `owner` is a usual name itself."""

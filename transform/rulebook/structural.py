@@ -10,6 +10,7 @@ from typing import Final
 PYTORCH: Final = "torch"
 TENSOR: Final = "torch.Tensor"
 SIZE: Final = "torch.Size"
+DEVICE: Final = "torch.device"
 MODULE: Final = "torch.nn.Module"
 SCRIPT_MODULE: Final = "torch.jit.RecursiveScriptModule"
 #: Runs its children in their order.
@@ -71,6 +72,7 @@ class Native:
     """What the structural rewrites write of MindSpore's own."""
 
     CONSTRUCT: Final = "construct"
+    SET_TRAIN: Final = "set_train"
     SET_DATA: Final = "set_data"
     OPTIMIZER_WEIGHTS: Final = "parameters"
     VALUE_AND_GRAD: Final = "ms.value_and_grad"
@@ -95,8 +97,10 @@ class Helper:
     # Writes.
     WRITE_OUT: Final = "write_out"
     SET_ALL: Final = "set_all"
+    ITEMS_OF: Final = "items_of"
+    LINKED: Final = "linked"
     DATA_OF: Final = "data_of"
-    DATA_ITEMS: Final = "data_items"
+    DETACHED: Final = "detached"
     UNSHARED: Final = "Unshared"
     IADD: Final = "iadd"
     ISUB: Final = "isub"
@@ -109,6 +113,7 @@ class Helper:
     IOR: Final = "ior"
     IXOR: Final = "ixor"
     # Operands.
+    ADJUSTED_OPERATORS: Final = "adjusted_operators"
     PLAIN_NUMBER: Final = "plain_number"
     PLAIN_INDEX: Final = "plain_index"
     STEPPED: Final = "stepped"
@@ -131,6 +136,8 @@ class Helper:
     # What the helpers that follow from the rules are made with.
     CALLER: Final = "_caller"
     GETTER: Final = "_getter"
+    METHOD: Final = "_method"
+    PROXY: Final = "_proxy"
     NAMESPACE: Final = "_names"
     SETTINGS: Final = "backend_settings"
     STANDS_FOR: Final = "_stands_for"

@@ -15,7 +15,6 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shared: frozenset[str]
     left_unless_certain: frozenset[str]
     module_casts: frozenset[str]
-    module_casts_as_statements: frozenset[str]
     shape_takers: frozenset[str]
     number_givers: frozenset[str]
     result_fields: frozenset[str]

@@ -10,15 +10,17 @@ import libcst as cst
 from transform.common.diagnostics import Diagnostic
 from transform.source import selection
 from transform.source.analysis.analyse import analyse
-from transform.source.analysis.modules.project import Project
+from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
+from transform.source.passes.adjust_operators import adjust_operators
 from transform.source.passes.clean_up import clean_up
 from transform.source.passes.exports import keep_exports
 from transform.source.passes.fold_constants import fold_constants
 from transform.source.passes.helpers import helpers_used
 from transform.source.passes.imports import namespaces_in, rewrite_imports
+from transform.source.passes.link_views import link_views
 from transform.source.passes.lower import lower
 from transform.source.passes.prepare_runtime import prepare_runtime
 from transform.source.passes.start_recording import start_recording
@@ -31,7 +33,16 @@ from transform.syntax.tree import Index, Node
 Pass = Callable[[RewriteContext, cst.Module], cst.Module]
 
 #: Analysis comes before them, and the imports after: those follow from the last one's tree.
-PASSES: tuple[Pass, ...] = (fold_constants, keep_exports, prepare_runtime, start_recording, lower, clean_up)
+PASSES: tuple[Pass, ...] = (
+    fold_constants,
+    keep_exports,
+    prepare_runtime,
+    start_recording,
+    link_views,
+    lower,
+    clean_up,
+    adjust_operators,
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +50,13 @@ class FileContext:
     #: The file's path as it was given, and absolute.
     path: Path | None
     place: Path | None
-    project: Project
+    program: Program
     #: Whether the settings silence a diagnostic's code.
     ignores: Callable[[str], bool]
     #: The file's import of the helpers, with `{}` where their module's local name goes.
     support_import: Callable[[Index], str]
     assume_torch: bool
+    adjusts_operators: bool
     #: False to only find the helpers that the file uses already.
     rewrites: bool
 
@@ -61,16 +73,17 @@ class FileConversion:
         self.analysis = self._analyse()
         self._is_rewritten = file.rewrites and not skips_file(parsed.tree, parsed.text)
         self.context = RewriteContext(
-            file.project.book,
+            file.program.book,
             index,
             self.locator,
             self.analysis,
-            plan_training(index, self.analysis) if self._is_rewritten else TrainingPlan(),
+            plan_training(index, self.analysis, file.program, file.place) if self._is_rewritten else TrainingPlan(),
             file.ignores,
             support_import=lambda: file.support_import(index),
-            project=file.project,
+            project=file.program.project,
             is_package=file.path is not None and file.path.name == "__init__.py",
             kept=self._kept,
+            adjusts_operators=file.adjusts_operators,
         )
         self._tree = parsed.tree
         for run_pass in PASSES if self._is_rewritten else ():
@@ -78,7 +91,7 @@ class FileConversion:
 
     def _analyse(self) -> Analysis:
         index, file, request, text = self.index, self._file, self._request, self._parsed.text
-        book, was_unfinished = file.project.book, selection.UNFINISHED in text
+        book, was_unfinished = file.program.book, selection.UNFINISHED in text
         chosen = None if request.lines is None else selection.selected_nodes(self.locator, request.lines)
         pytorch: set[Node] = set()
         if was_unfinished:
@@ -86,7 +99,7 @@ class FileConversion:
         elif chosen:  # to ask for it is to say that it is PyTorch code
             tops = {index.top_statement(node) for node in chosen.intersection(self.locator.spans)}
             pytorch = tops & selection.unconverted_statements(index, book, is_unfinished=False)
-        analysis = analyse(index, file.place, file.project, file.assume_torch, pytorch)
+        analysis = analyse(index, file.place, file.program, file.assume_torch, pytorch)
         analysis.leave_shared_libraries()
         self._kept = skipped = skipped_nodes(index, text)
         if chosen is not None:
@@ -102,7 +115,8 @@ class FileConversion:
 
     @property
     def changes(self) -> bool:
-        return self._is_rewritten and (self._tree is not self._parsed.tree or bool(self.analysis.imports))
+        has_new_imports = bool(self.analysis.imports or self.context.adjusted)
+        return self._is_rewritten and (self._tree is not self._parsed.tree or has_new_imports)
 
     @cached_property
     def _final_tree(self) -> cst.Module:

@@ -8,12 +8,13 @@ import libcst as cst
 
 from transform.rulebook.book import RuleBook
 from transform.rulebook.structural import SUPPORT, Keyword, Member, Native
-from transform.source.analysis.flow.imports import bound_name, source_of
+from transform.source.analysis.flow.imports import bound_name
 from transform.source.analysis.result import Analysis
 from transform.source.skip_comments import leading_lines
 from transform.syntax.nodes import (
     comments_in,
     path_of,
+    source_of,
 )
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Index, Node, descendants

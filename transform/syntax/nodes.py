@@ -178,3 +178,7 @@ def takes_comments(node: object) -> bool:
 
 def comment_lines(comments: Sequence[str]) -> list[cst.EmptyLine]:
     return [cst.EmptyLine(comment=cst.Comment(comment)) for comment in comments]
+
+
+def source_of(node: cst.ImportFrom) -> str:
+    return "." * len(node.relative) + (path_of(node.module) or "")

@@ -51,6 +51,22 @@ def _start_recording() -> None:
 
 
 @_private_api
+def _is_recording() -> bool:
+    return _pynative_executor.requires_grad()
+
+
+@_private_api
+def _indexed_parent(tensor: Tensor) -> Tensor | None:
+    return tensor.parent_tensor_
+
+
+@_private_api
+def _forget_parent(tensor: Tensor) -> None:
+    """MindSpore would pass a write on to the tensor that this one was picked from, though it is a copy."""
+    tensor.parent_tensor_ = None
+
+
+@_private_api
 def _run_tape(outputs: Any, seeds: Any, keep: bool, create: bool, inputs: tuple[Tensor, ...]) -> Any:
     """The gradients of `inputs`. With none, the gradients are added to those that the leaves have."""
     return run_backward(outputs, seeds, keep, create, inputs, True, accumulate_grad=not inputs)
@@ -89,6 +105,14 @@ def _tape_node(tensor: Tensor) -> Any:
 @_private_api
 def _node_id(node: Any) -> int:
     return node._unique_id()
+
+
+@_private_api
+def _keeps_its_result(tensor: Tensor) -> bool:
+    """Whether the tensor comes from an operator whose gradient reads it, where PyTorch's reads only the operands."""
+    node = tensor._grad_node if tensor._requires_grad else None
+    names = ("CeLU", "Div", "Elu", "GeLU", "MaxPool", "Pow", "RealDiv", "ReLU6", "SeLU")
+    return node is not None and node.name().startswith(names)
 
 
 @_private_api

@@ -7,28 +7,37 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn
 
-from ._mindspore_private import _takes_grad
-
 Twin = Callable[..., Any]
+
+
+def _object_of(receiver: Any) -> Any:
+    return receiver.__self__ if isinstance(receiver, super) else receiver  # type: ignore[attr-defined]
 
 
 def _twin_for(receiver: Any, name: str, on_tensor: Twin | None, on_cell: Twin | None) -> Twin | None:
     if isinstance(receiver, Tensor):
         return on_tensor
-    if not isinstance(receiver, nn.Cell):
+    if not isinstance(cell := _object_of(receiver), nn.Cell):
         return None
-    owner = next((kind for kind in type(receiver).__mro__ if name in vars(kind)), None)
-    is_authors = not owner.__module__.startswith("mindspore.") if owner else hasattr(receiver, name)
+    classes = type(cell).__mro__
+    if cell is not receiver:
+        classes = classes[classes.index(receiver.__thisclass__) + 1 :]
+    owner = next((kind for kind in classes if name in vars(kind)), None)
+    is_authors = hasattr(receiver, name) and not (owner or type(cell)).__module__.startswith("mindspore.")
     return None if is_authors else on_cell
 
 
+def _own_name(receiver: Any, name: str, renamed: str | None) -> str:
+    owner = _object_of(receiver)
+    is_cell = isinstance(owner, nn.Cell) or (isinstance(owner, type) and issubclass(owner, nn.Cell))
+    return renamed if renamed and is_cell and not hasattr(receiver, name) else name
+
+
 def _own(receiver: Any, name: str, renamed: str | None) -> Any:
-    is_renamed = renamed and isinstance(receiver, nn.Cell) and not hasattr(receiver, name)
-    return getattr(receiver, renamed if renamed and is_renamed else name)
+    return getattr(receiver, _own_name(receiver, name, renamed))
 
 
 def _caller(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = None, renamed: str | None = None) -> Twin:
@@ -39,7 +48,7 @@ def _caller(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = Non
         if twin is None:
             return _own(receiver, name, renamed)(*args, **kwargs)
         spelled = {{"axis": "dim", "keepdims": "keepdim"}.get(key, key): value for key, value in kwargs.items()}
-        return twin(receiver, *args, **spelled)
+        return twin(_object_of(receiver), *args, **spelled)
 
     return call
 
@@ -49,9 +58,66 @@ def _getter(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = Non
 
     def get(receiver: Any) -> Any:
         twin = _twin_for(receiver, name, on_tensor, on_cell)
-        return twin(receiver) if twin else _own(receiver, name, renamed)
+        return twin(_object_of(receiver)) if twin else _own(receiver, name, renamed)
 
     return get
+
+
+def _method(twin: Twin, *layers: type) -> Twin:
+    """For a method that is not called at once. With `layers`, only those have it."""
+
+    def bind(receiver: Any) -> Twin:
+        if layers and not isinstance(receiver, layers):
+            raise AttributeError(f"{type(receiver).__name__} has no such method")
+        return functools.partial(twin, receiver)
+
+    return bind
+
+
+def _proxy(
+    member: str,
+    on_tensor: Twin | None = None,
+    on_cell: Twin | None = None,
+    renamed: str | None = None,
+    store: Twin | None = None,
+) -> Twin:
+    """Gives a stand-in for a tensor or a cell that has PyTorch's member: to assign, delete, match or find by name."""
+    get = _getter(member, on_tensor, on_cell, renamed)
+
+    class Proxy:
+        def __init__(self, receiver: Any) -> None:
+            object.__setattr__(self, "receiver", receiver)
+
+        def __getattribute__(self, name: str) -> Any:
+            receiver = object.__getattribute__(self, "receiver")
+            return get(unwrapped(self)) if name == member else getattr(receiver, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name != member:
+                setattr(object.__getattribute__(self, "receiver"), name, value)
+            elif store:
+                store(unwrapped(self), value)
+            else:
+                setattr(unwrapped(self), _own_name(unwrapped(self), name, renamed), value)
+
+        def __delattr__(self, name: str) -> None:
+            if name != member:
+                delattr(object.__getattribute__(self, "receiver"), name)
+            elif store and isinstance(self, Tensor):
+                store(unwrapped(self), None)
+            else:
+                delattr(unwrapped(self), _own_name(unwrapped(self), name, renamed))
+
+    def unwrapped(value: Any) -> Any:
+        while type(value) is not value.__class__:  # stand-ins for several members are nested
+            value = object.__getattribute__(value, "receiver")
+        return value
+
+    def wrap(receiver: Any) -> Any:
+        is_class = isinstance(receiver, type) and issubclass(receiver, nn.Cell)
+        return Proxy(receiver) if is_class or isinstance(receiver, (Tensor, nn.Cell)) else receiver
+
+    return wrap
 
 
 def bound_method(twin: Twin, receiver: Any) -> Twin:
@@ -73,35 +139,3 @@ def format_text(template: Any, /, *args: Any, **kwargs: Any) -> Any:
     if type(template) is not str:
         return template.format(*args, **kwargs)
     return _NumberFormatter().vformat(template, args, kwargs)
-
-
-def plain_index(index: Any) -> Any:
-    """An index that MindSpore takes, for a range, a uint8 mask, or a NumPy array or integer."""
-    if isinstance(index, Tensor):
-        return index.bool() if index.dtype == ms.uint8 else index
-    if isinstance(index, (np.ndarray, np.generic)):
-        return index.tolist()
-    return list(index) if isinstance(index, range) else index
-
-
-class stepped:
-    """`stepped(x)[:, ::2]` is `x[:, ::2]`, with a gradient that MindSpore can compute."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __getitem__(self, index: tuple[Any, ...]) -> Any:
-        value, parts = self._value, list(index)
-        if not (isinstance(value, Tensor) and _takes_grad(value)):
-            return value[index]
-        spans = [part.ndim if getattr(part, "dtype", None) == ms.bool_ else int(part is not None) for part in parts]
-        axis = 0
-        for place, part in enumerate(index):
-            if isinstance(part, slice) and part.step not in (None, 1):
-                picked = Tensor(np.arange(value.shape[axis])[part], ms.int64)
-                value, parts[place] = ms.ops.gather(value, picked, axis), slice(None)
-            axis += value.ndim - sum(spans) + 1 if part is Ellipsis else spans[place]
-        return value[tuple(parts)]
-
-    def __setitem__(self, index: tuple[Any, ...], value: Any) -> None:
-        self._value[index] = value

@@ -7,63 +7,112 @@ from collections.abc import Callable
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor, ops
 
-from ._mindspore_private import _Unrecorded
+from ._mindspore_private import _is_recording, _keeps_its_result, _takes_grad, _Unrecorded
+from .aliases import _address, _Aliases, _aliases_of, _offsets, _viewing, _whole_memory
+from .operands import _as_operand, _category, _constant, _number
 
 
 def assign(target: Tensor, value: Any) -> Tensor:
     """Write `value`, broadcast and cast, into the memory of `target`, and return `target`."""
     if not target.size:
         return target
-    value = value.astype(target.dtype) if isinstance(value, Tensor) else Tensor(value, target.dtype)
+    value = _as_operand(value, target.dtype)
     if value.shape != target.shape:
         value = ops.broadcast_to(value, target.shape)
-    if isinstance(target, ms.Parameter):
-        # After `weight[:] = value`, MindSpore's optimisers would silently stop updating that weight.
-        with _Unrecorded():
-            if target.ndim:
-                target.data[:] = value
-            else:
-                target.data.copy_(value)
-    elif target.ndim:
-        target[:] = value  # `target[...] = value` would only point it at the memory of `value`
+    return _store(target, _snapshot(value) if _is_recorded(target, value) else value)
+
+
+def _has_history(tensor: Tensor) -> bool:
+    return _takes_grad(tensor) and _category(tensor.dtype) >= 2
+
+
+def _is_recorded(target: Tensor, value: Any) -> bool:
+    """Whether a write changes where the gradient of `target` goes."""
+    if not _is_recording() or isinstance(target, ms.Parameter) or _category(target.dtype) < 2:
+        return False
+    return _takes_grad(target) or (isinstance(value, Tensor) and _has_history(value))
+
+
+def _store(target: Tensor, value: Tensor) -> Tensor:
+    """`value` has the shape and dtype of `target`. If the write is recorded, nothing else may have its memory."""
+    if _is_recorded(target, value):
+        _store_with_history(target, value)
     else:
-        target[...] = _snapshot(value)
-    if "_owner" in vars(target):
-        with _Unrecorded():
-            assign(target._owner, value)
+        _make_writable(target)
+        _overwrite(target, value)
     if "_write_back" in vars(target):  # a copy that stands for one of PyTorch's views
         target._write_back(value)
     return target
 
 
-def data_of(tensor: Any) -> Any:
-    """`tensor.data`, to be written to. Under `grad` that is a copy, so it has to know whom to pass the write on to."""
-    data = tensor.data
-    if isinstance(tensor, Tensor):
-        data._owner = tensor
-    return data
+def _overwrite(target: Tensor, value: Tensor) -> None:
+    with _Unrecorded():
+        if any(size > 1 and not stride for size, stride in zip(target.shape, target.stride())):
+            target.data = _snapshot(value)  # a broadcast has no room for its values
+            return
+        if _address(value) == _address(target):
+            value = _snapshot(value)
+        # Through `data`, since after `weight[:] = value` MindSpore's optimisers would silently skip that weight.
+        memory = target.data if target.ndim else target.data.reshape(1)
+        memory[:] = value
 
 
-class data_items:
-    """`tensor.data`, to be written to by index. While gradients are recorded, a plain index would give a copy."""
+def _store_with_history(target: Tensor, value: Tensor) -> None:
+    had_history, group = _takes_grad(target), _aliases_of(target)
+    tensors = [tensor for tensor in group.tensors() if tensor.dtype == target.dtype]
+    # The operator that computed the old values may need them for its gradient, so they are left where they are.
+    if had_history and not group.is_writable and len(tensors) == 1:
+        group.leave(id(target))
+        target.assign_value(value)
+        return
 
-    def __init__(self, tensor: Any) -> None:
-        self._tensor = tensor
+    def is_related(tensor: Tensor) -> bool:
+        is_linked = group.families[id(tensor)] is group.families[id(target)]
+        is_alike = _takes_grad(tensor) == had_history and not isinstance(tensor, ms.Parameter)
+        return is_alike and (is_linked or (had_history and not group.is_writable))
 
-    def __getitem__(self, index: Any) -> Any:
-        with _Unrecorded():
-            return data_of(getattr(self._tensor, "_owner", self._tensor).data[index])
+    results = [(one, value if one is target else _updated(one, target, value)) for one in filter(is_related, tensors)]
+    if not group.is_writable and (had_history or any(map(_keeps_its_result, tensors))):
+        group = _moved(group)
+    group.is_writable = True
+    _overwrite(target, value)
+    for tensor, result in results:
+        memory = tensor.data
+        tensor.assign_value(result)
+        tensor.data = memory
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        with _Unrecorded():
-            if not isinstance(self._tensor, Tensor):
-                self._tensor.data[index] = value
-                return
-            changed = _snapshot(self._tensor)  # a store by a mask would give `data` new memory
-            changed[index] = value
-            assign(self._tensor, changed)
+
+def _make_writable(target: Tensor) -> None:
+    """Before a write that is not recorded."""
+    if not isinstance(target, ms.Parameter) and (_takes_grad(target) or _address(target) in _Aliases.by_address):
+        group = _aliases_of(target)
+        if not group.is_writable and any(map(_keeps_its_result, group.tensors())):
+            _moved(group).is_writable = True
+
+
+def _moved(group: _Aliases) -> _Aliases:
+    """Give all of the tensors a copy of their memory."""
+    tensors, families = group.tensors(), dict(group.families)
+    with _Unrecorded():
+        memory = _snapshot(_whole_memory(tensors[0]))
+        for tensor in tensors:
+            tensor.data = _viewing(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
+            group.leave(id(tensor))
+            moved = _Aliases.joined_by(tensor, families[id(tensor)])
+    return moved
+
+
+def _updated(alias: Tensor, target: Tensor, value: Tensor) -> Tensor:
+    """What `alias` holds once `value` is written to `target`, computed so that gradients follow."""
+    wanted, written = _offsets(alias).ravel(), _offsets(target).ravel()
+    sources = np.full(max(wanted.max(), written.max()) + 1, -1)
+    sources[written] = np.arange(written.size)
+    picks = sources[wanted]
+    new = ops.gather(value.reshape(-1), _constant(np.maximum(picks, 0)), 0)
+    return ops.select(_constant(picks >= 0), new, alias.reshape(-1)).reshape(alias.shape)
 
 
 def set_all(target: Any, value: Any) -> None:
@@ -85,7 +134,7 @@ def write_out(result: Any, out: Any) -> Any:
 
 def _snapshot(tensor: Tensor) -> Tensor:
     """A copy that passes gradients on. `Parameter.copy()` would cut them."""
-    return Tensor.copy(tensor)
+    return tensor * 1 if tensor.dtype == ms.float32 and tensor.size else Tensor.copy(tensor)
 
 
 class Unshared(dict[int, Any]):
@@ -102,7 +151,7 @@ def _in_place(compute: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         # The backward pass may need the old values, so compute from a copy.
-        old = _snapshot(input)
+        old = _snapshot(input) if _is_recording() else input
         return assign(input, compute(old, *(old if arg is input else arg for arg in args), **kwargs))
 
     return write
@@ -111,7 +160,13 @@ def _in_place(compute: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def _augmented(compute: Callable[[Any, Any], Any], usual: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """An operator such as `+=`, which in MindSpore makes a new tensor where PyTorch changes the old one."""
     write = _in_place(compute)
-    return lambda target, operand: (write if isinstance(target, Tensor) else usual)(target, operand)
+
+    def apply(target: Any, operand: Any) -> Any:
+        if not isinstance(target, Tensor) or isinstance(operand, np.ndarray):
+            return usual(target, operand)
+        return write(target, _number(operand) if isinstance(operand, np.generic) else operand)
+
+    return apply
 
 
 iadd = _augmented(operator.add, operator.iadd)

@@ -188,7 +188,10 @@ def set_child(owner: Any, name: str, value: Any) -> None:
 def new_parameter(data: Tensor | None = None, requires_grad: bool = True) -> ms.Parameter:
     # MindSpore would pass the parameter's gradient on to whatever `data` was computed from.
     data = ms.ops.zeros((0,)) if data is None else ms.ops.stop_gradient(data)
-    return ms.Parameter(data, requires_grad=bool(requires_grad))
+    parameter = ms.Parameter(data, requires_grad=bool(requires_grad))
+    if data.size and 0 not in data.stride():
+        parameter.data = data  # it has made a copy, where PyTorch shares the memory
+    return parameter
 
 
 class _ParameterType(type):

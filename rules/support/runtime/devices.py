@@ -37,6 +37,17 @@ class Device(str):
     __hash__ = str.__hash__
 
 
+def device_type(self: Any) -> Any:
+    """`self.type`, also for the string that a tensor gives as its device."""
+    if isinstance(self, (Tensor, nn.Cell)):
+        return lambda *args, **kwargs: tensor_type(self, *args, **kwargs)
+    return (Device(self) if type(self) is str else self).type
+
+
+def device_number(self: Any) -> Any:
+    return (Device(self) if type(self) is str else self).index
+
+
 def device_index(input: Tensor) -> int:
     return -1
 

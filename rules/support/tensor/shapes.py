@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +11,9 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.aliases import _address, _aliases_of
 from ..core.operands import _constant, _dim, _pick, _positions, _sizes, _take_slices
-from ..core.writes import _snapshot, assign
+from ..core.writes import _make_writable, _snapshot, assign
 
 
 def size_of(input: Tensor, dim: Any = None) -> Any:
@@ -43,7 +45,16 @@ def contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def to_numpy(input: Tensor, *, force: bool = False) -> Any:
-    return input.asnumpy()
+    """An array that shares the tensor's memory, where MindSpore would copy a view."""
+    array = input.asnumpy()
+    if input.device != "CPU" or not input.size:
+        return array
+    _make_writable(input)
+    _aliases_of(input).is_writable = True  # from here on the memory has to stay where it is
+    memory = (ctypes.c_char * input.untyped_storage().nbytes()).from_address(_address(input))
+    memory.owners = input, input.data
+    strides = [stride * array.itemsize for stride in input.stride()]
+    return np.ndarray(array.shape, array.dtype, memory, input.storage_offset() * array.itemsize, strides)
 
 
 def unchanged(input: Tensor) -> Tensor:

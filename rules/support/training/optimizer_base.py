@@ -12,7 +12,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from ..core.writes import _snapshot
+from ..core.aliases import _address
+from ..core.writes import _snapshot, assign
 from .autograd import _GradMode
 from .tape import _Tape, clear_gradients, grad_of, set_grad
 
@@ -71,9 +72,10 @@ class Optimizer:
         if {id(weight) for weight in weights} & {id(weight) for weight in self._weights()}:
             raise ValueError("a weight is in more than one group")
         for weight in weights:
-            if isinstance(weight, ms.Parameter):  # fused operators skip a weight that was once assigned to by `[:]`
+            # Fused operators skip a weight that was once assigned to by `[:]`. As a new tensor, it keeps its memory.
+            if isinstance(weight, ms.Parameter) and _has_plain_memory(weight):
                 with _GradMode(False):
-                    weight.set_data(_snapshot(weight))
+                    weight.set_data(Tensor.from_numpy(weight.asnumpy()))
         param_group["params"] = weights
         for name, default in self.defaults.items():
             if param_group.setdefault(name, default) is required:
@@ -153,6 +155,11 @@ class Optimizer:
         return f"{type(self).__name__}({settings})"
 
 
+def _has_plain_memory(weight: Tensor) -> bool:
+    """Whether it lies on the CPU and is no view. NumPy is then given the memory itself."""
+    return weight.device == "CPU" and weight.dtype == ms.float32 and weight.asnumpy().ctypes.data == _address(weight)
+
+
 def _own_copy(value: Any) -> Any:
     return _snapshot(value) if isinstance(value, Tensor) else copy.copy(value)
 
@@ -178,11 +185,11 @@ def clip_grad_norm_(
             raise RuntimeError("the norm of the gradients is not finite, so they cannot be clipped")
         factor = float(max_norm) / (float(total) + 1e-6)
         for weight in weights if not factor >= 1 else ():
-            set_grad(weight, grad_of(weight) * factor)
+            assign(grad_of(weight), grad_of(weight) * factor)
     return total
 
 
 def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
     with _GradMode(False):
         for weight in _with_gradients(parameters):
-            set_grad(weight, grad_of(weight).clamp(-float(clip_value), float(clip_value)))
+            assign(grad_of(weight), grad_of(weight).clamp(-float(clip_value), float(clip_value)))

@@ -11,7 +11,7 @@ from mindspore import Tensor, ops
 
 from ..core.writes import assign
 from ..nn.layer_bases import _primitive
-from .optimizer_base import Optimizer
+from .optimizer_base import Optimizer, _has_plain_memory
 
 _State = dict[str, Any]
 
@@ -48,7 +48,9 @@ def _move(weight: Tensor, direction: Tensor, distance: Any) -> None:
 
 
 def _can_fuse(weight: Tensor) -> bool:
-    return isinstance(weight, ms.Parameter) and weight.dtype == ms.float32 and weight.ndim and weight.is_contiguous()
+    """On CPU, a fused operator silently skips a weight that is a view."""
+    fits = isinstance(weight, ms.Parameter) and weight.dtype == ms.float32 and weight.ndim and weight.is_contiguous()
+    return fits and (weight.device != "CPU" or _has_plain_memory(weight))
 
 
 def _slot(state: _State, name: str, weight: Tensor) -> ms.Parameter:

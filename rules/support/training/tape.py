@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+import threading
+import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from mindspore import Tensor, nn, ops
 
@@ -21,13 +24,16 @@ from ..core._mindspore_private import (
     _tape_node,
     _Unrecorded,
 )
-from ..core.writes import _snapshot, assign
+from ..core.aliases import _address
+from ..core.writes import _overwrite, _snapshot, assign
 
 
 class _Tape:
     #: An edited `record_gradients` of release 0.1.0 reads this.
     tested_with = _TESTED_WITH
     wanted = False
+    #: The tensors whose gradients the program has read or set, by their ids.
+    looked_at: ClassVar[weakref.WeakValueDictionary[int, Tensor]] = weakref.WeakValueDictionary()
     #: Called once weights have new gradients, with a test for whether a weight is one of them.
     after_backward: tuple[Callable[[Callable[[Tensor], bool]], None], ...] = ()
 
@@ -51,8 +57,11 @@ class _Tape:
         # The engine would copy a gradient that two weights share, and has no CPU kernel for that.
         leaves = {} if inputs else {_node_id(leaf): leaf for leaf in cls.leaves(outputs)}
         hooks = [_hook_node(leaf, cls.copied) for leaf in leaves.values()]
+        earlier = [] if inputs or create else [(one, _stored_grad(one)) for one in cls.looked_at.values()]
         try:
             found = _run_tape(outputs, seeds, keep, create, inputs)
+            for weight, gradient in earlier:
+                cls.accumulate_in_place(weight, gradient)
             for notify in cls.after_backward:
                 notify(lambda weight: _node_id(_tape_node(weight)) in leaves)
             return found
@@ -60,6 +69,14 @@ class _Tape:
             for hook in hooks:
                 hook.remove()
             cls.resume()
+
+    @staticmethod
+    def accumulate_in_place(weight: Tensor, earlier: Tensor | None) -> None:
+        """MindSpore gives the sum new memory, which a name for the earlier gradient would not see."""
+        total = _stored_grad(weight)
+        if earlier is not None and total is not None and total.size and _address(total) != _address(earlier):
+            _overwrite(earlier, total)
+            _store_grad(weight, earlier)
 
     @staticmethod
     def several(tensors: Any) -> tuple[Any, ...]:
@@ -75,8 +92,15 @@ class _Tape:
 
 
 def record_gradients() -> None:
-    """From here on, this thread records operations as PyTorch does, so that `backward` can go through them."""
+    """From here on, the program records operations as PyTorch does, so that `backward` can go through them."""
     _Tape.wanted = True
+    _Tape.resume()
+    threading.setprofile(_record_in_new_thread)
+
+
+def _record_in_new_thread(*event: Any) -> None:
+    """Each thread has a switch of its own, and this is Python's only hook for the start of one."""
+    sys.setprofile(None)
     _Tape.resume()
 
 
@@ -133,6 +157,7 @@ def gradients_of(
 
 
 def grad_of(input: Tensor) -> Any:
+    _Tape.looked_at[id(input)] = input
     return _stored_grad(input) if _is_tape_leaf(input) else vars(input).get("_kept_grad")
 
 
@@ -141,6 +166,7 @@ def set_grad(input: Any, value: Tensor | None) -> None:
     if not isinstance(input, Tensor):
         input.grad = value
     elif _is_tape_leaf(input):
+        _Tape.looked_at[id(input)] = input
         _store_grad(input, value)
     else:
         input._kept_grad = value

@@ -43,6 +43,8 @@ class MindSpore(Framework):
         _DispatchGuardStack.clear()
         _pynative_executor.set_enable_grad(True)
         _pynative_executor.set_grad_flag(False)
+        if hasattr(ms.Tensor, "unadjust_operators"):  # by an earlier ms_support
+            ms.Tensor.unadjust_operators()
 
     def tensor(self, array: Array) -> Any:
         return ms.Tensor(np.array(array, order="C"))

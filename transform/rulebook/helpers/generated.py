@@ -5,7 +5,7 @@ import ast
 from transform.rulebook.book import RuleBook
 from transform.rulebook.structural import MODULE, SUPPORT, TENSOR, Helper
 
-_FACTORIES = {"call": Helper.CALLER, "get": Helper.GETTER}
+_FACTORIES = {"call": Helper.CALLER, "get": Helper.GETTER, "with": Helper.PROXY}
 
 
 def caller_name(member: str) -> str:
@@ -14,6 +14,10 @@ def caller_name(member: str) -> str:
 
 def getter_name(member: str) -> str:
     return f"get_{member}"
+
+
+def proxy_name(member: str) -> str:
+    return f"with_{member}"
 
 
 def namespace_name(namespace: str) -> str:
@@ -38,7 +42,8 @@ def is_usable(namespace: str, book: RuleBook) -> bool:
 def generated_text(name: str, book: RuleBook) -> str | None:
     prefix, _, member = name.partition("_")
     if prefix in _FACTORIES:
-        arguments = _twins_of(member, book)
+        arguments = _twins_of(member, book, is_called=prefix == "call")
+        arguments += _store_of(member, book) if prefix == "with" else []
         return f'{name} = {_FACTORIES[prefix]}("{member}", {", ".join(arguments)})\n' if arguments else None
     if not name.endswith((namespace_name(""), package_name(""))):
         return None
@@ -53,19 +58,46 @@ def generated_text(name: str, book: RuleBook) -> str | None:
     return f'{name} = {Helper.NAMESPACE}(\n    "{namespace}",\n    {{\n{lines}    }},\n)\n'
 
 
-def _twins_of(member: str, book: RuleBook) -> list[str]:
+def _rules_of(member: str, book: RuleBook) -> dict[str, str]:
+    """The API that the member is, for a tensor and for a cell."""
     apis = {
         "on_tensor": [f"{TENSOR}.{member}"],
         "on_cell": [f"{MODULE}.{member}", *book.layer_members.get(member, ())],
     }
+    found = {keyword: next((api for api in names if api in book.rules), None) for keyword, names in apis.items()}
+    return {keyword: api for keyword, api in found.items() if api}
+
+
+def _twins_of(member: str, book: RuleBook, is_called: bool) -> list[str]:
     arguments = []
-    for keyword, names in apis.items():
-        rule = next((book.rules[api] for api in names if api in book.rules), None)
-        if rule and rule.twin:
-            arguments.append(f"{keyword}={_unqualified(rule.twin)}")
-        elif rule and rule.rename:
+    for keyword, api in _rules_of(member, book).items():
+        rule = book.rules[api]
+        if rule.twin:
+            twin = _unqualified(rule.twin)
+            if not (is_called or book.is_attribute(api)):
+                owners = _layers_with(member, book) if api in book.layer_members.get(member, ()) else []
+                twin = f"{Helper.METHOD}({', '.join([twin, *owners])})"
+            arguments.append(f"{keyword}={twin}")
+        elif rule.rename:
             arguments.append(f'renamed="{rule.rename}"')
+        elif book.is_attribute(api) and rule.to and not rule.when:
+            arguments.append(f"{keyword}=lambda {_receiver(api, book)}: {_unqualified(rule.to)}")
     return arguments
+
+
+def _layers_with(member: str, book: RuleBook) -> list[str]:
+    rules = (book.rules.get(api.rpartition(".")[0]) for api in book.layer_members[member])
+    return [_unqualified(text) for rule in rules if rule and (text := rule.type or rule.value)]
+
+
+def _store_of(member: str, book: RuleBook) -> list[str]:
+    stores = {api: book.rules[api].store for api in _rules_of(member, book).values()}
+    return [f"store=lambda {_receiver(api, book)}, value: {_unqualified(text)}" for api, text in stores.items() if text]
+
+
+def _receiver(api: str, book: RuleBook) -> str:
+    parameters = [parameter for overload in book.overloads(api) for parameter in overload.parameters]
+    return parameters[0].name if parameters else "self"
 
 
 def _members_of(namespace: str, book: RuleBook) -> list[tuple[str, str]]:

@@ -12,28 +12,36 @@ from transform.rulebook.structural import SUPPORT, Member, Native
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.definitions import define, finish_scope, summarize
 from transform.source.analysis.flow.expressions import evaluate
-from transform.source.analysis.flow.imports import source_of
 from transform.source.analysis.flow.statements import run
-from transform.source.analysis.modules.project import Project
+from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis, Dialect
-from transform.syntax.nodes import path_of
+from transform.syntax.nodes import path_of, source_of
 from transform.syntax.tree import Index, Node
+
+_COMPUTING = frozenset({
+    cst.AugAssign, cst.BinaryOperation, cst.Call, cst.Comparison, cst.FormattedString, cst.Subscript,
+    cst.UnaryOperation,
+})  # fmt: skip
 
 
 def analyse(
-    index: Index, path: Path | None, project: Project, assume_torch: bool, pytorch_parts: Collection[Node] = ()
+    index: Index, path: Path | None, program: Program, assume_torch: bool, pytorch_parts: Collection[Node] = ()
 ) -> Analysis:
-    dialect = _dialect(index, project.book)
+    dialect = _dialect(index, program.book)
     if pytorch_parts and dialect in ("mixed", "mindspore"):
-        return _walk(index, path, project, "mixed", pytorch_parts).analysis
+        return _walk(index, path, program, "mixed", pytorch_parts).analysis
     if dialect != "neither" or assume_torch:
-        return _walk(index, path, project, "pytorch" if dialect == "neither" else dialect).analysis
-    context = _walk(index, path, project, dialect)
+        return _walk(index, path, program, "pytorch" if dialect == "neither" else dialect).analysis
+    is_foreign = any(program.book.policy(package) == "foreign" for package in imported_packages(index))
+    context = _walk(index, path, program, dialect)
     analysis = context.analysis
-    if _holds_pytorch(context):
+    is_converted = _is_converted(analysis)
+    is_open = not (is_converted or is_foreign) and _may_change(context)
+    if not is_converted and _holds_pytorch(context, is_foreign):
         analysis.dialect = "pytorch"
+    elif is_open and path and (reach := program.reach(path)) != "no":
+        analysis.dialect, analysis.reach = "pytorch", reach
     else:
-        analysis.doubts = {node: use for node, use in analysis.uses.items() if type(node) is cst.Call}
         analysis.uses = {}
         for info in analysis.classes.values():
             info.pytorch = False
@@ -55,10 +63,10 @@ def _dialect(index: Index, book: RuleBook) -> Dialect:
     return "pytorch" if packages & book.libraries else "neither"
 
 
-def _walk(index: Index, path: Path | None, project: Project, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
-    analysis = Analysis(project.book, dialect, parts)
+def _walk(index: Index, path: Path | None, program: Program, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
+    analysis = Analysis(program.book, dialect, parts)
     scope = analysis.scope
-    context = Context(project.book, project, path, index, analysis, scope, evaluate, summarize, define)
+    context = Context(program.book, program, path, index, analysis, scope, evaluate, summarize, define)
     _survey(context)
     for statement in index.root.body:
         scope.pytorch = dialect in ("pytorch", "neither") or statement in parts
@@ -79,26 +87,35 @@ def _survey(context: Context) -> None:
                 context.attributes_of_self[owner].append(attribute)
             if stores:
                 context.own_members.add(attribute.attr.value)
+        if attribute.attr.value not in context.book.tensor_members:
+            context.foreign_attributes[path_of(attribute.value)].append(attribute)
     for function in index.all(cst.FunctionDef):
         if type(index.parent.get(index.parent[function])) is cst.ClassDef:
             context.own_members.add(function.name.value)
     context.generators = {index.enclosing(node, cst.FunctionDef) for node in index.all(cst.Yield)}
 
 
-def _holds_pytorch(context: Context) -> bool:
+def _may_change(context: Context) -> bool:
+    """Spares a look at the whole project for a file of imports and constants."""
+    return bool(context.analysis.uses) or any(type(node) in _COMPUTING for node in context.index.order)
+
+
+def _is_converted(analysis: Analysis) -> bool:
+    modules = (info for info in analysis.classes.values() if info.layer)
+    return any(Native.CONSTRUCT in info.members and Member.FORWARD not in info.members for info in modules)
+
+
+def _holds_pytorch(context: Context, is_foreign: bool) -> bool:
     """Whether a file that imports no framework has something that only PyTorch code has."""
     analysis = context.analysis
     modules = [info for info in analysis.classes.values() if info.layer]
-    if any(Native.CONSTRUCT in info.members and Member.FORWARD not in info.members for info in modules):
-        return False
-    if not all(map(context.book.serves_others, analysis.imports.values())) or any(
-        Member.FORWARD in info.members for info in modules
-    ):
+    has_import = not all(map(context.book.serves_others, analysis.imports.values()))
+    if has_import or any(Member.FORWARD in info.members for info in modules):
         return True
     if any(context.is_api(base) for info in modules for base in info.outside_bases()):
         return True
-    if any(context.book.policy(package) == "foreign" for package in imported_packages(context.index)):
-        return False  # that framework's methods look like PyTorch's
     cues = context.book.vocabulary.cues
     uses = (use for use in analysis.uses.values() if not context.book.serves_others(use.api))
-    return any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in uses)
+    has_cue = any(not u.member or (u.certain and u.api.rpartition(".")[2] in cues) for u in uses)
+    # Another framework's methods look like PyTorch's.
+    return has_cue and not is_foreign and not (context.path and context.program.is_of_other_framework(context.path))

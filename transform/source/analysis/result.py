@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import libcst as cst
 
 from transform.rulebook.book import RuleBook
 from transform.rulebook.effects import Effect
-from transform.source.analysis.values.aliasing import Write
+from transform.source.analysis.modules.program import Reach
+from transform.source.analysis.values.aliasing import Alias, Write
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import ANYTHING, Value
 from transform.source.analysis.values.scopes import Scope
@@ -44,14 +46,18 @@ class Analysis:
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
     #: The writes to each expression; a loop makes more than one.
     writes: dict[Node, list[Write]] = field(default_factory=lambda: defaultdict(list))
-    #: The writes to the result of each cast, `.data` and `.detach()`.
-    cast_writes: dict[object, list[Write]] = field(default_factory=lambda: defaultdict(list))
+    #: Those that other code may make to a value that has been put into an attribute.
+    possible_writes: list[Write] = field(default_factory=list)
+    #: Views that leave their function together with what they are views of, so that no write there can be followed.
+    escaped_views: set[Alias] = field(default_factory=set)
+    #: For a file that is only PyTorch code by what other files hand it: whether that surely includes tensors.
+    reach: Reach = "no"
     #: Where a layer that may work in place is read, by the call that built it.
     layer_reads: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
     #: Calls such as `getattr(nn, "ReLU")`, which name an API rather than call it.
     named_apis: set[Node] = field(default_factory=set)
     pure_calls: set[Node] = field(default_factory=set)
-    #: Uses that would hold if code of unclear dialect is PyTorch's.
+    #: In a mixed file, the uses that would hold if the rest of it is PyTorch code too.
     doubts: dict[Node, Use] = field(default_factory=dict)
     #: The API that each import names, if it is the converted library's, directly or through the project's files.
     imports: dict[Node, str] = field(default_factory=dict)
@@ -78,9 +84,19 @@ class Analysis:
     def uses_with(self, *effects: Effect) -> list[Node]:
         return [node for node, use in self.uses.items() if self.book.has(use.api, *effects)]
 
-    def is_written_through(self, cast: Node) -> bool:
-        """Whether another name can see a write to the result of the cast, `.data` or `.detach()`."""
-        return any(write.visible for write in self.cast_writes.get(cast, ()))
+    @cached_property
+    def visible_writes(self) -> list[Write]:
+        known = [write for writes in self.writes.values() for write in writes if write.visible]
+        return known + [write for write in self.possible_writes if write.is_seen_otherwise]
+
+    @cached_property
+    def _crossed(self) -> set[Node]:
+        aliases = self.escaped_views.union(*(write.through | write.seen_through for write in self.visible_writes))
+        return {alias.result for alias in aliases}
+
+    def is_written_through(self, alias: Node) -> bool:
+        """Whether a write has to pass between the result of the cast or view and its input."""
+        return alias in self._crossed
 
     def is_private(self, node: Node) -> bool:
         """Whether no other name can see the write to this expression."""

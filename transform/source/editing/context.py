@@ -50,7 +50,13 @@ class RewriteContext:
     is_package: bool = False
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
+    adjusts_operators: bool = True
 
+    #: The places that count on adjusted operators.
+    adjusted: list[Node] = field(default_factory=list)
+    #: What a write may have to find: views, with what they are views of, and the uses of `.data` and `.detach()`.
+    linked: dict[Node, list[Node]] = field(default_factory=dict)
+    detached: set[Node] = field(default_factory=set)
     #: From folding: what an expression comes to, which is a new constant or one of its own parts; and the parts that
     #: can then never run.
     folded: dict[Node, Expression] = field(default_factory=dict)

@@ -5,14 +5,14 @@ from dataclasses import replace
 import libcst as cst
 
 from transform.rulebook.rules import Rule
-from transform.rulebook.structural import Helper, Member, Native
+from transform.rulebook.structural import Member, Native
 from transform.source.analysis.flow.attributes import is_weight
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.sites import Argument, Site
 from transform.syntax.nodes import Expression, call, path_of
-from transform.syntax.tree import Node, descendants
+from transform.syntax.tree import descendants
 
 
 def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
@@ -28,10 +28,9 @@ def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
         result = _new_value(replace(site, arguments=[weight, *site.arguments[1:]]), rule)
         return result and call(cst.Attribute(weight.node, cst.Name(Native.SET_DATA)), result)
     by_index = is_statement and _is_indexed_view(context, target.original)
-    if by_index:  # under `grad`, an index gives a copy, so the new value has to be put back
+    if by_index:
         site.rebinds = target.node
     else:
-        warn_of_view(context, target.original)
         is_private = context.analysis.is_private(target.original) and not target.value.kinds & kind.PARAMETER
         if not is_private or (is_statement and type(target.original) is not cst.Name):
             return None
@@ -87,37 +86,10 @@ def _is_indexed_view(context: RewriteContext, node: Expression) -> bool:
     return not is_data and (has_axes or owner.surely(kind.TENSOR | kind.INTEGRAL | kind.COMPUTED))
 
 
-def prepare_target(site: Site) -> None:
-    """Under `grad`, `x.data` is a copy, so a write to it has to name its owner."""
-    if not site.arguments:
-        return
-    context, target = site.context, site.arguments[0]
-    before, after = target.original, target.node
-    if not (type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == Member.DATA):
-        return
-    if before not in context.analysis.uses:
-        return
-    owner = before.value
-    is_constant = type(owner) is cst.Attribute and all(a.value.only(kind.NUMBERS) for a in site.arguments[1:])
-    if is_weight(owner) or is_constant or context.analysis.value(owner).surely(kind.PARAMETER):
-        target.node = after.value  # `assign` records no gradient for a Parameter
-    elif type(after.value) is cst.Subscript and is_weight(after.value.value):
-        target.node = after.value.with_changes(value=call(context.helper(Helper.DATA_ITEMS), after.value.value))
-    else:
-        target.node = call(context.helper(Helper.DATA_OF), after.value)
-
-
-def warn_of_view(context: RewriteContext, target: Node) -> None:
-    analysis = context.analysis
-    if not any(write.crosses_view for write in analysis.writes.get(target, ())):
-        return
-    if type(target) is cst.Attribute and target.attr.value == Member.DATA:
-        return  # `data_of` passes the write on
-    function = context.index.enclosing(target, cst.FunctionDef)
-    if function and _may_record(context, function) and analysis.value(target).kinds & (kind.TENSORS | kind.MODULE_IO):
-        context.report(target, "MP204", "this write reaches another name through a view, which it will not under grad")
-
-
-def _may_record(context: RewriteContext, function: cst.FunctionDef) -> bool:
-    is_stopped = any(context.analysis.has_effect(one.decorator, "stops_gradients") for one in function.decorators)
-    return function.name.value != "__init__" and not is_stopped
+def may_write_tensor(context: RewriteContext, statement: cst.AugAssign) -> bool:
+    """Whether the target of `+=` or its like may be a tensor. One that has been seen to be a number is none."""
+    old, operand = context.analysis.value(statement.target), context.analysis.value(statement.value)
+    if operand.surely(kind.STR | kind.SEQUENCES) or not old.kinds & (kind.TENSORS | kind.OPEN):
+        return False
+    is_counter = old.kinds & kind.NUMBERS and operand.only(kind.NUMBERS)
+    return bool(old.kinds & kind.TENSORS) or not is_counter

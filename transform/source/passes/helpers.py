@@ -4,7 +4,8 @@ import libcst as cst
 
 from transform.rulebook.structural import SUPPORT
 from transform.source.editing.context import RewriteContext
-from transform.syntax.tree import Index, Node
+from transform.syntax.nodes import path_of, source_of
+from transform.syntax.tree import Index, Node, descendants
 
 
 def helpers_used(context: RewriteContext, tree: cst.Module) -> frozenset[str]:
@@ -17,4 +18,7 @@ def helpers_used(context: RewriteContext, tree: cst.Module) -> frozenset[str]:
             return context.analysis.value(node).symbol == SUPPORT
         return type(node) is cst.Name and node.value == context.local_names[SUPPORT]
 
-    return frozenset(node.attr.value for node in index.all(cst.Attribute) if is_support(node.value))
+    imports = (node for node in index.all(cst.ImportFrom) if source_of(node).rpartition(".")[2] == SUPPORT)
+    aliases = (alias for node in imports for alias in descendants(node) if type(alias) is cst.ImportAlias)
+    imported = (path_of(alias.name) or "" for alias in aliases)
+    return frozenset({*imported, *(node.attr.value for node in index.all(cst.Attribute) if is_support(node.value))})

@@ -1,16 +1,16 @@
 """Take out the library's imports, and put in those that the final tree needs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.structural import PYTORCH, SUPPORT
-from transform.source.analysis.flow.imports import bound_name, source_of
+from transform.rulebook.structural import PYTORCH, SUPPORT, Helper
+from transform.source.analysis.flow.imports import bound_name
 from transform.source.editing.comments import close_up
 from transform.source.editing.context import RewriteContext
-from transform.syntax.nodes import comment_lines, comments_in, path_of
+from transform.syntax.nodes import comment_lines, comments_in, path_of, source_of
 from transform.syntax.tree import Index, Node, Replacement, descendants
 
 Import = cst.Import | cst.ImportFrom
@@ -29,6 +29,9 @@ def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
         names = [part for part in descendants(value) if type(part) is cst.Name]
         needs += [(name, parents[alias]) for name, _ in namespaces_in(context, names)]
     local, top = _place(context, index, list(remains), needs)
+    adjusted = [(Helper.ADJUSTED_OPERATORS, node) for node in context.adjusted]
+    also_local, also_top = _place(context, context.index, list(remains), adjusted)
+    local, top = {node: local.get(node, set()) | also_local.get(node, set()) for node in remains}, top | also_top
     if not remains and not top:
         return tree
 
@@ -131,7 +134,7 @@ def _covers(index: Index, node: Node, place: Node, position: dict[Node, int]) ->
 
 
 def _is_imported(context: RewriteContext, namespace: str) -> bool:
-    name = context.local_names[namespace]
+    name = context.local_names.get(namespace, namespace)
     aliases = (alias for alias in context.index.all(cst.ImportAlias) if alias not in context.analysis.imports)
     return any(bound_name(alias) == name and not context.index.enclosing(alias, cst.FunctionDef) for alias in aliases)
 
@@ -144,9 +147,23 @@ def _import_lines(context: RewriteContext, needed: set[str]) -> list[cst.BaseSta
             by_package[package].append(_aliased(name, context.local_names[namespace]))
     lines = [f"import {name}" for name in by_package.pop("", ())]
     lines += [f"from {package} import {', '.join(names)}" for package, names in by_package.items()]
-    if SUPPORT in needed:
-        lines.append(context.support_import().replace("{}", _aliased(SUPPORT, context.local_names[SUPPORT])))
+    if needed & {SUPPORT, Helper.ADJUSTED_OPERATORS}:
+        text = "\n".join(
+            line for way in context.support_import().split("\n") for line in _helpers(context, way, needed)
+        )
+        return [*map(cst.parse_statement, lines), *cst.parse_module(text + "\n").body]
     return [cst.parse_statement(line) for line in lines]
+
+
+def _helpers(context: RewriteContext, line: str, needed: set[str]) -> Iterator[str]:
+    """The imports from the helpers' module, for one line of the statement that leads to it."""
+    start, found, _ = line.partition("import {}")
+    if not found or SUPPORT in needed:
+        yield line.replace("{}", _aliased(SUPPORT, context.local_names[SUPPORT]))
+    if found and Helper.ADJUSTED_OPERATORS in needed:
+        indent, _, package = start.rstrip().partition("from ") if start.strip() else (start, "", "")
+        source = f"{package}.{SUPPORT}" if package.strip(".") else package + SUPPORT
+        yield f"{indent}from {source} import {Helper.ADJUSTED_OPERATORS}  # noqa: F401"
 
 
 def _aliased(name: str, local: str | None) -> str:
@@ -187,12 +204,15 @@ def _with_top_imports(
         leading = blank if first and not _is_import(body[first - 1]) else []
     else:
         leading, body[first] = list(body[first].leading_lines), body[first].with_changes(leading_lines=())
-    if _imports_support(lines[-1]):  # it is the project's own, and goes last
+    if support := [line for line in lines if _imports_support(line)]:  # it is the project's own, and goes last
         end = _end_of_imports(body, first)
-        support = lines.pop()
+        lines = lines[: -len(support)]
         has_company = lines or any(statement.body for statement in body[first:end]) or (first and not leading)
         joins = end and _is_import(body[end - 1], relative=True)
-        body.insert(end, support.with_changes(leading_lines=blank if has_company and not joins else []))
+        body[end:end] = [
+            support[0].with_changes(leading_lines=blank if has_company and not joins else []),
+            *support[1:],
+        ]
     body[first:first] = lines
     body[first] = body[first].with_changes(leading_lines=[*leading, *body[first].leading_lines])
     return module.with_changes(body=body)
@@ -201,7 +221,7 @@ def _with_top_imports(
 def _imports_support(line: cst.BaseStatement) -> bool:
     if not isinstance(line, cst.SimpleStatementLine):
         return True
-    return any(path_of(part) == SUPPORT for part in descendants(line))
+    return any(path_of(part) in (SUPPORT, Helper.ADJUSTED_OPERATORS) for part in descendants(line))
 
 
 def _is_simple(statement: Node) -> bool:

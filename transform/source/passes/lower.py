@@ -4,12 +4,15 @@ from typing import Any, cast
 
 import libcst as cst
 
+from transform.rulebook.structural import Helper
 from transform.source.editing.comments import annotate, is_stale
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.insertions import beside_small_statement, beside_statement
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import (
     Expression,
+    as_argument,
+    call,
     in_place_of,
     takes_comments,
 )
@@ -31,6 +34,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
             result = node.value.with_changes(semicolon=node.semicolon)  # a rewrite has made a statement of the call
         else:
             result = rewrite.apply(context, original, node)
+        if original in context.linked and isinstance(result, cst.BaseExpression):
+            result = _linked(context, original, result)
         is_whole = type(original) in _STATEMENTS
         if is_whole:
             result = annotate(context, original, result)
@@ -38,8 +43,14 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
             result = (beside_statement if is_whole else beside_small_statement)(context, original, result)
         return result
 
-    offered = _STATEMENTS.union(rewrite.by_type, map(type, context.folded))
+    offered = _STATEMENTS.union(rewrite.by_type, map(type, context.folded), map(type, context.linked))
     return _without_stale_header(context, context.index.rebuild(edit, offered, context.lowered))
+
+
+def _linked(context: RewriteContext, original: Node, view: Expression) -> Expression:
+    bases = (cast(Expression, context.lowered.get(base, base)) for base in context.linked[original])
+    arguments = (as_argument(part) for part in (view, *(base.deep_clone() for base in bases)))
+    return in_place_of(view, call(context.helper(Helper.LINKED), *arguments))
 
 
 def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:

@@ -8,8 +8,9 @@ from transform.rulebook.effects import Effect
 from transform.rulebook.structural import Helper, Keyword
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.context import RewriteContext
+from transform.source.editing.insertions import run_on_import
 from transform.source.rewrites.runtime_errors import catches_operator_errors, may_be_projects
-from transform.syntax.nodes import call, literal_of
+from transform.syntax.nodes import literal_of
 from transform.syntax.tree import Node
 
 #: Gives the nodes that show a need.
@@ -20,26 +21,10 @@ def prepare_runtime(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if context.analysis.dialect != "pytorch":
         return tree
     left_out = context.kept | context.dead
-    helpers = [helper for helper, sign in _NEEDS.items() if not left_out.issuperset(sign(context))]
-    if helpers:
-        lines = (cst.SimpleStatementLine([cst.Expr(call(context.helper(helper)))]) for helper in helpers)
-        context.put_before(_first_after_imports(context, tree), *lines)
+    for helper, sign in _NEEDS.items():
+        if not left_out.issuperset(sign(context)):
+            run_on_import(context, helper)
     return tree
-
-
-def _first_after_imports(context: RewriteContext, tree: cst.Module) -> Node:
-    """What comes before PyTorch's import, such as a change to the environment, stays first."""
-    lines = list[Node](tree.body)
-    imports = (context.index.top_statement(node) for node in context.analysis.imports)
-    start = min((lines.index(line) for line in imports if type(line) is cst.SimpleStatementLine), default=0)
-    return next((line for line in lines[start:] if not _is_preamble(line)), lines[-1])
-
-
-def _is_preamble(line: Node) -> bool:
-    match line:
-        case cst.SimpleStatementLine(body=[cst.Import() | cst.ImportFrom() | cst.Expr(cst.SimpleString())]):
-            return True
-    return False
 
 
 def _gradients_of_gradients(context: RewriteContext) -> Iterator[Node]:

@@ -4,7 +4,6 @@ import libcst as cst
 
 from transform.rulebook.rules import Form, Rule
 from transform.source.analysis.result import Use
-from transform.source.analysis.values import kinds as kind
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.gaps import gap, note_converted
@@ -30,13 +29,7 @@ def rewrite_store(
     rule = context.book.rules.get(use.api)
     if not use.member:
         return _store_setting(context, before, node, use, rule) if is_only_target(context, before) else node
-    if not (rule and rule.store and isinstance(node, cst.Assign) and len(node.targets) == 1):
-        return node
-    if (
-        not use.certain
-        and not context.analysis.value(before.value).kinds & (kind.MODULE | kind.TENSORS)
-        and before.attr.value in context.book.vocabulary.left_unless_certain
-    ):
+    if not (rule and rule.store and has_store_form(context, before)):
         return node
     known = context.analysis.value
     arguments = [
@@ -48,6 +41,13 @@ def rewrite_store(
         return node
     result = plain_form(site, rule, (Form(rule.store),))
     return cst.Expr(result, node.semicolon) if result else node
+
+
+def has_store_form(context: RewriteContext, target: cst.Attribute) -> bool:
+    """Whether the member is the one target of an assignment that becomes a call."""
+    rule = context.book.rules.get(context.analysis.uses[target].api)
+    is_augmented = type(context.index.parent[target]) is cst.AugAssign
+    return bool(rule and rule.store) and is_only_target(context, target) and not is_augmented
 
 
 def is_only_target(context: RewriteContext, target: cst.Attribute) -> bool:

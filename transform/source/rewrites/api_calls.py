@@ -17,7 +17,7 @@ from transform.source.editing.gaps import gap, note_converted
 from transform.source.editing.references import as_tensor_method, reference
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
-from transform.source.editing.writes import prepare_target, value_instead_of_write, warn_of_view
+from transform.source.editing.writes import value_instead_of_write
 from transform.syntax.nodes import Expression, as_argument, call, first_parameter, in_place_of, literal_of
 from transform.syntax.tree import Replacement
 
@@ -81,9 +81,9 @@ def _converted(site: Site, use: Use, rule: Rule | None) -> Expression | None:
 
 
 def _take_requires_grad(site: Site, use: Use) -> Argument | None:
-    """The `requires_grad=` of a function that makes a tensor, if the file's gradients depend on it."""
+    """The `requires_grad=` of a function that makes a tensor."""
     argument = site.keywords.get(Keyword.REQUIRES_GRAD)
-    if not (argument and site.context.training.taped and literal_of(argument.node) is not False):
+    if not (argument and literal_of(argument.node) is not False):
         return None
     entry = site.context.book.apis.get(use.api)
     if not entry or entry.kind not in ("function", "method") or site.context.book.has(use.api, "asks_for_gradients"):
@@ -107,10 +107,6 @@ def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
         renamed = site.call.func.with_changes(attr=cst.Name(rule.rename))
         result = site.call.with_changes(func=renamed, lpar=(), rpar=())
     if result is None and rule.twin:
-        if site.arguments and not rule.writes:
-            warn_of_view(context, site.arguments[0].original)
-        if rule.writes:
-            prepare_target(site)
         result = _with_function(site, context.expression(rule.twin, site.original), respell=True)
     return result is not None, result
 
@@ -122,7 +118,7 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
         return None
     if rule and (rule.twin or rule.rename) and not _refused(site, rule):
         note_converted(context, site.original, use)
-        return _with_function(site, context.helper(caller_name(name)))
+        return _with_function(site, context.helper(caller_name(name)), takes_super=True)
     is_data = not site.arguments[0].value.kinds & kind.UNKNOWN
     if name not in context.book.vocabulary.shared or (rule and not rule.gap and (is_data or rule.differs)):
         message = f"`.{name}()` was left as it is, since its receiver may not be PyTorch's"
@@ -131,8 +127,9 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
 
 
 def _is_written_through(site: Site) -> bool:
-    """MindSpore's casts may copy a tensor that has the dtype already, and a write to the result would be lost."""
-    return site.context.book.has(site.api, "casts") and site.context.analysis.is_written_through(site.original)
+    """Where MindSpore may make a copy and PyTorch does not, a write to either side would be lost to the other."""
+    may_copy = site.context.book.has(site.api, "casts", "may_copy")
+    return may_copy and site.context.analysis.is_written_through(site.original)
 
 
 def _refused(site: Site, rule: Rule) -> str | None:
@@ -147,13 +144,13 @@ def _as_gap(site: Site, use: Use, why: str | None = None) -> Expression | None:
     return None if use.gap else _with_function(site, stand_in)
 
 
-def _with_function(site: Site, function: Expression, respell: bool = False) -> cst.Call:
+def _with_function(site: Site, function: Expression, respell: bool = False, takes_super: bool = False) -> cst.Call:
     """The same arguments passed to another function, a receiver first."""
     parameters = {p.name for overload in site.context.book.overloads(site.api) for p in overload.parameters}
     makes_from_sizes = site.context.book.has(site.api, "takes_sizes_or_data") and "args" in parameters
     arguments: list[tuple[cst.Arg, cst.Arg | None]] = []
     for argument in site.arguments:
-        arg = argument.arg or cst.Arg(as_argument(_instance(site, argument)))
+        arg = argument.arg or cst.Arg(as_argument(argument.node if takes_super else _instance(site, argument)))
         if argument.arg and argument.node is not arg.value:
             arg = arg.with_changes(value=argument.node)
         if len(site.arguments) > 1 and type(arg.value) is cst.GeneratorExp:
@@ -176,7 +173,7 @@ def _instance(site: Site, receiver: Argument) -> Expression:
 
 
 def _doubt(context: RewriteContext, original: cst.Call) -> None:
-    """Warn of a call that runs in both frameworks and differs, in a file that may be written for either."""
+    """Warn of a call that runs in both frameworks and differs, in a part of a file that may be for either."""
     analysis = context.analysis
     use = analysis.doubts.get(original)
     rule = use and context.book.rules.get(use.api)
@@ -184,5 +181,4 @@ def _doubt(context: RewriteContext, original: cst.Call) -> None:
         return
     if not stays(_site(context, original, original, use), rule):
         message = f"`.{use.api.rpartition('.')[2]}()` gives another result in MindSpore than in PyTorch"
-        advice = "If this is PyTorch code, port the call by hand." if analysis.dialect == "mixed" else None
-        context.report(original, "MP203", message, advice, use.api)
+        context.report(original, "MP203", message, api=use.api)

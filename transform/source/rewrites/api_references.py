@@ -13,7 +13,7 @@ from transform.source.editing.references import reference
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
 from transform.source.rewrites.api_assignments import is_only_target, is_read_back
-from transform.syntax.nodes import Expression, call, in_place_of
+from transform.syntax.nodes import Expression, as_argument, call, in_place_of
 
 
 @rewrite(cst.Name, cst.Attribute)
@@ -63,8 +63,12 @@ def _member(
         context.converted[use.api] += use.certain
         return node
     if not use.certain:
-        has_getter = rule and (rule.twin or rule.rename) and name not in context.book.vocabulary.left_unless_certain
-        return call(context.helper(getter_name(name)), node.value) if has_getter else node
+        if rule and not rule.gap and name in context.book.differing_members:
+            return call(context.helper(getter_name(name)), as_argument(node.value))
+        if name not in context.book.vocabulary.left_unless_certain:
+            message = f"`.{name}` was left as it is, since its receiver may not be PyTorch's"
+            context.report(original, "MP202", message, context.book.advice(use.api), use.api)
+        return node
     if rule and not context.book.is_attribute(use.api):  # a method that is handed on
         if rule.twin:
             note_converted(context, original, use)

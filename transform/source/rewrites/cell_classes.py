@@ -4,8 +4,6 @@ import libcst as cst
 
 from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import Helper, Member, Native
-from transform.source.analysis.values import kinds as kind
-from transform.source.analysis.values.classes import ClassInfo
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.member_names import keys_to_keep
 from transform.source.editing.registry import rewrite
@@ -25,6 +23,10 @@ _CONSTRUCT = f"""\
 def {Native.CONSTRUCT}(self, *args, **kwargs):
     return self.{Member.FORWARD}(*args, **kwargs)
 """
+_SET_TRAIN = f"""\
+def {Native.SET_TRAIN}(self, mode=True):
+    return self.{Member.TRAIN}(mode)
+"""
 
 
 @rewrite(cst.ClassDef)
@@ -35,9 +37,11 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
     if info.presumed:
         context.report(original, "MP205", f"{info.name} was taken for a module, but its base class could not be found")
     decorators: list[Expression] = []
-    if Member.TRAIN in info.members - info.unrelated:
+    trainer = info.provider(Member.TRAIN)
+    has_mixed_in_mode = trainer and not trainer.layer and trainer.overrides_mode
+    if has_mixed_in_mode or info.overrides_mode:
         decorators.append(context.helper(Helper.FOLLOWS_PARENT_MODE))
-    if _assigns_buffer(context, info):
+    if info.has_own_buffers:  # any file may assign to one
         decorators.append(context.helper(Helper.ASSIGNABLE_BUFFERS))
     if names := keys_to_keep(info, context):
         strings = [context.string(name, original) for name in names]
@@ -51,20 +55,9 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
     provider = info.provider(Member.FORWARD)
     if provider and not provider.layer:  # a plain mixin keeps its `forward`
         node = _with_method(node, _CONSTRUCT)
+    if has_mixed_in_mode:
+        node = _with_method(node, _SET_TRAIN)
     return node
-
-
-def _assigns_buffer(context: RewriteContext, info: ClassInfo) -> bool:
-    for name, stores in context.attribute_stores.items():
-        for store in stores if info.has_buffer(name) else ():
-            statement = context.index.parent[context.index.parent[store]]
-            is_plain = type(statement) is cst.Assign and context.analysis.value(statement.value).only(
-                kind.NONE | kind.PARAMETER
-            )
-            owner = context.analysis.value(store.value).instance_of
-            if not is_plain and (owner is info or (name in info.buffers and not isinstance(owner, ClassInfo))):
-                return True
-    return info.sets_buffers_by_name
 
 
 def _reads_mode(definition: Node) -> bool:

@@ -11,7 +11,7 @@ from transform.rulebook.structural import Keyword, Member
 from transform.source.analysis.flow.arguments import Arguments
 from transform.source.analysis.flow.attributes import shaped
 from transform.source.analysis.flow.context import Context
-from transform.source.analysis.values.aliasing import OUTSIDE, Storage, fresh
+from transform.source.analysis.values.aliasing import OUTSIDE, aliasing, fresh
 from transform.source.analysis.values.kinds import (
     ANYTHING,
     DICT,
@@ -21,6 +21,7 @@ from transform.source.analysis.values.kinds import (
     MAYBE_EMPTY,
     MODULE,
     OTHER,
+    PARAMETER,
     SEQUENCES,
     TENSOR,
     TENSORS,
@@ -33,6 +34,7 @@ from transform.source.analysis.values.kinds import (
     join_all,
 )
 from transform.syntax.nodes import elements_of, literal_of
+from transform.syntax.tree import Node
 
 Bindings = Sequence[Binding[cst.BaseExpression]]
 
@@ -67,9 +69,12 @@ def api_result(context: Context, api: str, receiver: cst.BaseExpression | None, 
         result = result.but(kinds=result.kinds | (source.kinds & INHERITED))
         if not receiver and _starts_empty(node, bindings):
             result = result.but(kinds=result.kinds | MAYBE_EMPTY)
-    if result.kinds & UNKNOWN and api in book.apis and book.apis[api].kind == "class":
+    is_class = api in book.apis and book.apis[api].kind == "class"
+    if is_class and book.has(api, "optimizes"):  # by their common base, so that a choice of several keeps it
+        return Value(OTHER, instance_of=book.lineage(api)[-1])
+    if is_class and result.kinds & UNKNOWN:
         return Value(OTHER, instance_of=api)
-    return _with_memory(context, api, node, result, source)
+    return _with_memory(context, api, node, result, subject)
 
 
 def _bindings(context: Context, api: str, receiver: cst.BaseExpression | None, arguments: Arguments) -> Bindings:
@@ -122,11 +127,16 @@ def _declared_result(context: Context, api: str, bindings: Bindings, source: Val
     return result
 
 
-def _with_memory(context: Context, api: str, node: cst.Call, result: Value, source: Value) -> Value:
-    if context.book.has(api, "detaches"):
-        return result.but(storages=(source.storages or OUTSIDE) | {Storage(cast=node)})
-    if context.book.has(api, "casts") and not source.surely(INTEGRAL):
-        return result.but(storages=source.storages | {Storage(cast=node)}, view=source.view)
+def _with_memory(context: Context, api: str, node: cst.Call, result: Value, subject: Node | None) -> Value:
+    source = context.analysis.value(subject) if subject else ANYTHING
+    is_cast = context.book.has(api, "casts")
+    is_view = result.view or bool(result.element and result.element.view)
+    if subject and result.kinds == PARAMETER and not api.startswith(f"{MODULE_API}."):
+        context.write(subject, source, inside=node)  # as training will
+    if subject and (is_view or context.book.has(api, "may_copy") or (is_cast and not source.surely(INTEGRAL))):
+        storages = aliasing(source.storages, node, subject)
+        element = result.element and result.element.but(storages=storages)
+        return result.but(storages=storages, element=element, view=result.view or (is_cast and source.view))
     if api.startswith(f"{MODULE_API}.") and result.element:  # its weights or buffers
         return result.but(storages=OUTSIDE)
     return result if result.storages else result.but(storages=fresh())

@@ -2,13 +2,14 @@
 
 import libcst as cst
 
+from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import Member
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.members import member_use
 from transform.source.analysis.modules.project import MODULE_FILE
 from transform.source.analysis.result import Use
 from transform.source.analysis.values import python
-from transform.source.analysis.values.aliasing import OUTSIDE, Storage
+from transform.source.analysis.values.aliasing import OUTSIDE, aliasing
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import (
     ANYTHING,
@@ -51,15 +52,16 @@ def attribute(context: Context, node: cst.Attribute, owner: Value) -> Value:
         return _of_symbol(context, node, owner, owner.symbol)
     if isinstance(owner.definition, ClassInfo):
         owner = Value(MODULE if owner.definition.layer else OTHER, instance_of=owner.definition)
-    if use := member_use(context, owner, name, None, None):
+    if use := member_use(context, owner, name, node, None):
         context.analysis.uses[node] = use
     value = own_attribute(context, node, owner)
     if value is None and use and context.book.is_attribute(use.api):
         value = _of_api(context, use, owner)
-        is_likely = use.certain or owner.kinds & TENSORS or not owner.kinds & UNKNOWN or is_weight(node.value)
-        if value and context.book.has(use.api, "detaches") and is_likely:
-            value = value.but(storages=(value.storages or OUTSIDE) | {Storage(cast=node)})
+        if value and value.view:
+            value = value.but(storages=aliasing(value.storages, node, node.value))
     value = value or (_guess(context, owner, name) if context.scope.pytorch else Value(UNKNOWN, storages=OUTSIDE))
+    if value.storages == OUTSIDE and owner.storages - OUTSIDE and not use:  # what the owner was made from
+        value = value.but(storages=OUTSIDE | owner.storages)
     context.read(node, value)
     return value
 
@@ -95,6 +97,9 @@ def _of_symbol(context: Context, node: cst.Attribute, owner: Value, symbol: str)
         rule = book.rules.get(found.symbol)
         if rule and rule.rename and book.is_layer(symbol):
             context.analysis.uses[node] = Use(found.symbol, member=True)
+        elif rule and rule.same is not True and found.symbol.startswith(f"{MODULE_API}.") and not owner.aliased:
+            context.analysis.uses.pop(node.value, None)  # nn.Cell lacks it, or does otherwise
+            return symbol_use(context, node, found)
         return ANYTHING
     context.analysis.uses.pop(node.value, None)
     return symbol_use(context, node, found)

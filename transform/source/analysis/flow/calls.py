@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import SUPPORT, Helper, Member
 from transform.rulebook.structural import TENSOR as TENSOR_API
@@ -10,10 +11,18 @@ from transform.source.analysis.flow.api_calls import api_result
 from transform.source.analysis.flow.arguments import Arguments, evaluate_arguments
 from transform.source.analysis.flow.attributes import attribute, own_attribute, symbol_use
 from transform.source.analysis.flow.context import Context
+from transform.source.analysis.flow.functions import (
+    function_result,
+    held_by_object,
+    pass_arguments,
+    result_by_summary,
+    unknown_result,
+)
 from transform.source.analysis.flow.members import member_use
+from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE
 from transform.source.analysis.result import Use
 from transform.source.analysis.values import python
-from transform.source.analysis.values.aliasing import OUTSIDE, Storage, fresh
+from transform.source.analysis.values.aliasing import OUTSIDE, aliasing, fresh
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import (
     ANYTHING,
@@ -36,6 +45,9 @@ from transform.source.analysis.values.kinds import (
 )
 from transform.source.analysis.values.scopes import Function
 from transform.syntax.nodes import literal_of
+
+#: They make an object that holds their arguments.
+_HOLDERS = frozenset({"types.SimpleNamespace", "argparse.Namespace", "functools.partial"})
 
 
 def call(context: Context, node: cst.Call) -> Value:
@@ -62,24 +74,22 @@ def _call_value(context: Context, callee: Value, arguments: Arguments) -> Value:
         if use := uses.pop(node.func, None):
             uses[node] = use
         return api_result(context, callee.symbol, None, arguments)
+    if (callee.symbol or "").startswith(FUNCTION):
+        return result_by_summary(context, callee, None, arguments)
     if callee.symbol:
         return _library_result(context, callee.symbol, arguments)
     if isinstance(callee.definition, Function):
         on_class = type(node.func) is cst.Attribute and context.analysis.value(node.func.value).definition
-        return _function_result(context, callee.definition, arguments, bound=not on_class)
+        return function_result(context, callee.definition, arguments, bound=not on_class)
     if isinstance(info := callee.definition, ClassInfo):
         if (provider := info.provider("__init__")) and "__init__" in provider.methods:
-            _pass(provider.methods["__init__"], arguments, bound=True)
-        return instance(context, callee)
+            pass_arguments(provider.methods["__init__"], arguments, bound=True)
+        return instance(context, callee).but(storages=frozenset() if info.layer else held_by_object(context, arguments))
     if callee.kinds & LEGACY_CONSTRUCTOR:
         return Value(TENSOR, storages=fresh())
     if callee.kinds & MODULE or callee.builders:
         return _layer_result(context, callee, arguments)
-    return _unknown_result()
-
-
-def _unknown_result() -> Value:
-    return Value(UNKNOWN, storages=fresh(presumed=True))
+    return unknown_result(context, arguments)
 
 
 def _library_result(context: Context, symbol: str, arguments: Arguments) -> Value:
@@ -103,13 +113,25 @@ def _library_result(context: Context, symbol: str, arguments: Arguments) -> Valu
             context.analysis.pure_calls.discard(node)
             context.analysis.named_apis.add(node)
             return symbol_use(context, node, Value(OTHER, member))
+    if symbol == "builtins.getattr" and isinstance(named, str) and len(arguments.positional) == 2:
+        module = arguments.positional[0].symbol or ""
+        if module.startswith(MODULE_FILE) and (found := context.project.member(module, named)):
+            return found.but(aliased=True)
     if symbol in ("builtins.isinstance", "builtins.type", "builtins.hasattr") and arguments.first:
         context.tested.add(context.key_of(arguments.first) or "")
-    if symbol == "builtins.getattr":
-        return Value(UNKNOWN, storages=OUTSIDE)
-    if result := python.function_result(symbol, arguments.positional):
+    if symbol == "builtins.getattr" and arguments.positional:
+        return Value(UNKNOWN, storages=OUTSIDE | arguments.positional[0].storages)
+    if library_of(symbol) == "numpy" and type(context.index.parent[node]) is cst.Expr and arguments.first:
+        context.write(arguments.first, context.analysis.value(arguments.first), inside=node)  # as `shuffle` does
+    if symbol in _HOLDERS:
+        return Value(UNKNOWN, storages=held_by_object(context, arguments))
+    if symbol == "builtins.setattr" and arguments.positional:
+        context.store_outside(node, arguments.positional[-1])
+    if result := python.function_result(symbol, arguments.positional, arguments.keywords.values()):
         return result
-    return python.PLAIN_OBJECT if context.book.policy(symbol) == "neutral" else _unknown_result()
+    if symbol == "builtins.print" or context.book.policy(symbol) == "neutral":
+        return python.PLAIN_OBJECT
+    return unknown_result(context, arguments)
 
 
 def _super(context: Context, arguments: Arguments) -> Value:
@@ -138,12 +160,15 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
     if (own := own_attribute(context, function, owner)) is not None:
         context.analysis.values[function] = own
         context.read(function, own)
+        info = owner.instance_of
+        if isinstance(info, ClassInfo) and own.kinds & UNKNOWN and (provider := info.provider(name)) and provider.file:
+            return result_by_summary(context, Value(OTHER, definition=info), name, arguments)
         return _call_value(context, own, arguments)
     if name in ("append", "extend", "insert") and arguments.positional:
         added = arguments.positional[-1]
         _add_member(context, function.value, owner, element_of(added) if name == "extend" else added)
     if not use:
-        return python.method_result(owner, name) or _unknown_result()
+        return python.method_result(owner, name) or unknown_result(context, arguments, function.value)
 
     is_tensor_api = use.api.startswith(TENSOR_API + ".")
     result = api_result(context, use.api, function.value, arguments)
@@ -151,18 +176,22 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
         is_also_modules = context.book.knows(context.book.member(MODULE_API, name))
         if is_tensor_api and is_also_modules and owner.kinds & (UNKNOWN | MODULE):
             # Such as `.cuda()` or `.float()`, which give back whichever they got.
-            casts = {storage for storage in result.storages if storage.cast}
+            casts = {storage for storage in result.storages if storage.alias}
             return owner.but(storages=owner.storages | casts)
         if is_tensor_api:
             context.refine(function.value)
         elif use.api.startswith(MODULE_API + "."):
             context.refine(function.value, Value(MODULE))
         return result
+    if name in context.book.vocabulary.module_casts and not is_tensor_api and not owner.surely(MODULE):
+        return Value(UNKNOWN | TENSOR | MODULE, storages=aliasing(owner.storages, node, function.value))
     if not (is_tensor_api and result.kinds & TENSORS):
+        if result.kinds == NUMPY:
+            return result.but(kinds=UNKNOWN | NUMPY)
         if context.book.returns(use.api) == "views":
             return Value(UNKNOWN, storages=result.storages, view=True)
         is_telling = result.only(DICT) or (result.only(NUMBERS) and name in context.book.vocabulary.number_givers)
-        return result if is_telling else _unknown_result()
+        return result if is_telling else unknown_result(context, arguments, function.value)
     is_data = not owner.kinds & UNKNOWN or (name in context.book.vocabulary.shared and owner.kinds & TENSORS)
     others = (owner.kinds & NUMPY) | (COMPUTED if is_data else UNKNOWN)
     return result.but(kinds=result.kinds | others)
@@ -170,7 +199,9 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
 
 def _add_member(context: Context, node: cst.BaseExpression, owner: Value, member: Value) -> None:
     key = context.key_of(node)
-    if any(storage.external for storage in owner.storages) or not key:
+    if type(node) is not cst.Name or node.value not in context.scope.names:
+        context.store_outside(node, member)
+    elif any(storage.external for storage in owner.storages):
         context.escape(member)
     if key and key in context.scope.names and owner.kinds & (LIST | MODULE):
         held = join(owner.element, member.but(unseen_writes=frozenset()))
@@ -183,14 +214,14 @@ def _layer_result(context: Context, layer: Value, arguments: Arguments) -> Value
     if isinstance(info := layer.instance_of, ClassInfo):
         provider = info.provider(Member.FORWARD)
         if provider and Member.FORWARD in provider.methods:
-            return _function_result(context, provider.methods[Member.FORWARD], arguments, bound=True)
+            return function_result(context, provider.methods[Member.FORWARD], arguments, bound=True)
     if layer.builders and subject:
         context.write(subject, source)
     api = layer.instance_of
     if book.has(api, "passes_input") and subject:
         return source.but(unseen_writes=frozenset())
     if not isinstance(api, str) or book.has(api, "holds_layers"):
-        return Value(MODULE_IO if layer.surely(MODULE) else UNKNOWN, storages=fresh())
+        return Value(MODULE_IO if layer.surely(MODULE) else UNKNOWN, storages=fresh(presumed=True))
     if book.has(api, "gives_tuple"):
         return Value(TUPLE, element=Value(MODULE_IO), storages=fresh())
     if subject:
@@ -198,32 +229,3 @@ def _layer_result(context: Context, layer: Value, arguments: Arguments) -> Value
     if layer.builders:
         return Value(TENSOR, storages=source.storages, view=source.view)
     return Value(TENSOR, storages=fresh())
-
-
-def _pass(function: Function, arguments: Arguments, bound: bool) -> None:
-    """Keep the arguments as evidence of what the parameters may hold."""
-    names = function.positional[1 if bound and function.takes_receiver else 0 :]
-    for name, value in (*zip(names, arguments.positional, strict=False), *arguments.keywords.items()):
-        function.passed[name] = join(function.passed.get(name), value)
-
-
-def _function_result(context: Context, function: Function, arguments: Arguments, bound: bool) -> Value:
-    _pass(function, arguments, bound)
-    result = context.result_of(function)
-    if function.owner and not result.surely(TENSORS | MODULE):  # a subclass may give something else
-        result = join(result, Value(MODULE_IO if function.node.name.value == Member.FORWARD else UNKNOWN))
-    given = (*arguments.positional, *arguments.keywords.values())
-    return _as_seen_by_caller(result, frozenset().union(*(value.storages for value in given)))
-
-
-def _as_seen_by_caller(value: Value, arguments: frozenset[Storage]) -> Value:
-    storages = fresh(presumed=any(storage.presumed for storage in value.storages))
-    if any(storage.argument for storage in value.storages):
-        storages |= arguments
-    if any(storage.external and not storage.argument for storage in value.storages):
-        storages |= OUTSIDE
-    items = value.items and tuple(_as_seen_by_caller(item, arguments) for item in value.items)
-    element = value.element and _as_seen_by_caller(value.element, arguments)
-    return value.but(
-        storages=storages, items=items, element=element, unseen_writes=frozenset(), view=False, aliased=True
-    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,20 +12,36 @@ import libcst as cst
 from transform.rulebook.book import RuleBook
 from transform.rulebook.expressions import BUILTINS
 from transform.rulebook.libraries import library_of
-from transform.source.analysis.modules.project import Project
+from transform.source.analysis.modules.program import Program
+from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project
 from transform.source.analysis.result import Analysis
-from transform.source.analysis.values.aliasing import OUTSIDE, Write
+from transform.source.analysis.values.aliasing import OUTSIDE, Write, aliases_in
 from transform.source.analysis.values.classes import ClassInfo
-from transform.source.analysis.values.kinds import ANYTHING, NONE, OPEN, OTHER, TENSOR, TENSORS, UNKNOWN, Value, join
+from transform.source.analysis.values.kinds import (
+    ANYTHING,
+    MODULE_IO,
+    NONE,
+    OPEN,
+    OTHER,
+    TENSOR,
+    TENSORS,
+    UNKNOWN,
+    Value,
+    join,
+)
 from transform.source.analysis.values.scopes import Function, Names, Scope, merge
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Index, Node
 
 
+def _is_projects(value: Value) -> bool:
+    return type(value.definition) is Function or (value.symbol or "").startswith((FUNCTION, MODULE_FILE))
+
+
 @dataclass
 class Context:
     book: RuleBook
-    project: Project
+    program: Program
     path: Path | None
     index: Index
     analysis: Analysis
@@ -38,13 +55,25 @@ class Context:
     generators: set[cst.FunctionDef | None] = field(default_factory=set)
     #: Methods and attributes that the file's own classes define.
     own_members: set[str] = field(default_factory=set)
+    #: By the spelling of an object, where an attribute that no tensor has is taken from it.
+    foreign_attributes: dict[str | None, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    #: The project's functions and modules that have been used as values.
+    handed_on: dict[object, Value] = field(default_factory=dict)
     #: The tensors read so far in the current statement.
     reads: list[tuple[Node, Value]] = field(default_factory=list)
     #: Names that are tested for their type in the current function, so that one use says nothing about the next.
     tested: set[str] = field(default_factory=set)
 
+    @property
+    def project(self) -> Project:
+        return self.program.project
+
     def evaluate(self, node: cst.BaseExpression) -> Value:
         value = self.analysis.values[node] = self.evaluator(self, node)
+        if value.kinds == OTHER and _is_projects(value):
+            parent = self.index.parent[node]
+            if type(parent) is not cst.Attribute and getattr(parent, "func", None) is not node:
+                self.handed_on[value.symbol or value.definition] = value
         return value
 
     def is_api(self, symbol: str | None) -> bool:
@@ -73,7 +102,7 @@ class Context:
         if value.storages:
             self.reads.append((node, value))
             for write in value.unseen_writes:
-                write.notice(value.view)
+                write.notice(value.storages)
         for builder in value.builders:
             self.analysis.layer_reads[builder].add(node)
 
@@ -113,6 +142,13 @@ class Context:
             return path_of(node)
         return None
 
+    def is_no_tensor(self, node: Node) -> bool:
+        """Whether the object is seen to have an attribute that no tensor has, as `args` in `args.epochs` is."""
+        places = self.foreign_attributes.get(path_of(node) or "", [])
+        if type(node) is not cst.Name or node.value not in self.scope.names or not self.scope.function:
+            return bool(places)
+        return any(self.index.holds(self.scope.function.node, place) for place in places)
+
     def refine(self, node: Node, value: Value | None = None) -> None:
         """The node was just used as only a tensor, or the given value, can be."""
         key = self.key_of(node)
@@ -123,24 +159,54 @@ class Context:
 
     def write(self, target: Node, value: Value, rebinds: bool = False, inside: Node | None = None) -> None:
         """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
-        write = Write(through_view=value.view)
+        write = Write(inside or target, aliases_in(value.storages))
         self.analysis.writes[target].append(write)
-        for storage in value.storages:
-            if storage.cast:
-                self.analysis.cast_writes[storage.cast].append(write)
         write.visible = not value.storages or any(storage.external for storage in value.storages)
+        if function := self.scope.function:
+            function.writes.update(storage.argument for storage in value.storages if storage.argument)
         for node, other in self.reads:
             if other.storages & value.storages and not self.index.holds(inside or target, node):
-                write.visible = True
+                write.notice(other.storages)
         holder = self.key_of(target) if rebinds else None
-        names = self.scope.names
+        self._mark(write, value, holder)
+
+    def _mark(self, write: Write, target: Value, holder: str | None = None) -> None:
+        names, is_outside = self.scope.names, target.storages >= OUTSIDE
         for name, other in names.items():
-            if name != holder and not other.storages.isdisjoint(value.storages):
+            has_left = is_outside and any(storage.external and not storage.argument for storage in other.storages)
+            if name != holder and (has_left or not other.storages.isdisjoint(target.storages)):
                 names[name] = other.but(unseen_writes=other.unseen_writes | {write})
+
+    def store_outside(self, place: Node, value: Value) -> None:
+        """The value goes into an attribute, where any code may write to it."""
+        through = aliases_in(value.storages)
+        if any(storage.external and not storage.argument for storage in value.storages):
+            self.analysis.escaped_views |= through  # of another attribute, or of a global
+        elif value.storages:
+            self.analysis.possible_writes.append(write := Write(place, through))
+            self._mark(write, value)
+        for name, other in self.scope.names.items():
+            if "." in name and other.storages & value.storages:
+                self.leave_together(value, other)
+        self.escape(value)
 
     def escape(self, value: Value) -> None:
         for storage in value.storages:
             storage.external = True
+
+    def lend(self, values: Iterable[Value]) -> None:
+        """The values go to code that may keep them."""
+        for value in values:
+            for storage in value.storages - OUTSIDE:
+                storage.presumed = True
+
+    def leave_together(self, first: Value, second: Value) -> None:
+        """Both values leave the function. If one is a view of the other, a write elsewhere has to reach both."""
+        ways = aliases_in(first.storages), aliases_in(second.storages)
+        is_shared = any(not storage.alias for storage in (first.storages & second.storages) - OUTSIDE)
+        has_tensor = (first.kinds | second.kinds) & (TENSORS | MODULE_IO)
+        if is_shared and has_tensor and (ways[0] < ways[1] or ways[1] < ways[0]):
+            self.analysis.escaped_views |= ways[0] ^ ways[1]
 
     def attribute(self, info: ClassInfo, name: str) -> Value:
         """What instances of one of the project's classes hold under the name."""

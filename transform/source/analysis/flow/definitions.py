@@ -143,8 +143,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
             named = [a.value for a in parent.args if a.keyword and a.keyword.value == "name"]
             if isinstance(buffer := literal_of(named[0] if named else parent.args[0].value), str):
                 info.buffers.add(buffer)
-    if any(attribute.attr.value == Member.REGISTER_BUFFER for attribute in context.attributes_of_self.get(node, ())):
-        info.sets_buffers_by_name = any(path_of(part) == "setattr" for part in descendants(node))
+    own = context.attributes_of_self.get(node, ())
+    info.registers_buffers = any(attribute.attr.value == Member.REGISTER_BUFFER for attribute in own)
     if Member.TRAIN in info.attributes:
         info.unrelated.add(Member.TRAIN)
 
@@ -196,7 +196,9 @@ def _parameter_value(function: Function, parameter: cst.Param) -> Value:
             value = join(value, function.passed[name].but(aliased=True))
         if _is_forward(function) and not value.kinds & (MODULE | OTHER) and (name != "ctx" or function.takes_receiver):
             value = value.but(kinds=(value.kinds & ~UNKNOWN) | MODULE_IO)
-    storages = frozenset({Storage(external=True, argument=True)})
+    storages = frozenset({Storage(external=True, argument=name)})
+    if name in function.passed:
+        value = value.but(texts=value.texts | function.passed[name].texts)
     value = value.but(storages=storages, view=False, unseen_writes=frozenset(), builders=frozenset(), items=None)
     if parameter.star in ("*", "**"):
         return Value(TUPLE if parameter.star == "*" else DICT, element=value, storages=storages)
@@ -221,7 +223,9 @@ def finish_scope(context: Context) -> None:
         around = {name: value for name, value in names.items() if name not in scope.ever and "." not in name}
         context.scope, context.reads = Scope(scope, pytorch=scope.pytorch, names=around), []
         for parameter in _parameters(node.params):
-            context.bind(parameter.name.value, Value(UNKNOWN, storages=frozenset({Storage(True, True)})))
+            context.bind(
+                parameter.name.value, Value(UNKNOWN, storages=frozenset({Storage(True, parameter.name.value)}))
+            )
         context.evaluate(node.body)
         finish_scope(context)
     context.scope = scope

@@ -9,12 +9,13 @@ from transform.source.analysis.flow.attributes import attribute, symbol_use
 from transform.source.analysis.flow.calls import call
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.narrowing import narrowed
-from transform.source.analysis.flow.targets import assign
+from transform.source.analysis.flow.targets import assign, has_text_key
 from transform.source.analysis.values import arithmetic, python
-from transform.source.analysis.values.aliasing import fresh
+from transform.source.analysis.values.aliasing import aliasing, fresh
 from transform.source.analysis.values.kinds import (
     ANYTHING,
     BOOL,
+    BYTES,
     COMPUTED,
     DICT,
     FLOAT,
@@ -46,7 +47,8 @@ from transform.syntax.nodes import literal_of
 from transform.syntax.tree import Node, children, descendants
 
 _CONSTANTS = {"True": Value(BOOL), "False": Value(BOOL), "None": Value(NONE)}
-_LITERALS = {cst.Integer: Value(INT), cst.Float: Value(FLOAT), cst.SimpleString: Value(STR), cst.Ellipsis: Value(OTHER)}
+_LITERALS = {cst.Integer: Value(INT), cst.Float: Value(FLOAT), cst.Ellipsis: Value(OTHER)}
+_TEXT = Value(STR)
 
 
 def evaluate(context: Context, node: cst.BaseExpression) -> Value:
@@ -73,6 +75,17 @@ def _name(context: Context, node: cst.Name) -> Value:
     value = context.look_up(node.value)
     context.read(node, value)
     return symbol_use(context, node, value) if value.symbol else value
+
+
+def _text(context: Context, node: cst.SimpleString) -> Value:
+    word = node.value[1:-1]
+    return Value(STR, texts=frozenset([word])) if word in context.book.changing_members else _TEXT
+
+
+def _yield(context: Context, node: cst.Yield) -> Value:
+    if node.value:
+        context.escape(context.evaluate(node.value.item if isinstance(node.value, cst.From) else node.value))
+    return ANYTHING
 
 
 def _sequence(context: Context, node: cst.Tuple | cst.List | cst.Set) -> Value:
@@ -190,7 +203,10 @@ def _subscript(context: Context, node: cst.Subscript) -> Value:
     if may_pick or (owner.kinds & OPEN and is_compared):
         member = member.but(kinds=member.kinds | MAYBE_EMPTY)
     if owner.kinds & (TENSORS | COMPUTED) and any(index.surely(TENSORS | LIST | NUMPY) for index in indices):
-        return member.but(storages=fresh(), view=False)  # such an index copies
+        is_scalar = all(index.kinds & TENSORS and not index.kinds & BYTES for index in indices)  # it may be 0-d
+        return member.but(storages=fresh(presumed=is_scalar), view=False)  # such an index copies
+    if member.view and not owner.element and not has_text_key(context.analysis, node):
+        return member.but(storages=aliasing(member.storages, node, node.value))
     return member
 
 
@@ -207,6 +223,8 @@ def _attribute(context: Context, node: cst.Attribute) -> Value:
 
 _EVALUATORS: dict[type, Callable[[Context, Any], Value]] = {
     cst.Name: _name,
+    cst.SimpleString: _text,
+    cst.Yield: _yield,
     cst.Attribute: _attribute,
     cst.Call: call,
     cst.Subscript: _subscript,

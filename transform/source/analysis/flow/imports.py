@@ -4,11 +4,7 @@ import libcst as cst
 
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.values.kinds import Value
-from transform.syntax.nodes import path_of
-
-
-def source_of(node: cst.ImportFrom) -> str:
-    return "." * len(node.relative) + (path_of(node.module) or "")
+from transform.syntax.nodes import path_of, source_of
 
 
 def bound_name(alias: cst.ImportAlias) -> str:

@@ -1,6 +1,7 @@
 """Follow the flow of statements, joining what the branches know."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any
 
 import libcst as cst
@@ -12,7 +13,8 @@ from transform.source.analysis.flow.imports import import_modules, import_names
 from transform.source.analysis.flow.narrowing import narrowed
 from transform.source.analysis.flow.targets import assign, forget
 from transform.source.analysis.values import arithmetic
-from transform.source.analysis.values.kinds import ANYTHING, NONE, OPEN, TENSORS, Value, element_of, join
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import ANYTHING, NONE, NUMPY, OPEN, TENSORS, Value, element_of, join
 from transform.source.analysis.values.scopes import Names
 from transform.syntax.tree import Node, children, descendants
 
@@ -159,12 +161,12 @@ def _annotated_assign(context: Context, node: cst.AnnAssign) -> None:
 def _augmented_assign(context: Context, node: cst.AugAssign) -> None:
     old = context.evaluate(node.target)
     new = arithmetic.binary(node.operator, old, context.evaluate(node.value))
+    if old.kinds & (TENSORS | OPEN | NUMPY):
+        context.write(node.target, old, rebinds=True, inside=node)
+        new = new.but(storages=old.storages or new.storages, view=old.view)
     if type(node.target) is cst.Subscript:
         assign(context, node.target, new)
         return
-    if old.kinds & (TENSORS | OPEN):
-        context.write(node.target, old, rebinds=True, inside=node)
-        new = new.but(storages=old.storages or new.storages, view=old.view)
     context.analysis.values[node] = new
     assign(context, node.target, old if old.surely(TENSORS) else new)
     context.analysis.values[node.target] = old
@@ -174,7 +176,18 @@ def _return(context: Context, node: cst.Return) -> None:
     value = context.evaluate(node.value) if node.value else Value(NONE)
     if function := context.scope.function:
         function.result = join(function.result, value)
+    for first, second in combinations(_returned_parts(context, node.value), 2):
+        context.leave_together(first, second)
     context.scope.reachable = False
+
+
+def _returned_parts(context: Context, node: Node | None) -> list[Value]:
+    if isinstance(node, cst.Tuple | cst.List | cst.Dict):
+        parts = [element.value for element in node.elements]
+    else:
+        is_object = type(node) is cst.Call and isinstance(context.analysis.value(node.func).definition, ClassInfo)
+        parts = [argument.value for argument in node.args] if type(node) is cst.Call and is_object else []
+    return [value for value in map(context.analysis.value, parts) if value.storages and not value.element]
 
 
 def _raise(context: Context, node: cst.Raise) -> None:

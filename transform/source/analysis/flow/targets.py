@@ -3,18 +3,25 @@
 import libcst as cst
 
 from transform.source.analysis.flow.context import Context
+from transform.source.analysis.result import Analysis
 from transform.source.analysis.values.aliasing import OUTSIDE
 from transform.source.analysis.values.kinds import (
     ANYTHING,
     DICT,
     LIST,
+    NUMPY,
     OPEN,
+    OTHER,
+    STR,
     TENSORS,
+    UNKNOWN,
     Value,
     container,
     element_of,
     join,
 )
+
+_INSIDE_STATEMENTS = (cst.AssignTarget, cst.BaseElement, cst.Tuple, cst.List)
 
 
 def assign(context: Context, target: cst.BaseExpression, value: Value) -> None:
@@ -38,7 +45,7 @@ def _assign_attribute(context: Context, target: cst.Attribute, value: Value) -> 
     context.evaluate(target)
     for reads in context.analysis.layer_reads.values():
         reads.discard(target)
-    context.escape(value)
+    context.store_outside(target, value)
     if key := context.key_of(target):
         context.scope.names[key] = value.but(storages=value.storages | OUTSIDE, unseen_writes=frozenset())
 
@@ -49,13 +56,19 @@ def _assign_item(context: Context, target: cst.Subscript, value: Value) -> None:
     if owner.kinds & (LIST | DICT) and key and key in context.scope.names:
         held = join(owner.element, value)
         context.scope.bind(key, owner.but(element=held, storages=owner.storages | value.storages))
-    elif owner.kinds & (TENSORS | OPEN):
-        root = target.value
-        while type(root) is cst.Subscript:  # MindSpore follows `x[i][j] = v` by itself
-            root = root.value
-        context.write(
-            root, context.analysis.value(root), rebinds=True, inside=context.index.parent[context.index.parent[target]]
-        )
+        return
+    if owner.kinds & (UNKNOWN | LIST | DICT | OTHER):
+        context.lend([value])
+    if owner.storages >= OUTSIDE and (has_text_key(context.analysis, target) or owner.kinds & (LIST | DICT)):
+        context.store_outside(target, value)
+    if owner.kinds & (TENSORS | OPEN | NUMPY) and not has_text_key(context.analysis, target):
+        statement = next(node for node in context.index.ancestors(target) if not isinstance(node, _INSIDE_STATEMENTS))
+        context.write(target.value, owner, rebinds=True, inside=statement)
+
+
+def has_text_key(analysis: Analysis, node: cst.Subscript) -> bool:
+    first = node.slice[0].slice
+    return type(first) is cst.Index and analysis.value(first.value).surely(STR)
 
 
 def forget(context: Context, target: cst.BaseExpression) -> None:

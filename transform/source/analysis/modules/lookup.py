@@ -38,3 +38,11 @@ def module_names(root: Path) -> frozenset[str]:
     """What the modules and packages near the top of a project are called."""
     files = (file for depth in range(4) for file in root.glob("*/" * depth + "*.py"))
     return frozenset(name for file in files for name in (file.stem, file.parent.name))
+
+
+def only_module_below(root: Path, name: str) -> Path | None:
+    """For a file that changes `sys.path`: the one module of that name near the top of the project."""
+    stem = name.replace(".", "/")
+    patterns = ["*/" * depth + stem + ending for depth in range(1, 4) for ending in (".py", "/__init__.py")]
+    found = [file for pattern in patterns for file in root.glob(pattern)]
+    return found[0] if len(found) == 1 else None

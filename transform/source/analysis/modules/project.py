@@ -2,44 +2,43 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 
 from transform.rulebook.book import RuleBook
 from transform.rulebook.libraries import library_of
-from transform.rulebook.structural import SUPPORT, Member
-from transform.source.analysis.modules.lookup import definition_by_jedi, module_file, module_names
+from transform.rulebook.structural import SUPPORT, Keyword, Member
+from transform.source.analysis.modules.lookup import definition_by_jedi, module_file, module_names, only_module_below
+from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
 from transform.syntax.parsing import top_statements
 
 #: Starts the symbol of one of the project's modules; its path follows.
 MODULE_FILE = "@"
-#: Starts the symbol of a function in another file.
+#: Starts the symbol of a function in another file; its name and its path follow.
 FUNCTION = "def "
-#: Outlines hold their classes' trees. What was looked up in one is remembered after it is dropped.
-_MAX_OUTLINES = 100
 
 
-@dataclass
-class _Outline:
-    """The top-level names of a file. Each is a class, an assigned expression, or an import's (module, name)."""
-
-    names: dict[str, ast.AST | tuple[str, str | None]] = field(default_factory=dict)
-    stars: list[str] = field(default_factory=list)
-    imports_library: bool = False
+def function_named(symbol: str) -> tuple[Path, str]:
+    name, _, file = symbol.removeprefix(FUNCTION).partition(" ")
+    return Path(file), name
 
 
 class Project:
-    def __init__(self, book: RuleBook, overlay: Mapping[Path, bytes] | None = None) -> None:
-        self.book = book
-        #: What to take some files to hold, whatever is on the disk.
-        self._overlay = overlay or {}
-        #: Where the absolute imports of the file being converted may start.
-        self.roots: list[Path] = []
-        self.root: Path | None = None
-        self._outlines: dict[Path, _Outline] = {}
+    def __init__(
+        self,
+        book: RuleBook,
+        root: Path | None,
+        code_of: Callable[[Path], bytes],
+        roots_of: Callable[[Path], list[Path]],
+    ) -> None:
+        """`roots_of` tells where the absolute imports of a file may start."""
+        self.book, self.root, self.code_of, self._roots_of = book, root, code_of, roots_of
+        self.forget()
+
+    def forget(self) -> None:
+        self._outlines: dict[Path, Outline] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
         self._members: dict[tuple[Path, str], Value | None] = {}
 
@@ -85,12 +84,15 @@ class Project:
         if not module.startswith(MODULE_FILE) or module in seen:
             return {}
         file = Path(module.removeprefix(MODULE_FILE))
-        outline = self._outline(file)
+        outline = self.outline(file)
         found: dict[str, str] = {}
         for star in outline.stars:
             found |= self.starred_apis(self.module(file, star).symbol or "", seen | {module})
         symbols = {name: (self.starred(module, name) or ANYTHING).symbol for name in list(outline.names)}
         return found | {name: api for name, api in symbols.items() if api and library_of(api) in self.book.libraries}
+
+    def statements_of(self, file: Path) -> list[ast.stmt]:
+        return top_statements(file, self.code_of(file))
 
     @staticmethod
     def api(name: str) -> Value:
@@ -101,30 +103,35 @@ class Project:
         top = symbol.partition(".")[0]
         if not self.root or top in sys.stdlib_module_names or top not in module_names(self.root):
             return None
-        found = definition_by_jedi(code(), importer, written, self.roots)
+        found = definition_by_jedi(code(), importer, written, self._roots_of(importer))
         return self.member(f"{MODULE_FILE}{found[0]}", found[1]) if found else None
 
     def _find(self, importer: Path, name: str) -> Path | None:
         if (importer, name) not in self._files:
-            self._files[importer, name] = module_file(importer, name, self.roots)
+            found = module_file(importer, name, self._roots_of(importer))
+            if not found and self.root and name.partition(".")[0] in module_names(self.root):
+                found = only_module_below(self.root, name) if b"sys.path" in self.code_of(importer) else None
+            self._files[importer, name] = found
         return self._files[importer, name]
 
     def _look_inside(self, file: Path, name: str) -> Value | None:
-        outline = self._outline(file)
+        outline = self.outline(file)
         match outline.names.get(name):
-            case (str(module), None):
+            case Imported(module, None):
                 return self.module(file, module)
-            case (str(module), str(member)):
+            case Imported(module, str(member)):
                 return self.imported(file, module, member)
-            case ast.ClassDef() as node:
+            case Definition(is_class=True) as definition:
+                node = definition.parsed()
+                assert isinstance(node, ast.ClassDef)
                 return Value(OTHER, definition=self._describe(file, node))
-            case ast.Name() | ast.Attribute() as node:
-                found = self.resolve(file, node)
-                return found.but(aliased=True) if found.symbol or found.definition else ANYTHING
-            case ast.Pass():
-                return Value(OTHER, f"{FUNCTION}{name}")
-            case ast.AST():
-                return ANYTHING
+            case Definition():
+                return Value(OTHER, f"{FUNCTION}{name} {file}")
+            case ast.Name() | ast.Attribute() as alias:
+                found = self.resolve(file, alias)
+                return found.but(aliased=True) if found.symbol or found.definition else ANYTHING.but(home=(file, name))
+        if name in outline.names:
+            return ANYTHING.but(home=(file, name))
         stars = (self.starred(self.module(file, star).symbol or "", name) for star in reversed(outline.stars))
         if found_by_star := next(filter(None, stars), None):
             return found_by_star
@@ -143,7 +150,9 @@ class Project:
     def _describe(self, file: Path, node: ast.ClassDef) -> ClassInfo:
         bases = [self.resolve(file, base) for base in node.bases]
         info = ClassInfo(node.name, [b.definition if isinstance(b.definition, ClassInfo) else b.symbol for b in bases])
-        info.members = {name for name, _ in _bindings(node.body)}
+        info.file, info.members = file, {name for name, _ in bindings(node.body)}
+        methods = (one for one in node.body if isinstance(one, ast.FunctionDef) and one.name != "__init__")
+        info.takes_arguments = any(one.args.args[1:] or one.args.vararg or one.args.kwarg for one in methods)
         for inner in ast.walk(node):
             match inner:
                 case ast.Attribute(value=ast.Name(id="self"), attr=name, ctx=ast.Store()):
@@ -152,38 +161,17 @@ class Project:
                     func=ast.Attribute(attr=Member.REGISTER_BUFFER), args=[ast.Constant(value=str(name)), *_]
                 ):
                     info.buffers.add(name)
-        settle_layer(info, self.book, may_presume=self._outline(file).imports_library)
+                    info.registers_buffers = True
+                case ast.FunctionDef(name=Member.TRAIN, args=ast.arguments(args=[_, *others])):
+                    if [parameter.arg for parameter in others] != [Keyword.MODE]:
+                        info.unrelated.add(Member.TRAIN)
+        settle_layer(info, self.book, may_presume=self._imports_library(file))
         return info
 
-    def _outline(self, file: Path) -> _Outline:
+    def outline(self, file: Path) -> Outline:
         if file not in self._outlines:
-            if len(self._outlines) >= _MAX_OUTLINES:
-                del self._outlines[next(iter(self._outlines))]
-            outline = self._outlines[file] = _Outline()
-            for name, meaning in _bindings(top_statements(file, self._overlay.get(file))):
-                if isinstance(meaning, tuple):
-                    outline.imports_library |= library_of(meaning[0]) in self.book.libraries
-                if name == "*" and isinstance(meaning, tuple):
-                    outline.stars.append(meaning[0])
-                else:
-                    outline.names[name] = meaning
+            self._outlines[file] = outline_of(file, self.code_of(file))
         return self._outlines[file]
 
-
-def _bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | tuple[str, str | None]]]:
-    for node in body:
-        match node:
-            case ast.Import(names=names):
-                for alias in names:
-                    top = alias.name.partition(".")[0]
-                    yield alias.asname or top, (alias.name if alias.asname else top, None)
-            case ast.ImportFrom(module=module, names=names, level=level):
-                yield from ((alias.asname or alias.name, ("." * level + (module or ""), alias.name)) for alias in names)
-            case ast.ClassDef():
-                yield node.name, node
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                yield node.name, ast.Pass()
-            case ast.Assign(targets=targets, value=value):
-                yield from ((target.id, value) for target in targets if isinstance(target, ast.Name))
-            case ast.If() | ast.Try():
-                yield from _bindings([*node.orelse, *node.body])
+    def _imports_library(self, file: Path) -> bool:
+        return any(library_of(imported.module) in self.book.libraries for imported in self.outline(file).imports)

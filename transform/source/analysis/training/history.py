@@ -87,7 +87,8 @@ class History:
                 return True
             case cst.Attribute() if not use and value and _may_hold_tensor(value):
                 owner = self.analysis.value(node.value)
-                return bool(owner.kinds & MODULE or owner.instance_of) or self._may_have(node.value)
+                is_models = owner.kinds & MODULE or owner.instance_of or self._may_be_model(node.value, set())
+                return bool(is_models) or self._may_have(node.value)
         return any(self._may_have(child) for child in children(node))
 
     def _name_may_have(self, name: cst.Name) -> bool:
@@ -126,13 +127,15 @@ class History:
         seen.add(node)
         if type(node) is cst.Name and (sources := self._sources_of(node)):
             return any(self._may_be_model(source, seen) for source in sources)
+        if type(node) is cst.Param and (passed := self._passed_for(node)):
+            return any(self._may_be_model(one.value if type(one) is cst.Arg else one, seen) for one in passed)
         if type(node) is cst.Call and (symbol := self.analysis.value(node.func).symbol):
             return symbol.partition(".")[0] not in sys.stdlib_module_names - {"builtins", "copy", "functools", "pickle"}
         if type(node) is cst.Call and type(node.func) is cst.Attribute:
             return self._may_be_model(node.func.value, seen)
         return True
 
-    def _argument_may_have(self, parameter: cst.Param) -> bool:
+    def _passed_for(self, parameter: cst.Param) -> list[Node]:
         definition = self.index.enclosing(parameter, cst.FunctionDef)
         passed: list[Node] = []
         for call in self.index.all(cst.Call):
@@ -143,8 +146,12 @@ class History:
                 by_place = [a for a, name in zip(call.args, names, strict=False) if name == parameter.name.value]
                 given = by_name or [a for a in by_place if not a.keyword]
                 passed += given if given else [parameter.default or parameter.name]
-        if passed:
+        return passed
+
+    def _argument_may_have(self, parameter: cst.Param) -> bool:
+        if passed := self._passed_for(parameter):
             return any(self._may_have(argument) for argument in passed)
+        definition = self.index.enclosing(parameter, cst.FunctionDef)
         # With no call in sight, only a loader is safe: a name that is just looped over.
         reads = [
             n for n in descendants(definition or parameter) if type(n) is cst.Name and n.value == parameter.name.value

@@ -42,8 +42,22 @@ def liftable_steps(index: Index, analysis: Analysis, history: History) -> list[S
     if reads_gradients or any(Member.STEP in info.members and not info.layer for info in analysis.classes.values()):
         return []
     steps = [_Finder(index, analysis, history).step(call, alone=len(calls) == 1) for call in calls]
+    optimizers = {path_of(step.optimizer) for step in steps if step}
+    if len(_places_of_optimizers(index, analysis)) > len(optimizers):
+        return []  # another one may step on the same gradients
     blocks = {step.block for step in steps if step}
     return [step for step in steps if step] if all(steps) and len(blocks) == len(steps) else []
+
+
+def _places_of_optimizers(index: Index, analysis: Analysis) -> set[object]:
+    """What the file's optimisers are assigned to. Branches that choose among several share one."""
+    places: set[object] = set()
+    for built in analysis.uses_with("optimizes"):
+        if type(built) is cst.Call and not analysis.uses[built].member:
+            statement = index.enclosing(built, cst.Assign)
+            is_single = statement and not isinstance(statement.value, cst.List | cst.Tuple | cst.Dict)
+            places.add(path_of(statement.targets[0].target) if statement and is_single else built)
+    return places
 
 
 def _method_call(statement: Node, name: str) -> cst.Call | None:

@@ -4,30 +4,51 @@ A write marks every name that shares the target's memory. It is visible if a mar
 again, or if the memory came from outside the function or has left it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import libcst as cst
+
+
+class Alias(NamedTuple):
+    """An expression whose result shares the memory of others in PyTorch: a view, a cast, `.data` or `.numpy()`."""
+
+    result: cst.CSTNode
+    inputs: tuple[cst.CSTNode, ...]
 
 
 @dataclass(eq=False, slots=True)
 class Storage:
     #: Reachable from outside the function: through an attribute or a global, or as an argument.
     external: bool = False
-    argument: bool = False
-    #: Given by a function that analysis cannot see into. Most such results are new, but that is not proved.
+    #: The parameter that brought it.
+    argument: str | None = None
+    #: Given by, or to, a function that analysis cannot see into. Most keep no hold on it, but that is not proved.
     presumed: bool = False
-    #: The cast, `.data` or `.detach()` that gave it. Each shares its input's memory in PyTorch, and may not here.
-    cast: object = None
+    #: How a value came by the other storages that it has beside this one.
+    alias: Alias | None = None
+
+
+def aliases_in(storages: Iterable[Storage]) -> set[Alias]:
+    return {storage.alias for storage in storages if storage.alias}
 
 
 @dataclass(eq=False, slots=True)
 class Write:
-    through_view: bool = False
+    #: The statement or call that does it.
+    place: cst.CSTNode
+    #: The aliases that lead to its target, and those that lead to the names that see it.
+    through: set[Alias]
+    seen_through: set[Alias] = field(default_factory=set)
     visible: bool = False
-    #: Seen across a view. MindSpore makes views copies while it records gradients, so such a write gets lost.
-    crosses_view: bool = False
+    #: Whether a name sees it that has come by the memory in another way than the target.
+    is_seen_otherwise: bool = False
 
-    def notice(self, by_view: bool) -> None:
+    def notice(self, reader: Iterable[Storage]) -> None:
         self.visible = True
-        self.crosses_view |= by_view or self.through_view
+        self.seen_through |= (ways := aliases_in(reader))
+        self.is_seen_otherwise |= ways != self.through
 
 
 OUTSIDE = frozenset({Storage(external=True)})
@@ -35,3 +56,7 @@ OUTSIDE = frozenset({Storage(external=True)})
 
 def fresh(presumed: bool = False) -> frozenset[Storage]:
     return frozenset({Storage(presumed=presumed)})
+
+
+def aliasing(source: frozenset[Storage], result: cst.CSTNode, *inputs: cst.CSTNode) -> frozenset[Storage]:
+    return (source or OUTSIDE) | {Storage(alias=Alias(result, inputs))}

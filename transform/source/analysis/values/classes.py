@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import libcst as cst
 
@@ -20,6 +21,9 @@ class ClassInfo:
     bases: list[ClassInfo | str | None] = field(default_factory=list)
     #: None for a class in another file.
     node: cst.ClassDef | None = None
+    #: For a class in another file: that file, and whether a method other than `__init__` takes an argument.
+    file: Path | None = None
+    takes_arguments: bool = False
     #: The names that the class body binds, and those that methods assign on `self`.
     members: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
@@ -36,8 +40,8 @@ class ClassInfo:
     presumed: bool = False
     #: For what `super(Layer, self)` gives: it is past the layer, at nn.Module.
     skips_layer: bool = False
-    #: Whether it has buffers and calls `setattr`, which may be meant for them.
-    sets_buffers_by_name: bool = False
+    #: Whether its methods register buffers, by whatever names.
+    registers_buffers: bool = False
     #: Whether it is still written for PyTorch.
     pytorch: bool = True
 
@@ -60,6 +64,15 @@ class ClassInfo:
     def inherits_constructor(self) -> bool:
         """Whether a module class of the project above it has an `__init__`."""
         return any(base.layer and "__init__" in base.members for base in self.lineage() if base is not self)
+
+    @property
+    def has_own_buffers(self) -> bool:
+        """Whether it, or a plain class that is mixed into it, registers buffers."""
+        return any(info.registers_buffers for info in self.lineage() if info is self or not info.layer)
+
+    @property
+    def overrides_mode(self) -> bool:
+        return Member.TRAIN in self.members - self.unrelated
 
     def has_buffer(self, name: str) -> bool:
         return any(name in info.buffers for info in self.lineage())

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from transform.source.analysis.values.aliasing import OUTSIDE, Storage, Write
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import libcst as cst
 
     from transform.source.analysis.values.classes import ClassInfo
@@ -87,6 +89,10 @@ class Value(NamedTuple):
     unseen_writes: frozenset[Write] = frozenset()
     #: For a layer that may work in place, the calls that may have built it.
     builders: frozenset[cst.Call] = frozenset()
+    #: For a string, the names of PyTorch's members that it may be.
+    texts: frozenset[str] = frozenset()
+    #: For a variable of another file, that file and its name there.
+    home: tuple[Path, str] | None = None
 
     def only(self, kinds: int) -> bool:
         """Proved to be one of the kinds."""
@@ -134,6 +140,7 @@ def join(a: Value | None, b: Value, depth: int = 0) -> Value:
         a.view or b.view,
         a.unseen_writes | b.unseen_writes,
         a.builders | b.builders,
+        a.texts | b.texts,
     )
 
 

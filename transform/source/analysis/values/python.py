@@ -1,6 +1,6 @@
 """What Python's builtins, containers, `math` and NumPy give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from transform.rulebook.structural import Member
 from transform.source.analysis.values.aliasing import fresh
@@ -64,7 +64,7 @@ def is_pure(symbol: str) -> bool:
     return name in _PURE_BUILTINS if library == "builtins" else library in ("math", "numpy")
 
 
-def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
+def function_result(symbol: str, arguments: Sequence[Value], named: Iterable[Value] = ()) -> Value | None:
     first = arguments[0] if arguments else None
     library = symbol.partition(".")[0]
     if symbol in _FIXED:
@@ -72,7 +72,7 @@ def function_result(symbol: str, arguments: Sequence[Value]) -> Value | None:
     if symbol in _COLLECTS:
         return container(_COLLECTS[symbol], [element_of(first)] if first else [])
     if symbol in _MAPPINGS:
-        return Value(DICT, element=ANYTHING)
+        return container(DICT, [ANYTHING, *named, *map(element_of, arguments)])
     if symbol in ELEMENTWISE and first and first.surely(TENSORS):
         return Value(TENSOR, storages=fresh())
     if library == "numpy":

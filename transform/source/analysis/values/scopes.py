@@ -53,6 +53,8 @@ class Function:
     #: Each parameter's annotation and default, and what calls in this file pass.
     declared: Names = field(default_factory=dict)
     passed: Names = field(default_factory=dict)
+    #: The parameters whose memory it may write to.
+    writes: set[str] = field(default_factory=set)
     started: bool = False
     finished: bool = False
     result: Value | None = None

@@ -1,0 +1,3 @@
+from benchmarks.programs.score import main
+
+main()

@@ -1,0 +1,43 @@
+"""The project's own source files, as one file's conversion looks into the others."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from transform.common.errors import MindportError
+from transform.project.exclusion import Exclusion
+from transform.project.files import Entry, walk
+from transform.project.layout import is_marked_project
+from transform.syntax.parsing import MAX_BYTES
+
+NOTEBOOK = ".ipynb"
+
+
+def source_files(root: Path, exclusion: Exclusion, is_named: bool = False) -> Iterator[Path]:
+    is_project = is_named or is_marked_project(root)  # otherwise it may be a home folder, with anything below it
+
+    def is_entered(folder: Path) -> bool:
+        is_near = is_project or folder.parent == root or os.path.isfile(folder / "__init__.py")
+        return is_near and is_ours(folder, root, exclusion)
+
+    for path in walk(root, is_entered, None):
+        if Entry(path, root, root).is_source and os.path.isfile(path) and not path.is_symlink():
+            yield path
+
+
+def is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
+    with suppress(MindportError):  # the broken settings of some other project
+        return not exclusion.ignores(path, root) and not exclusion.excludes(path)
+    return False
+
+
+def code_of(path: Path) -> bytes:
+    """Nothing for a file that cannot be read, which gets its own error when its turn comes."""
+    with suppress(OSError, MindportError):
+        if path.suffix == NOTEBOOK:
+            from transform.project.notebooks import Notebook
+
+            return Notebook(path.read_bytes()).code.encode()
+        return path.read_bytes() if path.stat().st_size <= MAX_BYTES else b""
+    return b""

@@ -1,0 +1,139 @@
+"""What the call of one of the project's own functions gives, and does to its arguments."""
+
+import libcst as cst
+
+from transform.rulebook.structural import Member
+from transform.source.analysis.flow.arguments import Arguments
+from transform.source.analysis.flow.context import Context
+from transform.source.analysis.modules.project import MODULE_FILE
+from transform.source.analysis.modules.summaries import FROM_NUMPY
+from transform.source.analysis.values.aliasing import OUTSIDE, Storage, aliases_in, aliasing, fresh
+from transform.source.analysis.values.kinds import (
+    DICT,
+    MODULE,
+    MODULE_IO,
+    NUMPY,
+    OPEN,
+    OTHER,
+    SEQUENCES,
+    TENSORS,
+    UNKNOWN,
+    Value,
+    join,
+)
+from transform.source.analysis.values.scopes import Function
+from transform.syntax.tree import Node
+
+_MAY_HOLD_TENSORS = TENSORS | OPEN | SEQUENCES | DICT | OTHER
+
+
+def pass_arguments(function: Function, arguments: Arguments, bound: bool) -> None:
+    """Keep the arguments as evidence of what the parameters may hold."""
+    names = function.positional[1 if bound and function.takes_receiver else 0 :]
+    for name, value in (*zip(names, arguments.positional, strict=False), *arguments.keywords.items()):
+        function.passed[name] = join(function.passed.get(name), value)
+
+
+def function_result(context: Context, function: Function, arguments: Arguments, bound: bool) -> Value:
+    """For a function of this file."""
+    pass_arguments(function, arguments, bound)
+    result = context.result_of(function)
+    if function.owner and not result.surely(TENSORS | MODULE):  # a subclass may give something else
+        result = join(result, Value(MODULE_IO if function.node.name.value == Member.FORWARD else UNKNOWN))
+    names = function.positional[1 if bound and function.takes_receiver else 0 :]
+    _write(context, arguments, _given_for(function.writes, names, arguments))
+    context.lend(_values(context, arguments))
+    return _as_seen_by_caller(context, result, names, arguments)
+
+
+def result_by_summary(context: Context, callee: Value, method: str | None, arguments: Arguments) -> Value:
+    """For a function of another file, or a method of the class that `callee` is."""
+    summary = context.program.summaries.of_callee(callee, method) if context.scope.pytorch else None
+    if summary is None:
+        return unknown_result(context, arguments)
+    names = summary.parameters[bool(method) :]
+    _write(context, arguments, _given_for(summary.writes, names, arguments))
+    context.lend(_values(context, arguments))
+    given = _given_for(summary.result.shares, names, arguments)
+    inputs = [node for node in given if context.analysis.value(node).kinds & _MAY_HOLD_TENSORS]
+    shared = frozenset().union(*(context.analysis.value(node).storages for node in inputs))
+    if shared and summary.result.is_view:
+        shared = aliasing(shared, arguments.call, *inputs)
+    return Value(UNKNOWN | (NUMPY if summary.result.sources == FROM_NUMPY else 0), storages=fresh(True) | shared)
+
+
+def unknown_result(context: Context, arguments: Arguments, receiver: Node | None = None) -> Value:
+    """What is called cannot be seen. It is taken to write to its arguments if the file hands on a writer."""
+    values = _values(context, arguments)
+    context.lend(values)
+    has_views = any(aliases_in(value.storages) for value in (*values, *context.scope.names.values()))
+    if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
+        _write(context, arguments, [argument.value for argument in arguments.call.args])
+    held = context.analysis.value(receiver).storages - OUTSIDE if receiver else frozenset()
+    return Value(UNKNOWN, storages=fresh(presumed=True) | held)
+
+
+def held_by_object(context: Context, arguments: Arguments) -> frozenset[Storage]:
+    context.lend(_values(context, arguments))
+    return fresh(presumed=True).union(*(value.storages for value in _values(context, arguments)))
+
+
+def _values(context: Context, arguments: Arguments) -> list[Value]:
+    return [context.analysis.value(argument.value) for argument in arguments.call.args]
+
+
+def _may_be_own_writer(context: Context, call: cst.Call) -> bool:
+    """A function that is picked from a table or by `getattr`, or a method that one of the project's classes has."""
+    if context.analysis.value(call.func).symbol:
+        return False
+    if type(call.func) is not cst.Attribute:
+        return any(_is_writer(context, value) for value in list(context.handed_on.values()))
+    name = call.func.attr.value
+    own = (info.methods[name] for info in context.analysis.classes.values() if name in info.methods)
+    for method in list(own):
+        context.summarize(context, method)
+        if method.writes:
+            return True
+    return bool(context.path and context.program.has_writing_method(context.path, name))
+
+
+def _is_writer(context: Context, value: Value) -> bool:
+    if isinstance(value.definition, Function):
+        context.summarize(context, value.definition)
+        return bool(value.definition.writes)
+    summary = context.program.summaries.of_callee(value)
+    return bool(summary.writes) if summary else (value.symbol or "").startswith(MODULE_FILE)
+
+
+def _given_for(wanted: set[str] | frozenset[str], names: list[str], arguments: Arguments) -> list[Node]:
+    """The arguments that may reach those parameters."""
+    if not wanted:
+        return []
+    found: list[Node] = []
+    for place, argument in enumerate(arguments.call.args):
+        name = argument.keyword.value if argument.keyword else names[place] if place < len(names) else None
+        if name in wanted or ((arguments.unpacks or name not in names) and not wanted <= {"self"}):
+            found.append(argument.value)
+    return found
+
+
+def _write(context: Context, arguments: Arguments, targets: list[Node]) -> None:
+    for target in targets:
+        value = context.analysis.value(target)
+        if value.storages:
+            context.write(target, value)
+
+
+def _as_seen_by_caller(context: Context, value: Value, names: list[str], arguments: Arguments) -> Value:
+    storages = fresh(presumed=any(storage.presumed for storage in value.storages))
+    given = _given_for({storage.argument for storage in value.storages if storage.argument}, names, arguments)
+    storages = storages.union(*(context.analysis.value(node).storages for node in given))
+    if any(storage.external and not storage.argument for storage in value.storages):
+        storages |= OUTSIDE
+    if given or storages >= OUTSIDE:
+        storages |= {Storage(alias=alias) for alias in aliases_in(value.storages)}
+    items = value.items and tuple(_as_seen_by_caller(context, item, names, arguments) for item in value.items)
+    element = value.element and _as_seen_by_caller(context, value.element, names, arguments)
+    return value.but(
+        storages=storages, items=items, element=element, unseen_writes=frozenset(), view=False, aliased=True
+    )

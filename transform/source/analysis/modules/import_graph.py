@@ -1,0 +1,92 @@
+"""Which of the project's files import which. A file is only parsed if it holds the word that is looked for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from transform.rulebook.libraries import library_of
+from transform.source.analysis.modules.outline import Imported
+from transform.source.analysis.modules.project import MODULE_FILE, Project
+
+_WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+
+
+class Imports(NamedTuple):
+    files: frozenset[Path]
+    #: The top-level names of all else.
+    libraries: frozenset[str]
+    #: The functions and classes that the file itself offers.
+    definitions: tuple[str, ...]
+
+
+def closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]) -> set[Path]:
+    found, waiting = set(start), list(start)
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+class ImportGraph:
+    def __init__(self, project: Project, list_files: Callable[[], Iterable[Path]]) -> None:
+        self._project, self._list_files = project, list_files
+        self._imports: dict[Path, Imports] = {}
+        self._importers: dict[Path, list[Path]] = {}
+        self._users: dict[Path, set[Path]] = {}
+
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[Path]]:
+        found = defaultdict(list)
+        for path in self._list_files():
+            words = self._project.code_of(path).translate(_WORDS_ONLY).split()
+            defined = (b"def " + name for keyword, name in pairwise(words) if keyword == b"def")
+            for word in {*words, *defined}:
+                found[word].append(path)
+        return found
+
+    def holding(self, word: str) -> list[Path]:
+        return self._by_word.get(word.encode(), [])
+
+    def defining(self, function: str) -> list[Path]:
+        return self.holding(f"def {function}")
+
+    def imports(self, file: Path) -> Imports:
+        if file not in self._imports:
+            outline = self._project.outline(file)
+            symbols = {symbol for imported in outline.imports for symbol in self._modules_of(file, imported)}
+            names = tuple(outline.definitions())
+            files = (Path(symbol.removeprefix(MODULE_FILE)) for symbol in symbols if symbol.startswith(MODULE_FILE))
+            libraries = (library_of(symbol) for symbol in symbols if not symbol.startswith(MODULE_FILE))
+            self._imports[file] = Imports(frozenset(filter(Path.is_file, files)) - {file}, frozenset(libraries), names)
+        return self._imports[file]
+
+    def _modules_of(self, file: Path, imported: Imported) -> Iterator[str]:
+        yield (owner := self._project.module(file, imported.module).symbol or "")
+        is_package = owner.startswith(MODULE_FILE) and (owner.endswith("__init__.py") or not owner.endswith(".py"))
+        if is_package and imported.name:
+            dot = "" if imported.module.endswith(".") else "."
+            inner = self._project.module(file, f"{imported.module}{dot}{imported.name}").symbol or ""
+            yield from [inner] if inner.startswith(MODULE_FILE) else []
+
+    def importers(self, file: Path) -> list[Path]:
+        if file not in self._importers:
+            candidates = self.holding(file.parent.name if file.stem == "__init__" else file.stem)
+            self._importers[file] = [path for path in candidates if file in self.imports(path).files]
+        return self._importers[file]
+
+    def users(self, file: Path) -> set[Path]:
+        """The file, and those that import it, directly or not."""
+        if file not in self._users:
+            self._users[file] = closure([file], self.importers)
+        return self._users[file]
+
+    def programs_with(self, file: Path) -> set[Path]:
+        """All files that a program which imports the file may import."""
+        return closure(self.users(file), lambda path: self.imports(path).files)
+
+    def run_together(self, first: Path, second: Path) -> bool:
+        return not self.users(first).isdisjoint(self.users(second))

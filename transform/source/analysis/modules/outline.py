@@ -1,0 +1,93 @@
+"""The top-level names and the imports of another file.
+
+Trees are large and slow down Python's collector, so a definition is kept as text, and parsed again if it is needed.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from transform.syntax.parsing import decode, native_tree, split_lines, top_statements
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+
+
+class Imported(NamedTuple):
+    module: str
+    #: None for the module itself.
+    name: str | None
+
+
+class Definition(NamedTuple):
+    is_class: bool
+    text: str
+
+    def parsed(self) -> ast.stmt:
+        if not self.text[:1].isspace():
+            return native_tree(self.text).body[0]
+        [block] = native_tree(f"if True:\n{self.text}").body
+        assert isinstance(block, ast.If)
+        return block.body[0]
+
+
+@dataclass
+class Outline:
+    #: An assigned name has its value if that is a name too, and otherwise None.
+    names: dict[str, Imported | Definition | ast.Name | ast.Attribute | None] = field(default_factory=dict)
+    stars: list[str] = field(default_factory=list)
+    #: Those inside functions too.
+    imports: list[Imported] = field(default_factory=list)
+
+    def definitions(self) -> dict[str, Definition]:
+        return {name: meaning for name, meaning in self.names.items() if isinstance(meaning, Definition)}
+
+
+def outline_of(file: Path, data: bytes) -> Outline:
+    body, outline = top_statements(file, data), Outline()
+    lines = split_lines(decode(data)[0]) if body else []
+    for name, node in bindings(body):
+        if isinstance(node, Imported) and name == "*":
+            outline.stars.append(node.module)
+        elif isinstance(node, _DEFINITIONS):
+            text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
+            outline.names[name] = Definition(isinstance(node, ast.ClassDef), text)
+        else:
+            outline.names[name] = node if isinstance(node, Imported | ast.Name | ast.Attribute) else None
+    for statement in statements(body):
+        if isinstance(statement, ast.Import):
+            outline.imports += (Imported(alias.name, None) for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            outline.imports += (Imported(source_of(statement), alias.name) for alias in statement.names)
+    return outline
+
+
+def source_of(node: ast.ImportFrom) -> str:
+    return "." * node.level + (node.module or "")
+
+
+def bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | Imported]]:
+    for node in body:
+        match node:
+            case ast.Import(names=names):
+                for alias in names:
+                    top = alias.name.partition(".")[0]
+                    yield alias.asname or top, Imported(alias.name if alias.asname else top, None)
+            case ast.ImportFrom(names=names):
+                yield from ((alias.asname or alias.name, Imported(source_of(node), alias.name)) for alias in names)
+            case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield node.name, node
+            case ast.Assign(targets=targets, value=value):
+                yield from ((target.id, value) for target in targets if isinstance(target, ast.Name))
+            case ast.If() | ast.Try():
+                yield from bindings([*node.orelse, *node.body])
+
+
+def statements(body: Iterable[ast.stmt], with_definitions: bool = True) -> Iterator[ast.AST]:
+    for node in body:
+        yield node
+        if with_definitions or not isinstance(node, _DEFINITIONS):
+            for block in _BLOCKS:
+                yield from statements(getattr(node, block, []), with_definitions)

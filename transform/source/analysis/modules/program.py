@@ -1,0 +1,243 @@
+"""What the rest of the project means for one file."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from transform.rulebook.structural import SUPPORT
+from transform.source.analysis.modules.import_graph import ImportGraph, closure
+from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
+from transform.source.analysis.modules.summaries import (
+    FROM_ELSEWHERE,
+    FROM_PYTORCH,
+    IS_OPTIMIZER,
+    Handover,
+    Summaries,
+    given_to,
+)
+from transform.source.analysis.values.classes import ClassInfo
+from transform.source.analysis.values.kinds import OTHER, Value
+
+#: Whether PyTorch's values get into a file that imports no framework.
+Reach = Literal["no", "maybe", "yes"]
+
+
+class Program:
+    def __init__(self, project: Project, list_files: Callable[[], Iterable[Path]]) -> None:
+        self.project, self.book = project, project.book
+        self.graph = ImportGraph(project, list_files)
+        self.summaries = Summaries(project)
+        self._reach: dict[Path, Reach] = {}
+        self._direct: dict[Path, Reach] = {}
+        self._handed: dict[Path, dict[Path, Reach]] = {}
+        self._apart_from_pytorch: set[Path] = set()
+        self._definers: dict[str, list[tuple[Path, ClassInfo]]] = {}
+        self._writers: dict[str, set[Path]] = {}
+
+    def _policies(self, file: Path) -> set[str | None]:
+        libraries = self.graph.imports(file).libraries - self.book.shared_libraries
+        is_ported = not libraries.isdisjoint((self.book.target.package, SUPPORT))
+        return {*map(self.book.policy, libraries), *["ported"] * is_ported}
+
+    def _imports_pytorch(self, file: Path) -> bool:
+        policies = self._policies(file)
+        return "rules" in policies or ("convert" in policies and "ported" not in policies)
+
+    def imports_framework(self, file: Path) -> bool:
+        return bool(self._policies(file) & {"rules", "foreign", "ported"})
+
+    def forget(self) -> None:
+        """The trees and summaries. The answers are small, and stay."""
+        self.project.forget()
+        self.summaries = Summaries(self.project)
+
+    def reach(self, file: Path) -> Reach:
+        if file not in self._reach:
+            is_settled = not self._has_pytorch or self._direct_reach(file) == "yes"
+            self._spread_reach([file] if is_settled else closure([file], self._open_callers))
+        return self._reach[file]
+
+    def _open_callers(self, file: Path) -> list[Path]:
+        callers = (path for path in self._callers(file) if path not in self._reach)
+        return [path for path in callers if not self._imports_pytorch(path) and not self.imports_framework(path)]
+
+    def _spread_reach(self, files: Collection[Path]) -> None:
+        """Among files that import no framework, and may hand values to each other."""
+        found: dict[Path, Reach] = {file: self._direct_reach(file) if self._has_pytorch else "no" for file in files}
+        known = {caller for file in files if found[file] != "yes" for caller in self._callers(file)}
+        waiting = [file for file in (*files, *known) if found.get(file, self._reach.get(file, "no")) != "no"]
+        while waiting:
+            for file, reach in self._handed_by(waiting.pop()).items():
+                if file in found and found[file] not in (reach, "yes"):
+                    found[file] = reach
+                    waiting.append(file)
+        self._reach |= found
+
+    def _direct_reach(self, file: Path) -> Reach:
+        """By what the file takes from PyTorch code, and what that hands it."""
+        if file not in self._direct:
+            self._direct[file] = self._find_direct_reach(file)
+        return self._direct[file]
+
+    def _find_direct_reach(self, file: Path) -> Reach:
+        if self._imports_pytorch(file):
+            return "yes"
+        found: Reach = "no"
+        for caller in filter(self._imports_pytorch, self._callers(file)):
+            found = self._handed_by(caller).get(file, found)
+            if found == "yes":
+                return found
+        own = self.summaries.of_file(file) if self._leads_to_pytorch(file) else None
+        return "yes" if own and own.sources & FROM_PYTORCH else found
+
+    def _leads_to_pytorch(self, file: Path) -> bool:
+        seen, waiting = {file}, [file]
+        while waiting:
+            imported = self.graph.imports(waiting.pop()).files - seen - self._apart_from_pytorch
+            if any(map(self._imports_pytorch, imported)):
+                return True
+            seen |= imported
+            waiting += imported
+        self._apart_from_pytorch |= seen
+        return False
+
+    def _handed_by(self, caller: Path) -> dict[Path, Reach]:
+        """The files that import no framework, and that the caller may hand tensors to."""
+        if caller not in self._handed:
+            summary, sources = self.summaries.of_file(caller), defaultdict[Path, int](int)
+            for handover in summary.handovers if summary else ():
+                for home in filter(None, _homes(handover.callee)):
+                    sources[home] |= _sources_handed(handover)
+            reaches = ((file, self._reach_of(file, handed)) for file, handed in sources.items() if file != caller)
+            self._handed[caller] = {file: reach for file, reach in reaches if reach != "no"}
+        return self._handed[caller]
+
+    def _reach_of(self, file: Path, sources: int) -> Reach:
+        if self.imports_framework(file) or not sources & (FROM_PYTORCH | FROM_ELSEWHERE):
+            return "no"
+        if sources & FROM_PYTORCH:
+            return "yes"
+        listed = (self.book.policies.library.get(library) for library in self.graph.imports(file).libraries)
+        return "no" if any(library and library.plain_classes for library in listed) else "maybe"
+
+    def _callers(self, file: Path) -> Iterator[Path]:
+        """The files that may use its functions and classes. Those that hold its rarest name come first."""
+        holders = sorted(map(self.graph.holding, self.graph.imports(file).definitions), key=len)
+        yield from (path for path in dict.fromkeys(chain(*holders)) if path != file)
+        if holders:  # or pick them from the module by name
+            pickers = {path for word in ("getattr", "vars", "__dict__") for path in self.graph.holding(word)}
+            yield from (path for path in self.graph.importers(file) if path in pickers)
+
+    @cached_property
+    def _has_pytorch(self) -> bool:
+        names = (name for name, one in self.book.policies.library.items() if one.policy in ("rules", "convert"))
+        return any(self._imports_pytorch(file) for name in names for file in self.graph.holding(name))
+
+    def is_of_other_framework(self, file: Path) -> bool:
+        """Whether the files that import it are another framework's."""
+        policies = {policy for importer in self.graph.importers(file) for policy in self._policies(importer)}
+        return "foreign" in policies and "rules" not in policies
+
+    def _handovers(self, file: Path, function: str) -> Iterator[Handover]:
+        for caller in self.graph.holding(function):
+            summary = self.summaries.of_file(caller) if caller != file and caller in self.graph.users(file) else None
+            yield from (one for one in (summary.handovers if summary else ()) if file in _homes(one.callee))
+
+    def gives_only_optimizers(self, file: Path, function: str, parameters: list[str], name: str) -> bool | None:
+        """Whether other files pass one of PyTorch's own optimisers for the parameter. None if none of them calls."""
+        verdict = None
+        for handover in self._handovers(file, function):
+            symbol = handover.callee.symbol or ""
+            if not symbol.startswith(MODULE_FILE) and function_named(symbol)[1] != function:
+                continue
+            given = given_to(parameters, handover.positional, handover.keywords).get(name)
+            if not (handover.is_call and given and given.sources & ~FROM_PYTORCH == IS_OPTIMIZER):
+                return False
+            verdict = True
+        return verdict
+
+    def has_own_method(self, file: Path, name: str) -> bool:
+        """Whether a class that may run along with the file has a method of that name."""
+        owners = (path for path, _ in self._classes_with(name) if path != file)
+        return any(self.graph.run_together(file, path) for path in owners)
+
+    def has_writing_method(self, file: Path, name: str) -> bool:
+        """Whether a method of that name, in a file that may run along with this one, writes to an argument."""
+        if name not in self._writers:
+            owners = ((path, Value(OTHER, definition=kind)) for path, kind in self._classes_with(name))
+            summaries = ((path, self.summaries.of_callee(owner, name)) for path, owner in owners)
+            self._writers[name] = {path for path, one in summaries if one and one.writes - {*one.parameters[:1]}}
+        return any(self.graph.run_together(file, path) for path in self._writers[name] - {file})
+
+    def _classes_with(self, method: str) -> list[tuple[Path, ClassInfo]]:
+        if method not in self._definers:
+            found = self._definers[method] = []
+            for file in self.graph.defining(method):
+                names = (name for name, one in self.project.outline(file).definitions().items() if method in one.text)
+                kinds = (self.project.resolve(file, ast.Name(name)).definition for name in names)
+                found += [(file, kind) for kind in kinds if isinstance(kind, ClassInfo) and method in kind.members]
+        return self._definers[method]
+
+    def differentiates(self, imported: Value) -> bool:
+        """Whether the module, or that of the function or class, takes gradients."""
+        files = (file for file in _homes(imported) if file and file in self._gradient_files)
+        return any(self._handles_gradients(node) for file in files for node in self.project.statements_of(file))
+
+    @cached_property
+    def _gradient_files(self) -> set[Path]:
+        return {file for name in self.book.spellings.gradient_handlers for file in self.graph.holding(name)}
+
+    def shares_gradients(self, file: Path) -> bool:
+        """Whether code elsewhere that takes or reads gradients may run in one program with the file's."""
+        users, others = self.graph.users(file), self.graph.programs_with(file) - {file}
+        if any("convert" in self._policies(path) for path in users):
+            return True
+        if others.isdisjoint(self._gradient_files):
+            return False
+        # A definition only counts once something that counts has named it.
+        waiting: list[tuple[Path, ast.AST]] = []
+        definitions: dict[str, list[tuple[Path, ast.AST]]] = {}
+        for path in (file, *others):
+            for node in self.project.statements_of(path):
+                if path not in users and isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.decorator_list:
+                    definitions.setdefault(node.name, []).append((path, node))
+                elif path in users or not isinstance(node, ast.Import | ast.ImportFrom):
+                    waiting.append((path, node))
+        while waiting:
+            path, top = waiting.pop()
+            if path != file and path in self._gradient_files and self._handles_gradients(top):
+                return True
+            for part in ast.walk(top):
+                name = getattr(part, "id", None) or getattr(part, "attr", None) or getattr(part, "name", None)
+                waiting += definitions.pop(name or "", [])
+        return False
+
+    def _handles_gradients(self, top: ast.AST) -> bool:
+        names = self.book.spellings.gradient_handlers
+        return any(
+            (isinstance(node, ast.Attribute) and node.attr in names)
+            or (isinstance(node, ast.Call) and getattr(node.func, "id", None) in names)
+            for node in ast.walk(top)
+        )
+
+
+def _homes(callee: Value) -> list[Path | None]:
+    if isinstance(callee.definition, ClassInfo):
+        return [info.file for info in callee.definition.lineage()]
+    symbol = callee.symbol or ""
+    if symbol.startswith(MODULE_FILE):
+        return [Path(symbol.removeprefix(MODULE_FILE))]
+    return [function_named(symbol)[0]] if symbol.startswith(FUNCTION) else []
+
+
+def _sources_handed(handover: Handover) -> int:
+    sources = 0
+    for origin in (*handover.positional, *handover.keywords.values()):
+        sources |= origin.sources
+    info = handover.callee.definition
+    has_methods = isinstance(info, ClassInfo) and any(one.takes_arguments for one in info.lineage())
+    return sources | (FROM_ELSEWHERE if has_methods else 0)
