@@ -17,7 +17,7 @@ PROJECT = {
         def twice(x):
             return fn.relu(x) * 2
     """,
-    "losses.py": '"""Looked up by name."""\nfrom torch.nn import L1Loss, MSELoss\n',
+    "losses.py": "from torch.nn import L1Loss, MSELoss\n\nDEFAULT = 'L1Loss'\n",
     "lazy.py": """
         torch = None
 

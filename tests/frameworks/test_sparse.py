@@ -80,6 +80,19 @@ def main(x):
 """)
 
 
+def test_a_write_reaches_other_names():
+    assert_same("""
+        def main(x):
+            matrix = x.relu().to_sparse()
+            alias = matrix
+            matrix *= 3
+            matrix += (-x).relu().to_sparse()
+            matrix.div_(2)
+            matrix.data.mul_(5)
+            return alias.to_dense()
+    """)
+
+
 def test_the_gradient_of_a_sparse_leaf_is_sparse():
     assert_same("""
         def main(x):

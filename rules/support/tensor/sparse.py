@@ -101,8 +101,19 @@ class SparseTensor(_Sparse):
     def __pow__(self, exponent: Any) -> SparseTensor:
         return self.mapped(lambda entries: entries**exponent)
 
-    __rmul__, __imul__, __radd__, __iadd__ = __mul__, __mul__, __add__, __add__
-    __isub__, __itruediv__ = __sub__, __truediv__
+    def __iadd__(self, other: Any) -> SparseTensor:
+        return self.assign_value(self + other)
+
+    def __isub__(self, other: Any) -> SparseTensor:
+        return self.assign_value(self - other)
+
+    def __imul__(self, other: Any) -> SparseTensor:
+        return self.assign_value(self * other)
+
+    def __itruediv__(self, other: Any) -> SparseTensor:
+        return self.assign_value(self / other)
+
+    __rmul__, __radd__ = __mul__, __add__
     mm, matmul, mul, div, add, sub, pow = __matmul__, __matmul__, __mul__, __truediv__, __add__, __sub__, __pow__
 
     def run_operator(self, name: str, arguments: tuple[Any, ...]) -> Any:

@@ -47,6 +47,8 @@ class _Sparse(Tensor):
         self.is_sorted, self.sparse_layout = is_sorted or places.shape[1] < 2, layout
         #: Whether a product has been taken for which PyTorch's gradient would be dense.
         self.has_dense_gradient = False
+        #: The tensor whose `data` this one is. That is how `assign` writes to it.
+        self.source: Any = None
         _watch_sparse_buffers()
 
     shape = property(lambda self: self.extent)
@@ -55,7 +57,6 @@ class _Sparse(Tensor):
     dtype = property(lambda self: self.entries.dtype)
     layout = property(lambda self: self.sparse_layout)
     is_sparse = property(lambda self: self.layout == sparse_coo)
-    data = property(lambda self: self.detach())
     T = mT = property(lambda self: self.t())
 
     def dim(self) -> int:
@@ -150,6 +151,16 @@ class _Sparse(Tensor):
     def detach(self) -> Any:
         return self.with_entries(self._values())
 
+    @property
+    def data(self) -> Any:
+        detached = self.detach()
+        detached.source = self
+        return detached
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.assign_value(value)
+
     def copy(self) -> Any:
         return self.with_entries(_snapshot(self.entries))
 
@@ -161,10 +172,14 @@ class _Sparse(Tensor):
 
     def assign_value(self, value: Any) -> Any:
         if isinstance(value, _Sparse):
-            self.__dict__.update(vars(value.astype(self.dtype)))
+            self._become(value.astype(self.dtype))
         elif value.size:  # an empty one comes from `_LoadedSparse`
             self.refuse()
         return self
+
+    def _become(self, other: Any) -> None:
+        self.places, self.entries, self.extent = other.places, other.entries, other.extent
+        self.is_sorted, self.sparse_layout = other.is_sorted, other.sparse_layout
 
     def permute(self, *dims: Any) -> Any:
         order, count = [_dim(dim, self.ndim) for dim in _sizes(*dims)], len(self.places)
@@ -246,7 +261,7 @@ class _Sparse(Tensor):
     def __setitem__(self, index: Any, value: Any) -> None:
         if index not in (slice(None), ...) or not isinstance(value, _Sparse):
             self.refuse()
-        self.assign_value(value)
+        (self if self.source is None else self.source).assign_value(value)
 
     def __iter__(self) -> Any:
         return (self[row] for row in range(len(self)))
@@ -260,7 +275,7 @@ class _Sparse(Tensor):
         return _takes_grad(self.entries)
 
     def set_takes_gradient(self, value: bool) -> None:
-        self.assign_value(self.detach().mapped(_snapshot))
+        self._become(self.detach().mapped(_snapshot))
         _set_takes_grad(self.entries, value)
 
     def is_source(self) -> bool:

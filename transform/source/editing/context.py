@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
+from pathlib import Path
 from typing import Any, cast
 
 import libcst as cst
@@ -12,7 +13,7 @@ import libcst as cst
 from transform.common.diagnostics import ADVICE, MARK
 from transform.rulebook.book import RuleBook
 from transform.rulebook.structural import SUPPORT, Member
-from transform.source.analysis.modules.project import Project
+from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan
 from transform.source.analysis.values.classes import ClassInfo
@@ -46,7 +47,9 @@ class RewriteContext:
     ignores: Callable[[str], bool]
     #: Gives the file's import of the helpers, with `{}` where their module's local name goes.
     support_import: Callable[[], str]
-    project: Project
+    program: Program
+    #: The file's absolute path, if it has one.
+    place: Path | None
     is_package: bool = False
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)

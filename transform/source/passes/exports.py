@@ -1,8 +1,11 @@
 """Decide what to bind in place of each import whose name may still be read, here or from another file."""
 
+from functools import cache
+
 import libcst as cst
 
 from transform.source.analysis.flow.imports import bound_name
+from transform.source.analysis.modules.searches import is_searched
 from transform.source.analysis.result import Use
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.references import reference
@@ -14,12 +17,14 @@ def keep_exports(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if not context.analysis.imports:
         return tree
     listed, deleted, offers = _listed_in_all(context), _deleted_names(context), _offers_imports(context)
+    is_looked_into = cache(lambda: context.place is not None and is_searched(context.program, context.place))
     for alias, api in context.analysis.imports.items():
         if type(alias) is not cst.ImportAlias:
             continue
         name, rule = bound_name(alias), context.book.rules.get(api)
         is_global = not context.index.enclosing(alias, cst.FunctionDef)
-        is_offered = (offers or _is_renamed_to_itself(alias)) and rule and (rule.twin or rule.value)
+        has_value = bool(rule and (rule.twin or rule.value))
+        is_offered = has_value and (offers or _is_renamed_to_itself(alias) or is_looked_into())
         if (
             api in context.analysis.ambiguous_imports
             or _leaves_function(context, alias)

@@ -67,6 +67,6 @@ def _leaves_float32(context: RewriteContext, setter: cst.Call) -> bool:
 def _is_set(context: RewriteContext) -> bool:
     if context.index not in _IS_SET:
         setters = (node for node in context.analysis.uses_with("sets_default_dtype") if type(node) is cst.Call)
-        is_set_here, root = any(_leaves_float32(context, setter) for setter in setters), context.project.root
-        _IS_SET[context.index] = is_set_here or bool(root and widens_default(root, context.book, context.project))
+        is_set_here = any(_leaves_float32(context, setter) for setter in setters)
+        _IS_SET[context.index] = is_set_here or bool(context.place and widens_default(context.program, context.place))
     return _IS_SET[context.index]

@@ -98,7 +98,11 @@ def _is_called(context: RewriteContext, node: Node) -> bool:
 def _imported_apis(context: RewriteContext) -> dict[str, str]:
     """The API behind each name that only an import binds, which may be a star import from the project."""
     analysis = context.analysis
-    found = {name: api for module in analysis.scope.stars for name, api in context.project.starred_apis(module).items()}
+    found = {
+        name: api
+        for module in analysis.scope.stars
+        for name, api in context.program.project.starred_apis(module).items()
+    }
     found |= {bound_name(alias): api for alias, api in analysis.imports.items() if type(alias) is cst.ImportAlias}
     return {name: api for name, api in found.items() if not analysis.bound.get(name)}
 
