@@ -75,6 +75,7 @@ def test_an_opened_batch_gives_what_its_samples_give_alone(size, tmp_path):
     ("body", "culprit"),
     [
         ("f = Reshape (x, flat)  y = Softmax (f)", "Softmax"),
+        ("f = Flatten <axis = 0> (x)  y = Softmax (f)", "Softmax"),
         ("f = Reshape (x, flat)  y = ReduceSum (f)", "ReduceSum"),
         ("f = Reshape (x, square)  y = MatMul (f, f)", "MatMul"),
         ("f = Reshape (x, square)  y = Add (f, w)", "Add"),

@@ -10,12 +10,13 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from transform.common.collector import collector_paused
 from transform.common.diagnostics import Diagnostic, file_error
 from transform.common.errors import MindportError
 from transform.editor.buffers import Buffer, Offer
 from transform.editor.edits import column_of, document_edit, line_edits, path_of, position, support_changes
 from transform.editor.hover import describe
-from transform.project.converter import Converter, collector_paused
+from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.project.sources import NOTEBOOK

@@ -7,10 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.common.errors import MindportError
 from transform.common.writing import remove_scratch_files, write_atomically
-from transform.project.converter import Converter, collector_paused
+from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, absolute, find_entries, require_inside
 from transform.project.journal import Journal, digest, digest_of, locked

@@ -1,14 +1,13 @@
 """Convert one file. The command line, the hook and the editor all go through `Converter.convert`."""
 
-import gc
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.project.exclusion import Exclusion
 from transform.project.layout import Placement, holds_scripts, import_roots, place_support, project_root
@@ -223,15 +222,3 @@ class Converter:
         data = notebook.with_code(result.code) if result.changed else data
         taped = tuple(notebook.place(line, 1)[1] for line in result.taped)
         return replace(result, code=data.decode(errors="replace"), data=data, diagnostics=tuple(found), taped=taped)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A tree is many small objects that all stay alive, so collecting meanwhile doubles the time and frees nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

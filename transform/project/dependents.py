@@ -13,8 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from transform.common.collector import collector_paused
 from transform.common.errors import MindportError
-from transform.project.converter import Converter, collector_paused
+from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.sources import code_of, is_ours, source_files
 from transform.source.analysis.modules.import_graph import closure

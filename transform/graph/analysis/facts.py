@@ -72,7 +72,10 @@ class Facts:
             return list(value.const_value.shape.numpy())
         if value.shape is None:
             return None
-        dims = [self._dim(dim) for dim in value.shape]
+        dims: list[Dim] = list(value.shape.dims)
+        if all(type(dim) is int and dim >= 0 for dim in dims):
+            return dims
+        dims = list(map(self._dim, dims))
         if any(map(is_nameless, value.shape)):
             self.set_dims(value, dims)
         return dims

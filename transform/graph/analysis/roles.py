@@ -134,37 +134,37 @@ def _design(array: np.ndarray, is_kernel: bool) -> str:
     """What shows that the numbers were computed. Training leaves noise, and starts from noise or from one number."""
     width = next(size for size in array.shape[::-1] if size > 1)
     rows = array.reshape(-1, width)
-    sample = rows[:: max(len(rows) // 3, 1) | 1][:4].astype(np.float64)
+    # Most tests fail at these already, which spares a look at the rest.
+    first, last = float(rows[0, 0]), float(rows[0, -1])
     if is_uniform(array):
-        is_average = array.ndim > 2 and math.isclose(sample[0, 0] * math.prod(array.shape[2:]), 1, rel_tol=1e-6)
-        return "an averaging filter" if is_kernel and is_average and sample[0, 0] < 1 else ""
+        is_average = array.ndim > 2 and first < 1 and math.isclose(first * math.prod(array.shape[2:]), 1, rel_tol=1e-6)
+        return "an averaging filter" if is_kernel and is_average else ""
+    if all(_is_round(float(number), not is_kernel or array.size < 32) for number in _distinct(rows)):
+        return "it holds round numbers"
+    if width > 2 and first == last and np.array_equal(rows, rows[:, ::-1]):
+        return "a symmetric filter"
+    sample = [row for row in rows[:: max(len(rows) // 3, 1) | 1][:4] if row.any()] if width >= 12 else []
     with np.errstate(all="ignore"):
-        if _are_round(sample, is_kernel) and _are_round(rows.astype(np.float64), is_kernel):
-            return "it holds round numbers"
-        if width > 2 and np.array_equal(sample, sample[:, ::-1]) and np.array_equal(rows, rows[:, ::-1]):
-            return "a symmetric filter"
-        if (
-            width >= 12
-            and all(_is_smooth(row) for row in sample if row.any())
-            and len(sample[sample.any(1)]) > (len(rows) > 2)
-        ):
+        if len(sample) > (len(rows) > 2) and all(_is_smooth(row.astype(np.float64)) for row in sample):
             return "a window, a ramp or a basis of waves"
-        if (
-            len(rows) > 2
-            and np.isin(rows[0], (0, 1)).all()
-            and np.isclose(rows[1, :2, None], (math.sin(1), math.cos(1))).any()
-        ):
-            return "a table of sines"
-        if array.ndim == 2 and width > 2 and sample.min() == 0 and any(map(_is_banded, (rows, rows.T))):
-            return "a bank of filters"
+    starts_at_zero = len(rows) > 2 and first in (0, 1) and np.isin(rows[0], (0, 1)).all()
+    if starts_at_zero and np.isclose(rows[1, :2, None], (math.sin(1), math.cos(1)), atol=1e-3).any():
+        return "a table of sines"
+    if array.ndim == 2 and width > 2 and 0 in (first, last) and any(map(_is_banded, (rows, rows.T))):
+        return "a bank of filters"
     return ""
 
 
-def _are_round(numbers: np.ndarray, is_kernel: bool) -> bool:
-    """Masks count too."""
-    numbers = numbers[np.abs(numbers) < 1e9]
-    thousandths = np.isclose(numbers * 1000, np.round(numbers * 1000), rtol=2e-7, atol=0)
-    return bool(not (numbers * 16 % 1).any() or (thousandths.all() and (not is_kernel or numbers.size < 32)))
+def _distinct(rows: np.ndarray) -> Iterator[float]:
+    yield from rows[0, :4]
+    yield from np.unique(rows)
+
+
+def _is_round(number: float, may_be_decimal: bool) -> bool:
+    """What a mask holds counts too."""
+    if not abs(number) < 1e9 or not number * 16 % 1:
+        return True
+    return may_be_decimal and math.isclose(number, round(number, 3), rel_tol=2e-7)
 
 
 def _is_smooth(row: np.ndarray) -> bool:

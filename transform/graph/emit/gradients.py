@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from transform.graph.passes.flow import Array
 from transform.harness.frameworks.base import Framework
 
 TOLERANCE = 5e-2
-_STEPS = (1e-3, 1e-2, 1e-4)
+#: In the order of trying. Large ones cross kinks, and small ones drown in rounding.
+_STEPS = (1e-3, 3e-4, 1e-4, 3e-3, 3e-5, 1e-2)
 _DIRECTIONS = 4
 #: Outputs that are all smaller are rounded too coarsely, and so are gradients that small beside the rest.
 _SMALLEST = 1e-4
@@ -22,6 +22,12 @@ Verdict = tuple[bool, float | None, str]
 def _size(array: Array) -> float:
     finite = array[np.isfinite(array)].astype(np.float64)
     return math.sqrt(np.square(finite).mean()) if finite.any() else 0.0
+
+
+def _is_steady(slopes: list[float], claimed: float) -> bool:
+    """Whether three steps in a row agree with each other far better than any agrees with the claim."""
+    gap = min(abs(slope - claimed) for slope in slopes)
+    return any(np.ptp(slopes[start : start + 3]) < gap / 4 for start in range(len(slopes) - 2))
 
 
 class Probe:
@@ -91,18 +97,17 @@ class Probe:
             way = {at: self.random.standard_normal(points[at].shape) * spreads[at] for at in group}
             claimed = sum(float((slopes[at] * change).sum()) for at, change in way.items())
             scale = max(float(np.linalg.norm(effects[group])), _SMALLEST * float(np.linalg.norm(effects)), 1e-30)
-            measured, error = [], math.inf
+            measured, error = {}, math.inf
             for step in _STEPS:
                 ends = [
                     loss([np.asarray(x + move * way[at], x.dtype) if at in way else x for at, x in enumerate(points)])
                     for move in (step, -step)
                 ]
-                measured.append((ends[0] - ends[1]) / (2 * step))
-                error = min(error, abs(measured[-1] - claimed) / max(scale, abs(measured[-1])))
+                measured[step] = (ends[0] - ends[1]) / (2 * step)
+                error = min(error, abs(measured[step] - claimed) / max(scale, abs(measured[step])))
                 if error <= TOLERANCE:
                     break
-            is_steady = any(math.isclose(a, b, rel_tol=TOLERANCE / 2) for a, b in combinations(measured, 2))
-            if error <= TOLERANCE or is_steady:
+            if error <= TOLERANCE or _is_steady([measured[step] for step in sorted(measured)], claimed):
                 worst = max(worst, error)
             else:
                 unsteady += 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from transform.common.collector import collector_paused
 from transform.common.errors import MindportError
 from transform.common.safetensors_files import LazyTensor, write_safetensors
 from transform.common.writing import move_into, staging
@@ -57,6 +58,7 @@ def emitted_name(model: Path | str) -> str:
     return names.module_name(model_name(model))
 
 
+@collector_paused()
 def emit_model(
     model: Path | str,
     output: Path | str,

@@ -51,7 +51,7 @@ def settle_frozen(held: list[Held], train: Sequence[str], freeze: Sequence[str],
     for each in held:
         value = each.value
         if not value.is_learned:
-            each.why_frozen = value.why_frozen or "the model has no such weight"
+            each.why_frozen = value.why_frozen or ("it follows from constants" if value.name else "the model lacks it")
         elif not each.is_chosen(train):
             each.why_frozen = "the model is quantised" if is_quantised else value.why_frozen
             each.why_frozen = each.why_frozen or "--freeze names it" * each.is_chosen(freeze)

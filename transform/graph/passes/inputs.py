@@ -27,8 +27,8 @@ def parse_sizes(texts: Iterable[str]) -> dict[str, Any]:
     sizes: dict[str, Any] = {}
     for text in texts:
         for part in text.split(",") if text.count("=") > 1 else [text]:
-            name, _, value = (each.strip("() ") for each in part.rpartition("="))
-            value = value.strip("[] ")
+            name, _, value = (each.strip() for each in part.rpartition("="))
+            value = value.strip("[]() ")
             is_named = "," in value or (":" in name and value.isidentifier())
             words = [word.strip() for word in (value.split(",") if is_named else value.lower().split("x"))]
             dims = [int(word) if word.isascii() and word.isdigit() and len(word) < 16 else word for word in words]

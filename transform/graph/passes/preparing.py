@@ -81,7 +81,8 @@ def prepared(original: ir.Model, has_rule: Callable[[str], bool], opens_batch: b
         if ready.holds_sizes or ready.batch.has_changed_nodes:
             ready.facts = analysed(axes)
         return ready
-    if reasons and ready.holds_sizes:
+    if reasons:
+        ready.holds_sizes = True
         notes.append(f"its batch stays fixed, and the class refuses another: {reasons[0]}")
     return ready
 
