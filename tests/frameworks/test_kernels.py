@@ -247,3 +247,21 @@ def test_initialisers_take_normalised_weights():
             return [initialised(wrap) for wrap in wraps]
     """
     assert_same(source, SEEDED)
+
+
+@pytest.mark.parametrize(
+    "watch",
+    [
+        "for layer in net:\n    x = layer(x)\n    kept.append(x)",
+        "net[0].register_forward_hook(lambda layer, inputs, output: kept.append(output))\nnet(x)",
+    ],
+)
+def test_an_in_place_layer_overwrites_what_another_file_keeps(tmp_path, watch):
+    model = "import torch.nn as nn\ndef features():\n    return nn.Sequential(nn.Linear(3, 3), nn.ReLU(inplace=True))\n"
+    main = f"from model import features\nnet, x, kept = seeded(features()), data(4, 3), []\n{watch}\n"
+    assert_prints_same(tmp_path, {"model.py": model, "main.py": f"{SEEDED}{main}print(kept[0].sum().item())"})
+
+
+def test_gradient_of_a_product_with_a_batch_of_one():
+    source = "def main(x):\n    return (x.expand(2, 2, 3, 4) @ x.t()[None] @ x[None] @ x.t()).sum((0, 1)) @ x / 999"
+    assert_same(source, gradient=True)

@@ -32,6 +32,7 @@ class Member:
     TRAIN: Final = "train"
     TRAINING: Final = "training"
     REGISTER_BUFFER: Final = "register_buffer"
+    FORWARD_HOOK: Final = "register_forward_hook"
     CHILDREN: Final = "_modules"
     WEIGHT: Final = "weight"
     BIAS: Final = "bias"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import libcst as cst
@@ -83,6 +83,7 @@ class FileConversion:
             program=file.program,
             place=file.place,
             is_package=file.path is not None and file.path.name == "__init__.py",
+            watches_layers=cache(lambda: file.place is not None and file.program.watches_layers(file.place)),
             kept=self._kept,
             adjusts_operators=file.adjusts_operators,
         )

@@ -17,7 +17,7 @@ from mindspore import Tensor
 
 from ._mindspore_private import _is_recording
 from .items import _get_items, _set_items
-from .operands import _cast, _category, _constant, _numpy_dtype, _promote
+from .operands import _cast, _category, _constant, _numpy_dtype, _of_one_rank, _promote
 from .writes import _snapshot, _store
 
 _TensorOperator = Callable[[Tensor, Any], Any]
@@ -55,6 +55,8 @@ def _binary(native: _TensorOperator, name: str) -> _TensorOperator:
             self, other = _promote(self, other)
         elif name == "mul" and (isinstance(other, str) or (isinstance(other, (list, tuple)) and _is_asked_for())):
             return other * operator.index(self)
+        if name == "matmul" and isinstance(other, Tensor):
+            self, other = _of_one_rank(self, other)
         return native(self, other)
 
     return apply

@@ -124,6 +124,15 @@ def _broadcast(*tensors: Tensor) -> list[Tensor]:
     return [tensor if tensor.shape == shape else ops.broadcast_to(tensor, shape) for tensor in tensors]
 
 
+def _of_one_rank(input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """For a matrix product, whose gradient raises if the batch with fewer axes starts with one of size 1."""
+    while 3 <= input.ndim < other.ndim and input.shape[0] == 1:
+        input = input.unsqueeze(0)
+    while 3 <= other.ndim < input.ndim and other.shape[0] == 1:
+        other = other.unsqueeze(0)
+    return input, other
+
+
 def _choose(condition: Tensor, input: Any, other: Any) -> Tensor:
     return ops.select(*_broadcast(condition, *_promote(input, other)))
 

@@ -12,7 +12,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..core.operands import _broadcast, _category, _constant, _dim, _promote, _sizes
+from ..core.operands import _broadcast, _category, _constant, _dim, _of_one_rank, _promote, _sizes
 from ..core.writes import _in_place
 from .arithmetic import _scaled, mul
 from .elementwise import conj, make_complex
@@ -30,10 +30,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         return make_complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c))
     if input.dtype == ms.bfloat16:
         return matmul(input.astype(ms.float32), other.astype(ms.float32)).astype(ms.bfloat16)
-    while 3 <= input.ndim < other.ndim or 3 <= other.ndim < input.ndim:
-        # MindSpore's gradient raises if the operand with fewer axes starts with one of size 1.
-        input, other = (input.unsqueeze(0), other) if input.ndim < other.ndim else (input, other.unsqueeze(0))
-    return ops.matmul(input, other)
+    return ops.matmul(*_of_one_rank(input, other))
 
 
 def mm(input: Tensor, mat2: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class Answers:
             case "private":
                 return bool(given) and context.analysis.is_private(given[0].original)
             case "private_input":
-                return has_private_input(node, context.index, context.analysis)
+                return has_private_input(node, context.index, context.analysis) and not context.watches_layers()
             case "keyword":
                 return any(argument.arg and argument.arg.keyword for argument in given)
             case "non_negative":

@@ -51,6 +51,8 @@ class RewriteContext:
     #: The file's absolute path, if it has one.
     place: Path | None
     is_package: bool = False
+    #: Whether the program may keep the outputs of inner layers, which an in-place layer then overwrites.
+    watches_layers: Callable[[], bool] = bool
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
     adjusts_operators: bool = True

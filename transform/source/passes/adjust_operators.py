@@ -96,6 +96,8 @@ def _needs_adjusting(
             return False
     if isinstance(operator, _ON_BITS):
         return not (left.surely(kind.TENSORS) and isinstance(operator, _ON_BITS[2:]) and right.only(_SAFE))
+    if isinstance(operator, cst.MatrixMultiply):  # its gradient depends on the ranks
+        return True
     is_safe = left.only(kind.NUMBERS) or right.only(kind.NUMBERS) or not either & ~_SAFE
     return has_other_dtypes or not is_safe
 

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from transform.rulebook.structural import SUPPORT
+from transform.rulebook.structural import SUPPORT, Member
 from transform.source.analysis.modules.import_graph import ImportGraph, closure
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
 from transform.source.analysis.modules.summaries import (
@@ -19,6 +19,7 @@ from transform.source.analysis.modules.summaries import (
     Summaries,
     given_to,
 )
+from transform.source.analysis.modules.watching import keeps_layer_outputs
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import OTHER, Value
 
@@ -37,6 +38,7 @@ class Program:
         self._apart_from_pytorch: set[Path] = set()
         self._definers: dict[str, list[tuple[Path, ClassInfo]]] = {}
         self._writers: dict[str, set[Path]] = {}
+        self._watchers: dict[Path, bool] = {}
 
     def _policies(self, file: Path) -> set[str | None]:
         libraries = self.graph.imports(file).libraries - self.book.shared_libraries
@@ -181,6 +183,17 @@ class Program:
                 kinds = (self.project.resolve(file, ast.Name(name)).definition for name in names)
                 found += [(file, kind) for kind in kinds if isinstance(kind, ClassInfo) and method in kind.members]
         return self._definers[method]
+
+    def watches_layers(self, file: Path) -> bool:
+        """Whether a program with the file may keep a layer's output that its callers never see."""
+        if any(self.graph.run_together(file, path) for path in self.graph.holding(Member.FORWARD_HOOK)):
+            return True
+        for path in self.graph.users(file):
+            if path not in self._watchers:
+                self._watchers[path] = keeps_layer_outputs(self.project.statements_of(path))
+            if self._watchers[path]:
+                return True
+        return False
 
     def differentiates(self, imported: Value) -> bool:
         """Whether the module, or that of the function or class, takes gradients."""
