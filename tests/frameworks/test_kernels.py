@@ -43,7 +43,7 @@ def test_a_nan_passes_through_comparing_kernels():
                 "pairs": (torch.maximum(n, n.flip(0)), torch.minimum(n, n.flip(0)), torch.min(n, x[0, 0])),
                 "extremes": (n.max(), n.min(), n.max(1)[0], n.max(1)[1], torch.min(n, 2)[1], n.argmax(1), n.argmax()),
                 "pools": (nn.MaxPool2d(3, 2, 1)(n), F.max_pool2d(n, 3, 1, 1), nn.AdaptiveMaxPool2d(2)(n)),
-                "shares": (n.softmax(-1), n.log_softmax(-1), F.normalize(n)),
+                "shares": (n.softmax(-1), (n @ n).softmax(-1), n.log_softmax(-1), F.normalize(n)),
                 "loss": net(n).mean(),
             }
     """
@@ -137,6 +137,7 @@ def test_bfloat16_runs_on_cpu():
                 "arithmetic": (b @ b.t(), b.sum(), b.mean(0), b.exp(), b.softmax(-1), b * 2 + b, b * x, F.gelu(b)),
                 "shapes": (torch.cat([b, b]), b[:, 1:], b.max(1)[0], b[b > 0], torch.full_like(b, 2)),
                 "layers": [narrow(layer)(image) for layer in layers],
+                "writes": (hidden(b.clone()).add_(1).mul_(b), narrow(nn.BatchNorm2d(4))(image)),
                 "attention": F.scaled_dot_product_attention(image, image, image, is_causal=True),
                 "training": trained(net, b, lambda y: F.cross_entropy(y, labels)),
             }

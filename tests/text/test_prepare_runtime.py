@@ -26,7 +26,7 @@ def test_only_a_file_with_the_need_gets_the_line(helper, needs, does_not):
     imports = "import pickle\nimport numpy as np\nimport torch\n"
     source = "\n\ndef f(x: torch.Tensor, y: torch.Tensor, flag):\n    {}\n"
     code = converted(source.format(needs), imports).code
-    assert f"\nms_support.{helper}()\n\n\ndef f(" in code
+    assert f"\nms_support.{helper}()\n" in code.partition("\n\ndef f(")[0]
     assert converted(code, "").code == code
     assert helper not in converted(source.format(does_not), imports).code
 
@@ -51,3 +51,20 @@ def test_a_real_function_is_plain_for_what_is_floating(body, is_plain):
 def test_a_loop_may_change_a_dtype():
     source = "def f(x):\n    y = x / 2\n    for _ in x:\n        print(torch.exp(y))\n        y = x\n"
     assert "ms_support.exp(y)" in converted(source).code
+
+
+@pytest.mark.parametrize(
+    ("step", "is_plain"),
+    [
+        ("s = s.view(2, -1) / 8", True),
+        ("s = s + mask", False),
+        ("s += mask", False),
+        ("s.data.masked_fill_(mask, value)", False),
+        ("s[mask] = value", False),
+        ("apply(s, mask)", False),
+        ("if value:\n        s = s.masked_fill(mask, value)", False),
+    ],
+)
+def test_softmax_is_plain_where_no_mask_can_come(step, is_plain):
+    source = f"def f(q, k, mask, value):\n    s = torch.matmul(q, k)\n    {step}\n    return F.softmax(s, -1)\n"
+    assert ("ops.softmax" in converted(source).code) == is_plain

@@ -37,6 +37,7 @@ PARAMETER_TESTS = frozenset(
         "plain_names",
         "holds_list",
         "is_floating",
+        "is_unmasked",
         "literal",
         "private",
         "len",

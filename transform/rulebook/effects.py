@@ -39,6 +39,7 @@ Effect = Literal[
     "gives_floats",
     "keeps_floats",
     "takes_floats",
+    "multiplies",
 ]
 #: Qualified names, or patterns for them as in a shell.
 EffectTable = dict[Effect, tuple[str, ...]]

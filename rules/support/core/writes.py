@@ -57,7 +57,10 @@ def _overwrite(target: Tensor, value: Tensor) -> None:
             value = _snapshot(value)
         # Through `data`, since after `weight[:] = value` MindSpore's optimisers would silently skip that weight.
         memory = target.data if target.ndim else target.data.reshape(1)
-        memory[:] = value
+        if target.dtype == ms.bfloat16:  # a slice of it cannot be assigned to on CPU
+            memory.copy_(value)
+        else:
+            memory[:] = value
 
 
 def _store_with_history(target: Tensor, value: Tensor) -> None:

@@ -53,6 +53,11 @@ def _nan_of_row(run: Callable[..., Any], input: Tensor, axis: int) -> Tensor:
     return result.masked_fill(ops.isnan(input).any(axis, True), math.nan) if _has_nan(input) else result
 
 
+def _nan_shares(run: Callable[..., Any], input: Tensor, axis: Any) -> Tensor:
+    result = run(input, axis)
+    return ops.exp(_nan_of_row(ops.log_softmax, input, axis[0])) if _has_nan(input) else result
+
+
 def _nan_wins(run: Callable[..., Any], input: Tensor, *settings: Any) -> Any:
     if not _has_nan(input):
         return run(input, *settings)
@@ -67,5 +72,6 @@ _NAN_CORRECTIONS = {
     **dict.fromkeys(("Max", "MaxDim", "ReduceMax", "AdaptiveMaxPool2D"), _nan_of_window(1)),
     **dict.fromkeys(("MaxPool", "MaxPoolWithArgmaxV2", "MaxPool3DWithArgmax"), _nan_of_window(1)),
     "LogSoftmax": _nan_of_row,
+    "Softmax": _nan_shares,
     "Argmax": _nan_wins,
 }

@@ -1,4 +1,4 @@
-"""Whether a tensor is floating-point, going by the expressions that computed it in its own function."""
+"""Whether a tensor is floating-point, or free of masks, going by how its own function computed it."""
 
 from collections import defaultdict
 from functools import lru_cache
@@ -9,12 +9,18 @@ from transform.source.analysis.result import Analysis
 from transform.source.analysis.values import kinds as kind
 from transform.syntax.tree import Index, Node, descendants
 
+_STATEMENTS = (cst.Assign, cst.AugAssign, cst.Expr, cst.FunctionDef)
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.MatrixMultiply, cst.Power)
 
 
 def is_floating(node: Node, index: Index, analysis: Analysis) -> bool:
     """For a sequence, whether all its tensors are. What a layer gives is taken to be."""
     return _Question(index, analysis).holds(node)
+
+
+def is_unmasked(node: Node, index: Index, analysis: Analysis) -> bool:
+    """Whether it comes from a stock layer or a matrix product, and has at most been scaled or reshaped since."""
+    return _Unmasked(index, analysis).holds(node)
 
 
 class _Question:
@@ -102,6 +108,43 @@ class _Question:
     def _unpacked_from(self, target: Node) -> Node | None:
         statement = self.index.enclosing(target, cst.Assign)
         return statement.value if statement else None
+
+
+class _Unmasked(_Question):
+    def _holds(self, node: Node) -> bool:
+        match node:
+            case cst.BinaryOperation(operator=cst.MatrixMultiply()):
+                return True
+            case cst.BinaryOperation(left=left, operator=cst.Multiply() | cst.Divide(), right=right):
+                is_factor = not self.analysis.value(right).kinds & (kind.TENSORS | kind.MODULE_IO)
+                return self.holds(left) and (is_factor or self.holds(right))
+            case cst.Call(func=function):
+                use, book = self.analysis.uses.get(node), self.analysis.book
+                if use is None:
+                    layer = self.analysis.value(function).instance_of
+                    return book.has(layer, "takes_floats")
+                if use.member and type(function) is cst.Attribute and book.returns(use.api) == "view":
+                    return self.holds(function.value)
+                return book.has(use.api, "multiplies")
+            case cst.Name():
+                return self._is_only_read(node) and super()._holds(node)
+        return False
+
+    def _takes_floats(self, layer: Node) -> bool:
+        return False
+
+    def _is_only_read(self, name: cst.Name) -> bool:
+        """No statement can have written a mask into it."""
+        function = self.index.enclosing(name, cst.FunctionDef)
+        for other in _names_in(function).get(name.value, ()) if function else ():
+            statement = next(outer for outer in self.index.ancestors(other) if type(outer) in _STATEMENTS)
+            is_item = type(statement) is cst.Assign and any(
+                type(target.target) is cst.Subscript and self.index.holds(target, other) for target in statement.targets
+            )
+            is_alias = type(statement) is cst.Assign and statement.value is other
+            if is_item or is_alias or type(statement) in (cst.AugAssign, cst.Expr):
+                return False
+        return True
 
 
 @lru_cache(maxsize=1)
