@@ -37,11 +37,13 @@ def roles_of(emission):
     return {weight.name: weight.role for weight in emission.weights}
 
 
-@pytest.mark.parametrize("kind", [torch_models.ResNet, torch_models.Gpt, torch_models.Detector])
-def test_training_at_batch_4_follows_the_original(kind, tmp_path):
-    expected, actual = fine_tuning.losses(kind, tmp_path)
+@pytest.mark.parametrize(
+    ("kind", "dynamo"), [(torch_models.ResNet, False), (torch_models.Gpt, False), (torch_models.Detector, True)]
+)
+def test_training_at_batch_4_follows_the_original(kind, dynamo, tmp_path):
+    expected, actual = fine_tuning.losses(kind, tmp_path, dynamo)
     assert expected[-1] < expected[0] - 0.01
-    np.testing.assert_allclose(actual, expected, atol=1e-4)
+    np.testing.assert_allclose(actual, expected, atol=2e-5)
 
 
 @pytest.mark.parametrize("target", FRAMEWORKS)

@@ -73,6 +73,9 @@ class Roles:
         if last & _FIXED_WORDS and "token" not in last and not is_parameter:
             return "its name is that of a buffer"
         if slots & _IN_LAYERS:
+            # Exporters fill in the bias or the scale that a layer lacks.
+            if last & {"constant", "val"} and items.count <= _MAX_EXAMINED and _is_neutral(items.load()):
+                return "the model lacks it"
             return "the zero bias of a fixed filter" if self._is_idle_bias(value) else ""
         if not is_kernel and is_parameter and items.count <= 1:
             return ""
@@ -99,6 +102,10 @@ class Roles:
 
 def is_uniform(array: np.ndarray) -> bool:
     return bool(array.size and array.flat[0] == array.flat[-1] and (array == array.flat[0]).all())
+
+
+def _is_neutral(array: np.ndarray) -> bool:
+    return is_uniform(array) and array.flat[0] in (0, 1)
 
 
 def is_read_by_layer(value: ir.Value) -> bool:
