@@ -193,7 +193,7 @@ LOSSES = [
     "(model(x) - x).pow(2).mean()",
     "F.cross_entropy(model(x), torch.tensor([0, 3, 1]))",
     "model(x).abs().mean() + y * model(x * 2).pow(2).mean()",
-    "y * (model(x) - model(x)[torch.arange(3) - 1]).pow(2).sum()",
+    "y * (model(x) - model(x)[torch.arange(3) - 1]).pow(2).mean()",
     "(model(x)[:, ::2] - np.ones(2, np.float32).sum()).pow(2).mean()",
 ]
 #: With `loss`, `model` and `optimizer`.

@@ -180,7 +180,7 @@ class Converter:
             code, helpers = conversion.code(), conversion.helpers()
             # Finding the place reads other files, which a batch is spared unless it needs one.
             folder = placement(conversion.index).folder if helpers or root is None else Path()
-            return Conversion(
+            result = Conversion(
                 code=code,
                 data=b"",
                 changed=code != text,
@@ -192,6 +192,8 @@ class Converter:
                 _book=file.program.book,
                 support_folder=folder,
             )
+            conversion.release()
+            return result
 
         try:
             with collector_paused():

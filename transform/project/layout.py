@@ -3,6 +3,7 @@
 import ast
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -149,11 +150,16 @@ def holds_scripts(folder: Path) -> bool:
     siblings = {entry.stem for entry in folder.iterdir() if entry.suffix == ".py" or (entry / "__init__.py").is_file()}
     siblings -= {folder.name, SUPPORT, *sys.stdlib_module_names}
     files = (file for file in folder.glob("*.py") if file.stem != SUPPORT)
-    return any(_bare_imports(file) & (siblings - {file.stem}) for file in files)
+    return any(_imports_by_bare_name(file, siblings - {file.stem}) for file in files)
 
 
-def _bare_imports(file: Path) -> set[str]:
+def _imports_by_bare_name(file: Path, modules: set[str]) -> bool:
+    with suppress(OSError):  # most files are spared the parse, as none of their import lines has such a word
+        lines = (line for line in file.read_bytes().splitlines() if b"import" in line)
+        words = {word.partition(b".")[0] for line in lines for word in line.replace(b",", b" ").split()}
+        if words.isdisjoint(os.fsencode(module) for module in modules):
+            return False
     body = top_statements(file)
     names = [alias.name for node in body if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in body if isinstance(node, ast.ImportFrom) and not node.level]
-    return {name.partition(".")[0] for name in names}
+    return any(name.partition(".")[0] in modules for name in names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import Literal
 
 Effect = Literal[
@@ -48,6 +49,7 @@ EffectTable = dict[Effect, tuple[str, ...]]
 class Effects:
     def __init__(self, tables: Iterable[EffectTable]) -> None:
         self.entries = [(effect, name) for table in tables for effect, names in table.items() for name in names]
+        self._by_start = [("".join(takewhile(lambda sign: sign not in "*?[", one[1])), one) for one in self.entries]
         self._by_api: dict[str, frozenset[Effect]] = {}
 
     def of(self, api: object) -> frozenset[Effect]:
@@ -55,5 +57,6 @@ class Effects:
         if not isinstance(api, str):
             return frozenset()
         if api not in self._by_api:
-            self._by_api[api] = frozenset(effect for effect, pattern in self.entries if fnmatchcase(api, pattern))
+            fitting = (entry for start, entry in self._by_start if api.startswith(start))
+            self._by_api[api] = frozenset(effect for effect, pattern in fitting if fnmatchcase(api, pattern))
         return self._by_api[api]

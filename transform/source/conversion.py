@@ -141,6 +141,11 @@ class FileConversion:
     def taped_lines(self) -> tuple[int, ...]:
         return tuple(sorted(place.line for place in self.locator.places(self.context.training.taped)))
 
+    def release(self) -> None:
+        """Breaks the cycles that hold the tree, which is then freed without the collector's having to walk it."""
+        for holder in (*self.analysis.functions, *self.analysis.classes.values(), self.analysis, self.context, self):
+            vars(holder).clear()
+
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         notes, found = self.context.notes, []
         for note, (line, column, end) in zip(notes, self.locator.places([note.node for note in notes]), strict=True):

@@ -61,18 +61,17 @@ class _Aliases:
         return found
 
 
-def _link(view: Tensor, base: Tensor) -> None:
-    if view.size and _address(view) == _address(base):
+def _link(view: Tensor, base: Tensor | None) -> None:
+    """Also to what the base was itself taken from by an index."""
+    while base is not None and view.size and _address(view) == _address(base):
         _Aliases.joined_by(view, _Aliases.joined_by(base).families[id(base)])
+        view, base = base, _indexed_parent(base)
 
 
 def _aliases_of(tensor: Tensor) -> _Aliases:
     if earlier := _Aliases.by_address.get(_address(tensor)):
         earlier.tensors()  # forgets a block that was freed, and whose address is in use again
-    view = tensor
-    while (parent := _indexed_parent(view)) is not None and _address(parent) == _address(tensor):
-        _link(view, parent)
-        view = parent
+    _link(tensor, _indexed_parent(tensor))
     return _Aliases.joined_by(tensor)
 
 

@@ -65,6 +65,8 @@ def _overwrite(target: Tensor, value: Tensor) -> None:
 
 def _store_with_history(target: Tensor, value: Tensor) -> None:
     had_history, group = _takes_grad(target), _aliases_of(target)
+    if not _takes_grad(value):  # the old values then get a gradient of zero, and not none
+        value = ops.select(_constant(np.ones(target.shape, bool)), value, target)
     tensors = [tensor for tensor in group.tensors() if tensor.dtype == target.dtype]
     # The operator that computed the old values may need them for its gradient, so they are left where they are.
     if had_history and not group.is_writable and len(tensors) == 1:

@@ -14,7 +14,7 @@ from transform.source.analysis.modules.program import Reach
 from transform.source.analysis.values.aliasing import Alias, Write
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import ANYTHING, Value
-from transform.source.analysis.values.scopes import Scope
+from transform.source.analysis.values.scopes import Function, Scope
 from transform.syntax.tree import Node
 
 #: "neither" imports no framework; it turns into "pytorch" if it holds something that only PyTorch code does.
@@ -44,6 +44,7 @@ class Analysis:
     values: dict[Node, Value] = field(default_factory=dict)
     uses: dict[Node, Use] = field(default_factory=dict)
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
+    functions: list[Function] = field(default_factory=list)
     #: The writes to each expression; a loop makes more than one.
     writes: dict[Node, list[Write]] = field(default_factory=lambda: defaultdict(list))
     #: Those that other code may make to a value that has been put into an attribute.

@@ -17,8 +17,7 @@ def annotate(context: RewriteContext, original: Node, result: Replacement) -> Re
     """Put the statement's marks above it, and the comments that its rewrites dropped."""
     added = list(dict.fromkeys(context.marks.get(original, ())))
     stale = context.filled.get(original, set())
-    is_one_line = len(context.locator.spans.get(original, ())) == 1
-    if result is not original and not is_one_line:
+    if result is not original and _may_hold_comments(context, original):
         added = lost_comments(original, result) + added
     if not added and not stale:
         return result
@@ -30,6 +29,12 @@ def annotate(context: RewriteContext, original: Node, result: Replacement) -> Re
         return result
     first = first.with_changes(leading_lines=[*kept, *new])
     return [first, *rest] if rest else first
+
+
+def _may_hold_comments(context: RewriteContext, statement: Node) -> bool:
+    """Before its last line, or that of its header. A comment at the end of that is never lost."""
+    span = context.locator.spans.get(statement)
+    return not span or any("#" in context.locator.lines[line - 1] for line in span[:-1])
 
 
 def lost_comments(before: Node, after: Replacement) -> list[str]:

@@ -97,7 +97,8 @@ def _written(context: Context, node: cst.Call, subject: cst.BaseExpression, sour
         context.write(subject, source)
     else:
         context.write(subject, source, rebinds=type(context.index.parent[node]) is cst.Expr, inside=node)
-        if any(storage.presumed for storage in source.storages):
+        # An initialiser leaves the tensor's place in the graph of gradients as it is, and a new tensor would not.
+        if any(storage.presumed for storage in source.storages) or context.analysis.has_effect(node, "initializes"):
             context.analysis.writes[subject][-1].visible = True
     return source.but(kinds=source.kinds if source.surely(TENSORS) else TENSOR, unseen_writes=frozenset())
 

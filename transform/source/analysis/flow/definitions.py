@@ -54,6 +54,7 @@ def define(context: Context, node: cst.FunctionDef | cst.ClassDef) -> None:
     if node.returns:
         context.evaluate(node.returns.annotation)
     home.functions.append(function)
+    context.analysis.functions.append(function)
     if scope.body_of:
         scope.body_of.methods[node.name.value] = function
     context.bind(node.name.value, Value(OTHER, definition=function))

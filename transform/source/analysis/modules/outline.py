@@ -4,7 +4,7 @@ Trees are large and slow down Python's collector, so a definition is kept as tex
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,14 @@ class Outline:
     stars: list[str] = field(default_factory=list)
     #: Those inside functions too.
     imports: list[Imported] = field(default_factory=list)
+    #: The top-level code, without the bodies of the definitions.
+    script: str = ""
+
+    def mentioning(self, names: Collection[str]) -> list[str]:
+        """The definitions that may use one of another file's names."""
+        renamed = (own for own, one in self.names.items() if isinstance(one, Imported) and one.name in names)
+        words = {*names, *renamed}
+        return [name for name, one in self.definitions().items() if any(word in one.text for word in words)]
 
     def definitions(self) -> dict[str, Definition]:
         return {name: meaning for name, meaning in self.names.items() if isinstance(meaning, Definition)}
@@ -48,12 +56,16 @@ class Outline:
 def outline_of(file: Path, data: bytes) -> Outline:
     body, outline = top_statements(file, data), Outline()
     lines = split_lines(decode(data)[0]) if body else []
+    script = list(lines)
     for name, node in bindings(body):
         if isinstance(node, Imported) and name == "*":
             outline.stars.append(node.module)
         elif isinstance(node, _DEFINITIONS):
             text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
             outline.names[name] = Definition(isinstance(node, ast.ClassDef), text)
+            start = min(one.lineno for one in (node, *node.decorator_list)) - 1
+            script[start : node.end_lineno] = [""] * ((node.end_lineno or 0) - start)
+            script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"
         else:
             outline.names[name] = node if isinstance(node, Imported | ast.Name | ast.Attribute) else None
     for statement in statements(body):
@@ -61,6 +73,7 @@ def outline_of(file: Path, data: bytes) -> Outline:
             outline.imports += (Imported(alias.name, None) for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
             outline.imports += (Imported(source_of(statement), alias.name) for alias in statement.names)
+    outline.script = "".join(script)
     return outline
 
 

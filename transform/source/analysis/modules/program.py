@@ -25,6 +25,8 @@ from transform.source.analysis.values.kinds import OTHER, Value
 
 #: Whether PyTorch's values get into a file that imports no framework.
 Reach = Literal["no", "maybe", "yes"]
+#: With these, a function can be taken from its module by a name that is not in sight.
+_PICKING = ("getattr", "vars", "__dict__")
 
 
 class Program:
@@ -34,7 +36,6 @@ class Program:
         self.summaries = Summaries(project)
         self._reach: dict[Path, Reach] = {}
         self._direct: dict[Path, Reach] = {}
-        self._handed: dict[Path, dict[Path, Reach]] = {}
         self._apart_from_pytorch: set[Path] = set()
         self._definers: dict[str, list[tuple[Path, ClassInfo]]] = {}
         self._writers: dict[str, set[Path]] = {}
@@ -70,11 +71,16 @@ class Program:
     def _spread_reach(self, files: Collection[Path]) -> None:
         """Among files that import no framework, and may hand values to each other."""
         found: dict[Path, Reach] = {file: self._direct_reach(file) if self._has_pytorch else "no" for file in files}
-        known = {caller for file in files if found[file] != "yes" for caller in self._callers(file)}
-        waiting = [file for file in (*files, *known) if found.get(file, self._reach.get(file, "no")) != "no"]
+        callees: dict[Path, list[Path]] = defaultdict(list)
+        for file in (file for file in files if self._has_pytorch and found[file] != "yes"):
+            for caller in self._callers(file):
+                callees[caller].append(file)
+        waiting = [file for file in callees if found.get(file, self._reach.get(file, "no")) != "no"]
         while waiting:
-            for file, reach in self._handed_by(waiting.pop()).items():
-                if file in found and found[file] not in (reach, "yes"):
+            caller = waiting.pop()
+            for file in callees[caller]:
+                reach = self._handed(caller, file) if found[file] != "yes" else "no"
+                if reach not in ("no", found[file]):
                     found[file] = reach
                     waiting.append(file)
         self._reach |= found
@@ -90,11 +96,12 @@ class Program:
             return "yes"
         found: Reach = "no"
         for caller in filter(self._imports_pytorch, self._callers(file)):
-            found = self._handed_by(caller).get(file, found)
-            if found == "yes":
-                return found
-        own = self.summaries.of_file(file) if self._leads_to_pytorch(file) else None
-        return "yes" if own and own.sources & FROM_PYTORCH else found
+            reach = self._handed(caller, file)
+            if reach == "yes":
+                return reach
+            found = "maybe" if reach == "maybe" else found
+        own = self.summaries.of_parts(file) if self._leads_to_pytorch(file) else ()
+        return "yes" if any(summary.sources & FROM_PYTORCH for summary in own) else found
 
     def _leads_to_pytorch(self, file: Path) -> bool:
         seen, waiting = {file}, [file]
@@ -107,19 +114,11 @@ class Program:
         self._apart_from_pytorch |= seen
         return False
 
-    def _handed_by(self, caller: Path) -> dict[Path, Reach]:
-        """The files that import no framework, and that the caller may hand tensors to."""
-        if caller not in self._handed:
-            summary, sources = self.summaries.of_file(caller), defaultdict[Path, int](int)
-            for handover in summary.handovers if summary else ():
-                for home in filter(None, _homes(handover.callee)):
-                    sources[home] |= _sources_handed(handover)
-            reaches = ((file, self._reach_of(file, handed)) for file, handed in sources.items() if file != caller)
-            self._handed[caller] = {file: reach for file, reach in reaches if reach != "no"}
-        return self._handed[caller]
-
-    def _reach_of(self, file: Path, sources: int) -> Reach:
-        if self.imports_framework(file) or not sources & (FROM_PYTORCH | FROM_ELSEWHERE):
+    def _handed(self, caller: Path, file: Path) -> Reach:
+        sources = 0
+        for handover in self._handovers(caller, file, self.graph.imports(file).definitions):
+            sources |= _sources_handed(handover)
+        if not sources & (FROM_PYTORCH | FROM_ELSEWHERE):
             return "no"
         if sources & FROM_PYTORCH:
             return "yes"
@@ -131,8 +130,7 @@ class Program:
         holders = sorted(map(self.graph.holding, self.graph.imports(file).definitions), key=len)
         yield from (path for path in dict.fromkeys(chain(*holders)) if path != file)
         if holders:  # or pick them from the module by name
-            pickers = {path for word in ("getattr", "vars", "__dict__") for path in self.graph.holding(word)}
-            yield from (path for path in self.graph.importers(file) if path in pickers)
+            yield from (path for path in self.graph.importers(file) if path in self._pickers)
 
     @cached_property
     def _has_pytorch(self) -> bool:
@@ -144,15 +142,20 @@ class Program:
         policies = {policy for importer in self.graph.importers(file) for policy in self._policies(importer)}
         return "foreign" in policies and "rules" not in policies
 
-    def _handovers(self, file: Path, function: str) -> Iterator[Handover]:
-        for caller in self.graph.holding(function):
-            summary = self.summaries.of_file(caller) if caller != file and caller in self.graph.users(file) else None
-            yield from (one for one in (summary.handovers if summary else ()) if file in _homes(one.callee))
+    def _handovers(self, caller: Path, file: Path, names: Collection[str]) -> Iterator[Handover]:
+        is_picker = caller in self._pickers and file in self.graph.imports(caller).files
+        for summary in self.summaries.of_parts(caller, [*names, *_PICKING] if is_picker else names):
+            yield from (handover for handover in summary.handovers if file in _homes(handover.callee))
+
+    @cached_property
+    def _pickers(self) -> set[Path]:
+        return {path for word in _PICKING for path in self.graph.holding(word)}
 
     def gives_only_optimizers(self, file: Path, function: str, parameters: list[str], name: str) -> bool | None:
         """Whether other files pass one of PyTorch's own optimisers for the parameter. None if none of them calls."""
         verdict = None
-        for handover in self._handovers(file, function):
+        callers = self.graph.users(file).intersection([*self.graph.holding(function), *self._pickers]) - {file}
+        for handover in chain(*(self._handovers(caller, file, [function]) for caller in callers)):
             symbol = handover.callee.symbol or ""
             if not symbol.startswith(MODULE_FILE) and function_named(symbol)[1] != function:
                 continue

@@ -9,7 +9,7 @@ from transform.rulebook.book import RuleBook
 from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import SUPPORT, Keyword, Member
 from transform.source.analysis.modules.lookup import definition_by_jedi, module_file, module_names, only_module_below
-from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of
+from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
 from transform.syntax.parsing import top_statements
@@ -107,12 +107,15 @@ class Project:
         return self.member(f"{MODULE_FILE}{found[0]}", found[1]) if found else None
 
     def _find(self, importer: Path, name: str) -> Path | None:
-        if (importer, name) not in self._files:
-            found = module_file(importer, name, self._roots_of(importer))
-            if not found and self.root and name.partition(".")[0] in module_names(self.root):
-                found = only_module_below(self.root, name) if b"sys.path" in self.code_of(importer) else None
-            self._files[importer, name] = found
-        return self._files[importer, name]
+        top = name.partition(".")[0]
+        # Files of one folder find the same, except that none imports itself.
+        key = (importer if top == importer.stem else importer.parent, name)
+        if key not in self._files:
+            self._files[key] = module_file(importer, name, self._roots_of(importer))
+        found = self._files[key]
+        if not found and self.root and top in module_names(self.root) and b"sys.path" in self.code_of(importer):
+            return only_module_below(self.root, name)
+        return found
 
     def _look_inside(self, file: Path, name: str) -> Value | None:
         outline = self.outline(file)
@@ -153,14 +156,14 @@ class Project:
         info.file, info.members = file, {name for name, _ in bindings(node.body)}
         methods = (one for one in node.body if isinstance(one, ast.FunctionDef) and one.name != "__init__")
         info.takes_arguments = any(one.args.args[1:] or one.args.vararg or one.args.kwarg for one in methods)
-        for inner in ast.walk(node):
+        for inner in statements(node.body):
+            targets = getattr(inner, "targets", None) or [getattr(inner, "target", None)]
+            for target in (part for one in targets for part in getattr(one, "elts", [one])):
+                if isinstance(target, ast.Attribute) and getattr(target.value, "id", None) == "self":
+                    info.attributes.add(target.attr)
             match inner:
-                case ast.Attribute(value=ast.Name(id="self"), attr=name, ctx=ast.Store()):
-                    info.attributes.add(name)
-                case ast.Call(
-                    func=ast.Attribute(attr=Member.REGISTER_BUFFER), args=[ast.Constant(value=str(name)), *_]
-                ):
-                    info.buffers.add(name)
+                case ast.Expr(ast.Call(func=ast.Attribute(attr=Member.REGISTER_BUFFER), args=arguments)):
+                    info.buffers.update(str(one.value) for one in arguments[:1] if isinstance(one, ast.Constant))
                     info.registers_buffers = True
                 case ast.FunctionDef(name=Member.TRAIN, args=ast.arguments(args=[_, *others])):
                     if [parameter.arg for parameter in others] != [Keyword.MODE]:

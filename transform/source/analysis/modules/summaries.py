@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from transform.source.analysis.modules.outline import source_of
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
+from transform.syntax.parsing import native_tree
 
 # Where a value may come from, as bits. With none, it is plain Python data.
 FROM_PYTORCH = 1 << 0
@@ -98,23 +99,33 @@ class Summaries:
             return self._of(file, (name,), depth)
         return None
 
-    def of_file(self, file: Path, depth: int = 0) -> Summary | None:
-        """Of its top-level code. At depth 0, with all that its functions hand over."""
+    def of_script(self, file: Path, depth: int = 0) -> Summary | None:
         return self._of(file, (), depth)
 
+    def of_parts(self, file: Path, using: Collection[str] | None = None) -> Iterator[Summary]:
+        """Of the top-level code, and of the definitions: all, or those that may use one of the names."""
+        outline = self.project.outline(file)
+        names = outline.definitions() if using is None else outline.mentioning(using)
+        return filter(None, (self._of(file, path, 0) for path in ((), *zip(names))))
+
     def _of(self, file: Path, names: tuple[str, ...], depth: int) -> Summary | None:
-        enters_functions = bool(names) or not depth
-        key = (file, names, enters_functions)
+        key = (file, names)
         if key not in self._found and depth <= _MAX_DEPTH:
             self._found[key] = None  # ends recursion
-            flow = _Flow(self, file, depth, enters_functions)
-            definition = self.project.outline(file).definitions().get(names[0]) if names else None
-            node = definition and definition.parsed()
-            for name in names[1:]:
-                node = next((one for one in getattr(node, "body", ()) if getattr(one, "name", "") == name), None)
-            if not names or isinstance(node, _Function):
-                self._found[key] = flow.of_function(node) if isinstance(node, _Function) else flow.of_module()
+            self._found[key] = self._summarized(file, names, _Flow(self, file, depth))
         return self._found.get(key)
+
+    def _summarized(self, file: Path, names: tuple[str, ...], flow: _Flow) -> Summary | None:
+        outline = self.project.outline(file)
+        if not names:
+            return flow.of_block(native_tree(outline.script).body)
+        definition = outline.definitions().get(names[0])
+        node = definition and definition.parsed()
+        for name in names[1:]:
+            node = next((one for one in getattr(node, "body", ()) if getattr(one, "name", "") == name), None)
+        if isinstance(node, _Function):
+            return flow.of_function(node)
+        return flow.of_block([node]) if node else None
 
 
 def given_to(
@@ -125,9 +136,9 @@ def given_to(
 
 
 class _Flow:
-    def __init__(self, summaries: Summaries, file: Path, depth: int, enters_functions: bool) -> None:
+    def __init__(self, summaries: Summaries, file: Path, depth: int) -> None:
         self.summaries, self.project, self.book = summaries, summaries.project, summaries.project.book
-        self.file, self.depth, self.enters_functions = file, depth, enters_functions
+        self.file, self.depth = file, depth
         self.summary = Summary()
         self.names = self.summary.names
         self.imported: dict[str, Value] = {}
@@ -135,8 +146,8 @@ class _Flow:
         #: What is passed to functions that are picked at run time.
         self.given_indirectly = [_UNKNOWN]
 
-    def of_module(self) -> Summary:
-        self._block(self.project.statements_of(self.file), is_certain=True)
+    def of_block(self, body: list[ast.stmt]) -> Summary:
+        self._block(body, is_certain=True)
         return self._finish()
 
     def of_function(self, node: _Function) -> Summary:
@@ -146,7 +157,7 @@ class _Flow:
 
     def _finish(self) -> Summary:
         result, outer = self.summary.result, self.names
-        for node in self.inner if self.enters_functions else ():
+        for node in self.inner:
             self.names = dict(outer)
             self._enter(node, shares=False)
         self.summary.result = result
@@ -238,7 +249,7 @@ class _Flow:
             case ast.Subscript(value=owner, slice=index):
                 self.evaluate(index)
                 origin = self.evaluate(owner)
-                return _view_of(origin) if isinstance(index, ast.Tuple | ast.Slice) else origin
+                return origin if isinstance(getattr(index, "value", None), str) else _view_of(origin)
             case ast.Call():
                 return self._call(node)
             case ast.NamedExpr(target=target, value=value):
@@ -270,7 +281,7 @@ class _Flow:
             return Origin(self._of_instance(known))
         if known.symbol:
             return Origin(self._of_library(known.symbol))
-        home = self.summaries.of_file(known.home[0], self.depth + 1) if known.home else None
+        home = self.summaries.of_script(known.home[0], self.depth + 1) if known.home else None
         return Origin(home.names.get(known.home[1], _UNKNOWN).sources) if home and known.home else _UNKNOWN
 
     def _of_instance(self, kind: Value) -> int:
