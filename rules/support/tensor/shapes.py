@@ -41,7 +41,8 @@ def is_contiguous(input: Tensor, memory_format: Any = None) -> bool:
 
 
 def contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
-    return input.contiguous()
+    """MindSpore also copies a view that only starts further into its memory."""
+    return input if input.is_contiguous() else input.contiguous()
 
 
 def to_numpy(input: Tensor, *, force: bool = False) -> Any:

@@ -184,6 +184,7 @@ def retain_grad(input: Tensor) -> None:
 
 
 def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:
+    _Tape.resume()  # an operator's error, which the program may have caught, stops the recording too
     for parameter in parameters:
         if set_to_none:
             _store_grad(parameter, None)

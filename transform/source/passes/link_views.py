@@ -13,6 +13,7 @@ from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.aliasing import Alias, Write
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.writes import may_write_tensor
+from transform.syntax.nodes import path_of
 from transform.syntax.tree import Node, descendants
 
 
@@ -65,7 +66,13 @@ def _is_weights(context: RewriteContext, alias: Alias, aliases: dict[Node, Alias
     if source in aliases:
         return _is_weights(context, aliases[source], aliases)
     value = context.analysis.value(source)
-    return is_weight(source) or value.surely(kind.PARAMETER) or context.analysis.has_effect(source, "reads_gradients")
+    is_own = type(source) is cst.Attribute and path_of(source.value) == "self" and not context.is_in_forward(source)
+    return (
+        is_own
+        or is_weight(source)
+        or value.surely(kind.PARAMETER)
+        or context.analysis.has_effect(source, "reads_gradients")
+    )
 
 
 def _bases(context: RewriteContext, alias: Alias, aliases: dict[Node, Alias]) -> Iterator[Node]:
@@ -89,4 +96,5 @@ def _may_meet_history(context: RewriteContext, write: Write) -> bool:
     function = context.index.enclosing(write.place, cst.FunctionDef)
     decorators = function.decorators if function else ()
     is_inference = any(context.analysis.has_effect(one.decorator, "stops_gradients") for one in decorators)
-    return not is_inference and not context.analysis.has_effect(write.place, "initializes")
+    is_building = function is not None and function.name.value == "__init__"
+    return not (is_inference or is_building) and not context.analysis.has_effect(write.place, "initializes")

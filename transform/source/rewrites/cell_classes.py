@@ -4,6 +4,7 @@ import libcst as cst
 
 from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import Helper, Member, Native
+from transform.source.analysis.values.classes import ClassInfo
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.member_names import keys_to_keep
 from transform.source.editing.registry import rewrite
@@ -41,7 +42,7 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
     has_mixed_in_mode = trainer and not trainer.layer and trainer.overrides_mode
     if has_mixed_in_mode or info.overrides_mode:
         decorators.append(context.helper(Helper.FOLLOWS_PARENT_MODE))
-    if info.has_own_buffers:  # any file may assign to one
+    if info.has_own_buffers and _may_assign_buffer(context, info):
         decorators.append(context.helper(Helper.ASSIGNABLE_BUFFERS))
     if names := keys_to_keep(info, context):
         strings = [context.string(name, original) for name in names]
@@ -58,6 +59,17 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
     if has_mixed_in_mode:
         node = _with_method(node, _SET_TRAIN)
     return node
+
+
+def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
+    """In this file, or in any that can run along with it."""
+    owners = [base for base in info.lineage() if base.registers_buffers]
+    if context.place is None or any(base.has_unnamed_buffers for base in owners):
+        return True
+    names = {name for base in owners for name in base.buffers}
+    has_setattr = any(name.value == "setattr" for name in context.index.all(cst.Name))
+    is_assigned_here = has_setattr or not names.isdisjoint(context.attribute_stores)
+    return is_assigned_here or context.program.is_mentioned_beside(context.place, [*names, "setattr", Helper.SET_CHILD])
 
 
 def _reads_mode(definition: Node) -> bool:

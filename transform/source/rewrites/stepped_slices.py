@@ -1,4 +1,7 @@
-"""MindSpore cannot take the gradient of `x[:, ::2, ::2]`: a step works on the last axis only."""
+"""MindSpore cannot take the gradient of `x[:, ::2, ::2]`: a step works on the last axis only.
+
+Adjusted indexing has no need of this.
+"""
 
 import libcst as cst
 
@@ -18,7 +21,7 @@ def stepped_slice(context: RewriteContext, original: cst.Subscript, node: cst.Su
     inner = slices[:-1] if is_last_axis else slices
     if len(slices) < 2 or not any(type(part) is cst.Slice and part.step for part in inner):
         return node
-    is_read = not context.index.is_target(original)
+    is_read = not context.index.is_target(original) and not context.adjusts_operators
     if not (is_read and context.may_be_tensor(original.value) and context.is_pytorch(original)):
         return node
     return node.with_changes(value=call(context.helper(Helper.STEPPED), node.value))

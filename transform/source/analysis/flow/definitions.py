@@ -144,8 +144,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
             named = [a.value for a in parent.args if a.keyword and a.keyword.value == "name"]
             if isinstance(buffer := literal_of(named[0] if named else parent.args[0].value), str):
                 info.buffers.add(buffer)
-    own = context.attributes_of_self.get(node, ())
-    info.registers_buffers = any(attribute.attr.value == Member.REGISTER_BUFFER for attribute in own)
+            else:
+                info.has_unnamed_buffers = True
     if Member.TRAIN in info.attributes:
         info.unrelated.add(Member.TRAIN)
 

@@ -165,6 +165,13 @@ class Program:
             verdict = True
         return verdict
 
+    def is_mentioned_beside(self, file: Path, words: Iterable[str]) -> bool:
+        """Whether another file that may run along with this one holds one of the words. A library's may, unseen."""
+        holders = {path for word in words for path in self.graph.holding(word)} - {file}
+        if any("convert" in self._policies(path) for path in self.graph.users(file)):
+            return True
+        return not holders.isdisjoint(self.graph.programs_with(file))
+
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""
         owners = (path for path, _ in self._classes_with(name) if path != file)

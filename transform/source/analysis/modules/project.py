@@ -163,8 +163,9 @@ class Project:
                     info.attributes.add(target.attr)
             match inner:
                 case ast.Expr(ast.Call(func=ast.Attribute(attr=Member.REGISTER_BUFFER), args=arguments)):
-                    info.buffers.update(str(one.value) for one in arguments[:1] if isinstance(one, ast.Constant))
-                    info.registers_buffers = True
+                    names = [str(one.value) for one in arguments[:1] if isinstance(one, ast.Constant)]
+                    info.buffers.update(names)
+                    info.has_unnamed_buffers |= not names
                 case ast.FunctionDef(name=Member.TRAIN, args=ast.arguments(args=[_, *others])):
                     if [parameter.arg for parameter in others] != [Keyword.MODE]:
                         info.unrelated.add(Member.TRAIN)

@@ -40,8 +40,8 @@ class ClassInfo:
     presumed: bool = False
     #: For what `super(Layer, self)` gives: it is past the layer, at nn.Module.
     skips_layer: bool = False
-    #: Whether its methods register buffers, by whatever names.
-    registers_buffers: bool = False
+    #: Whether its methods register buffers whose names are not in sight.
+    has_unnamed_buffers: bool = False
     #: Whether it is still written for PyTorch.
     pytorch: bool = True
 
@@ -64,6 +64,10 @@ class ClassInfo:
     def inherits_constructor(self) -> bool:
         """Whether a module class of the project above it has an `__init__`."""
         return any(base.layer and "__init__" in base.members for base in self.lineage() if base is not self)
+
+    @property
+    def registers_buffers(self) -> bool:
+        return bool(self.buffers) or self.has_unnamed_buffers
 
     @property
     def has_own_buffers(self) -> bool:
