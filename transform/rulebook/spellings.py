@@ -41,6 +41,11 @@ class Spellings:
         return frozenset({*views, *self._having("casts", "may_copy"), *helpers})
 
     @cached_property
+    def detachers(self) -> frozenset[str]:
+        names = self._names(lambda api, _: "detaches" in self._effects.of(api), with_forms=True)
+        return frozenset({*names, Helper.DATA_OF, Helper.DETACHED})
+
+    @cached_property
     def passers(self) -> frozenset[str]:
         """They give back their first argument."""
         return self.writers.union(self._names(lambda _, rule: rule.returns == "self"))

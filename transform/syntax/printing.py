@@ -20,7 +20,8 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     if text is None:
         checked = text = tree.code
     # libcst drops form feeds, the space in `except E :` and some last line ends.
-    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or locator.index.all(cst.ExceptHandler):
+    has_spaced_colon = locator.index.all(cst.ExceptHandler) and _may_have_spaced_colon(locator.lines)
+    if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or has_spaced_colon:
         checked = text = _restore_lines(parsed.text, parsed.tree.code, text)
     try:
         native_tree(checked) if parsed.native_tree else cst.parse_module(checked)
@@ -29,6 +30,12 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
             raise SourceError("MP003", "the converted code would be nested more deeply than Python allows") from error
         raise SourceError("MP009", f"the converted code would not parse: {error}") from error
     return text
+
+
+def _may_have_spaced_colon(lines: list[str]) -> bool:
+    starts = (number for number, line in enumerate(lines) if line.lstrip().startswith("except"))
+    headers = (lines[number].partition(":") for number in starts)
+    return any(not colon or header[-1].isspace() or rest.strip() for header, colon, rest in headers)
 
 
 class _Outline:

@@ -1,6 +1,7 @@
 """Finding a helper by its name: among a rule pack's, the target's, the shipped ones, or those made from the rules."""
 
 import ast
+import string
 from functools import cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -12,6 +13,8 @@ from transform.rulebook.helpers.generated import generated_text
 from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for
 from transform.syntax.parsing import decode
 
+_WORDS_ONLY = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
+
 
 class _File:
     def __init__(self, path: Path) -> None:
@@ -20,6 +23,12 @@ class _File:
             self.text = decode(path.read_bytes())[0]
         except (OSError, MindportError) as error:
             raise MindportError(f"{path}: the helpers cannot be read: {error}") from error
+
+    @cached_property
+    def starts(self) -> set[str]:
+        """The words of the lines that are not indented, among which are the names that it defines."""
+        lines = " ".join(line for line in self.text.splitlines() if line[:1].strip() and not line.startswith("from "))
+        return set(lines.translate(_WORDS_ONLY).split())
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -39,9 +48,9 @@ class HelperLibrary:
         self.named: dict[Definition, Definition] = {}
 
     def written(self, name: str) -> Definition | None:
-        """Only the files that hold the word are parsed, which spares a small conversion most of them."""
+        """Only the files that may define it are parsed, which spares a small conversion most of them."""
         if name not in self._found:
-            files = (file for file in self._files if name in file.text and name in file.by_name)
+            files = (file for file in self._files if name in file.starts and name in file.by_name)
             self._found[name] = next((file.by_name[name] for file in files), None)
         return self._found[name]
 

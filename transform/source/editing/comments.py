@@ -34,7 +34,14 @@ def annotate(context: RewriteContext, original: Node, result: Replacement) -> Re
 def _may_hold_comments(context: RewriteContext, statement: Node) -> bool:
     """Before its last line, or that of its header. A comment at the end of that is never lost."""
     span = context.locator.spans.get(statement)
-    return not span or any("#" in context.locator.lines[line - 1] for line in span[:-1])
+    if not span:
+        return True
+    block = getattr(statement, "body", None)
+    is_plain_block = type(block) is cst.IndentedBlock and blocks(statement) == [block]
+    inner = context.locator.spans.get(block.body[0]) if is_plain_block and block else None
+    return any(
+        "#" in context.locator.lines[line - 1] for line in (range(span.start, inner.start) if inner else span[:-1])
+    )
 
 
 def lost_comments(before: Node, after: Replacement) -> list[str]:

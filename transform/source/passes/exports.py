@@ -5,7 +5,6 @@ from functools import cache
 import libcst as cst
 
 from transform.source.analysis.flow.imports import bound_name
-from transform.source.analysis.modules.searches import is_searched
 from transform.source.analysis.result import Use
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.references import reference
@@ -17,7 +16,7 @@ def keep_exports(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if not context.analysis.imports:
         return tree
     listed, deleted, offers = _listed_in_all(context), _deleted_names(context), _offers_imports(context)
-    is_looked_into = cache(lambda: context.place is not None and is_searched(context.program, context.place))
+    is_looked_into = cache(lambda: context.place is not None and bool(context.program.graph.searchers(context.place)))
     for alias, api in context.analysis.imports.items():
         if type(alias) is not cst.ImportAlias:
             continue

@@ -30,7 +30,12 @@ def link_views(context: RewriteContext, tree: cst.Module) -> cst.Module:
             context.adjusted.append(view)
         elif analysis.has_effect(view, "detaches"):
             context.detached.update([] if _is_weights(context, alias, aliases) else [view])
-        elif _is_view(context, view) and view not in inner and not _is_weights(context, alias, aliases):
+        elif (
+            _is_view(context, view)
+            and (alias.detaches or view not in inner)
+            and not _is_weights(context, alias, aliases)
+        ):
+            context.detached.update([view] if alias.detaches else [])
             bases = list(_bases(context, alias, aliases))
             if bases or not analysis.value(view).kinds & kind.TENSORS:  # several views of one tensor
                 context.linked[view] = bases
@@ -66,19 +71,16 @@ def _is_weights(context: RewriteContext, alias: Alias, aliases: dict[Node, Alias
     if source in aliases:
         return _is_weights(context, aliases[source], aliases)
     value = context.analysis.value(source)
+    if context.analysis.has_effect(source, "reads_gradients"):
+        return True
     is_own = type(source) is cst.Attribute and path_of(source.value) == "self" and not context.is_in_forward(source)
-    return (
-        is_own
-        or is_weight(source)
-        or value.surely(kind.PARAMETER)
-        or context.analysis.has_effect(source, "reads_gradients")
-    )
+    return is_own or is_weight(source) or value.surely(kind.PARAMETER)
 
 
 def _bases(context: RewriteContext, alias: Alias, aliases: dict[Node, Alias]) -> Iterator[Node]:
     """What it is a view of, as far as that can be evaluated again. Any other base has no name, and needs no link."""
     for source in alias.inputs:
-        if source in aliases and _is_view(context, source):
+        if source in aliases and _is_view(context, source) and not aliases[source].detaches:
             yield from _bases(context, aliases[source], aliases)
         elif not _gives_array(context, source) and all(_can_repeat(context, part) for part in descendants(source)):
             yield source

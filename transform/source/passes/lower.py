@@ -23,8 +23,11 @@ _STATEMENTS = frozenset(filter(takes_comments, vars(cst).values()))
 
 def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     untouched = context.kept | context.dead | context.training.replaced
+    special = untouched.union(context.folded, context.linked)
 
     def edit(original: Node, node: Node) -> Replacement:
+        if type(original) is cst.Name and original not in special:  # most nodes are names, and no statements
+            return rewrite.apply(context, original, node)
         result: Replacement
         if original in untouched:
             result = node
@@ -50,7 +53,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
 def _linked(context: RewriteContext, original: Node, view: Expression) -> Expression:
     bases = (cast(Expression, context.lowered.get(base, base)) for base in context.linked[original])
     arguments = (as_argument(part) for part in (view, *(base.deep_clone() for base in bases)))
-    return in_place_of(view, call(context.helper(Helper.LINKED), *arguments))
+    options = {"detached": cst.Name("True")} if original in context.detached else {}
+    return in_place_of(view, call(context.helper(Helper.LINKED), *arguments, **options))
 
 
 def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:

@@ -19,7 +19,7 @@ def detached_alias(
     context: RewriteContext, original: cst.Attribute | cst.Call, node: cst.Attribute | cst.Call
 ) -> Expression:
     member = node.func if isinstance(node, cst.Call) else node
-    if original not in context.detached or type(member) is not cst.Attribute:
+    if original not in context.detached or original in context.linked or type(member) is not cst.Attribute:
         return node
     owner = as_argument(member.value)
     if context.index.is_target(original):  # of `+=`

@@ -58,7 +58,7 @@ def result_by_summary(context: Context, callee: Value, method: str | None, argum
     inputs = [node for node in given if context.analysis.value(node).kinds & _MAY_HOLD_TENSORS]
     shared = frozenset().union(*(context.analysis.value(node).storages for node in inputs))
     if shared and summary.result.is_view:
-        shared = aliasing(shared, arguments.call, *inputs)
+        shared = aliasing(shared, arguments.call, *inputs, detaches=summary.result.is_detached)
     return Value(UNKNOWN | (NUMPY if summary.result.sources == FROM_NUMPY else 0), storages=fresh(True) | shared)
 
 
@@ -66,7 +66,9 @@ def unknown_result(context: Context, arguments: Arguments, receiver: Node | None
     """What is called cannot be seen. It is taken to write to its arguments if the file hands on a writer."""
     values = _values(context, arguments)
     context.lend(values)
-    has_views = any(aliases_in(value.storages) for value in (*values, *context.scope.names.values()))
+    given = frozenset().union(*(value.storages for value in values))
+    sharing = (value for value in context.scope.names.values() if not value.storages.isdisjoint(given))
+    has_views = aliases_in(given) or any(aliases_in(value.storages) for value in sharing)
     if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
         _write(context, arguments, [argument.value for argument in arguments.call.args])
     held = context.analysis.value(receiver).storages - OUTSIDE if receiver else frozenset()
@@ -89,6 +91,8 @@ def _may_be_own_writer(context: Context, call: cst.Call) -> bool:
     if type(call.func) is not cst.Attribute:
         return any(_is_writer(context, value) for value in list(context.handed_on.values()))
     name = call.func.attr.value
+    if name == Member.FORWARD or name.startswith("__"):
+        return False
     own = (info.methods[name] for info in context.analysis.classes.values() if name in info.methods)
     for method in list(own):
         context.summarize(context, method)

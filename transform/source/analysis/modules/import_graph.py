@@ -1,5 +1,6 @@
 """Which of the project's files import which. A file is only parsed if it holds the word that is looked for."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -12,6 +13,8 @@ from transform.source.analysis.modules.outline import Imported
 from transform.source.analysis.modules.project import MODULE_FILE, Project
 
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+#: With these, a member can be taken from its module by a name that is not in sight.
+SEARCHING = ("getattr", "vars", "__dict__")
 
 
 class Imports(NamedTuple):
@@ -36,6 +39,7 @@ class ImportGraph:
         self._project, self._list_files = project, list_files
         self._imports: dict[Path, Imports] = {}
         self._importers: dict[Path, list[Path]] = {}
+        self._searched: dict[Path, set[Path]] = {}
         self._users: dict[Path, set[Path]] = {}
 
     @cached_property
@@ -74,9 +78,31 @@ class ImportGraph:
 
     def importers(self, file: Path) -> list[Path]:
         if file not in self._importers:
-            candidates = self.holding(file.parent.name if file.stem == "__init__" else file.stem)
+            candidates = self.holding(_module_name(file))
             self._importers[file] = [path for path in candidates if file in self.imports(path).files]
         return self._importers[file]
+
+    def searchers(self, file: Path) -> list[Path]:
+        """The files that may look its names up by their text, as in `getattr(losses, name)`."""
+        candidates = self._searching.intersection(self.holding(_module_name(file)))
+        return [path for path in sorted(candidates) if file in self._searched_by(path)]
+
+    @cached_property
+    def _searching(self) -> set[Path]:
+        return {path for word in SEARCHING for path in self.holding(word)}
+
+    def _searched_by(self, file: Path) -> set[Path]:
+        if file not in self._searched:
+            project = self._project
+            modules = (
+                project.imported(file, one.module, one.name) if one.name else project.module(file, one.module)
+                for one in project.outline(file).imports
+            )
+            has_module = any((module.symbol or "").startswith(MODULE_FILE) for module in modules)
+            nodes = (node for top in project.statements_of(file) for node in ast.walk(top)) if has_module else ()
+            symbols = (project.resolve(file, owner).symbol or "" for owner in filter(None, map(_searched_in, nodes)))
+            self._searched[file] = {Path(one.removeprefix(MODULE_FILE)) for one in symbols}
+        return self._searched[file]
 
     def users(self, file: Path) -> set[Path]:
         """The file, and those that import it, directly or not."""
@@ -90,3 +116,14 @@ class ImportGraph:
 
     def run_together(self, first: Path, second: Path) -> bool:
         return not self.users(first).isdisjoint(self.users(second))
+
+
+def _module_name(file: Path) -> str:
+    return file.parent.name if file.stem == "__init__" else file.stem
+
+
+def _searched_in(node: ast.AST) -> ast.expr | None:
+    match node:
+        case ast.Call(func=ast.Name(id="getattr" | "vars"), args=[owner, *_]) | ast.Attribute(owner, "__dict__"):
+            return owner
+    return None

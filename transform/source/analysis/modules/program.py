@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from transform.rulebook.structural import SUPPORT, Member
-from transform.source.analysis.modules.import_graph import ImportGraph, closure
+from transform.source.analysis.modules.import_graph import SEARCHING, ImportGraph, closure
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
 from transform.source.analysis.modules.summaries import (
     FROM_ELSEWHERE,
@@ -25,8 +25,6 @@ from transform.source.analysis.values.kinds import OTHER, Value
 
 #: Whether PyTorch's values get into a file that imports no framework.
 Reach = Literal["no", "maybe", "yes"]
-#: With these, a function can be taken from its module by a name that is not in sight.
-_PICKING = ("getattr", "vars", "__dict__")
 
 
 class Program:
@@ -130,7 +128,7 @@ class Program:
         holders = sorted(map(self.graph.holding, self.graph.imports(file).definitions), key=len)
         yield from (path for path in dict.fromkeys(chain(*holders)) if path != file)
         if holders:  # or pick them from the module by name
-            yield from (path for path in self.graph.importers(file) if path in self._pickers)
+            yield from self.graph.searchers(file)
 
     @cached_property
     def _has_pytorch(self) -> bool:
@@ -143,18 +141,16 @@ class Program:
         return "foreign" in policies and "rules" not in policies
 
     def _handovers(self, caller: Path, file: Path, names: Collection[str]) -> Iterator[Handover]:
-        is_picker = caller in self._pickers and file in self.graph.imports(caller).files
-        for summary in self.summaries.of_parts(caller, [*names, *_PICKING] if is_picker else names):
+        is_picker = caller in self.graph.searchers(file)
+        for summary in self.summaries.of_parts(caller, [*names, *SEARCHING] if is_picker else names):
             yield from (handover for handover in summary.handovers if file in _homes(handover.callee))
-
-    @cached_property
-    def _pickers(self) -> set[Path]:
-        return {path for word in _PICKING for path in self.graph.holding(word)}
 
     def gives_only_optimizers(self, file: Path, function: str, parameters: list[str], name: str) -> bool | None:
         """Whether other files pass one of PyTorch's own optimisers for the parameter. None if none of them calls."""
         verdict = None
-        callers = self.graph.users(file).intersection([*self.graph.holding(function), *self._pickers]) - {file}
+        callers = self.graph.users(file).intersection([*self.graph.holding(function), *self.graph.searchers(file)]) - {
+            file
+        }
         for handover in chain(*(self._handovers(caller, file, [function]) for caller in callers)):
             symbol = handover.callee.symbol or ""
             if not symbol.startswith(MODULE_FILE) and function_named(symbol)[1] != function:
@@ -168,6 +164,8 @@ class Program:
     def is_mentioned_beside(self, file: Path, words: Iterable[str]) -> bool:
         """Whether another file that may run along with this one holds one of the words. A library's may, unseen."""
         holders = {path for word in words for path in self.graph.holding(word)} - {file}
+        if not holders.isdisjoint(closure([file], lambda path: self.graph.imports(path).files)):
+            return True
         if any("convert" in self._policies(path) for path in self.graph.users(file)):
             return True
         return not holders.isdisjoint(self.graph.programs_with(file))

@@ -7,6 +7,7 @@ statements is followed, but all branches count at once.
 from __future__ import annotations
 
 import ast
+import operator
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -44,9 +45,10 @@ _GIVE_PLAIN_DATA = frozenset({
 
 class Origin(NamedTuple):
     sources: int = 0
-    #: The parameters that it may be, hold or be a view of, and whether it may be a view.
+    #: The parameters that it may be, hold or be a view of; whether it may be a view; and whether a detached one.
     shares: frozenset[str] = frozenset()
     is_view: bool = False
+    is_detached: bool = False
 
 
 _PLAIN, _UNKNOWN = Origin(), Origin(FROM_ELSEWHERE)
@@ -55,12 +57,13 @@ _PLAIN, _UNKNOWN = Origin(), Origin(FROM_ELSEWHERE)
 def _joined(origins: Iterable[Origin]) -> Origin:
     joined = _PLAIN
     for one in origins:
-        joined = Origin(joined.sources | one.sources, joined.shares | one.shares, joined.is_view or one.is_view)
+        if one is not _PLAIN:
+            joined = Origin._make(map(operator.or_, joined, one))
     return joined
 
 
-def _view_of(origin: Origin) -> Origin:
-    return origin._replace(is_view=bool(origin.shares))
+def _view_of(origin: Origin, detaches: bool = False) -> Origin:
+    return origin._replace(is_view=True, is_detached=origin.is_detached or detaches) if origin.shares else origin
 
 
 class Handover(NamedTuple):
@@ -227,6 +230,8 @@ class _Flow:
                 self._fill(owner, Origin(origin.sources))
 
     def _fill(self, holder: ast.expr, origin: Origin) -> None:
+        while isinstance(holder, ast.Attribute | ast.Subscript):
+            holder = holder.value
         if isinstance(holder, ast.Name) and holder.id in self.names:
             self._assign(holder, origin, is_certain=False)
 
@@ -245,7 +250,8 @@ class _Flow:
                 origin = self.evaluate(owner)
                 if name in _GIVE_PLAIN_DATA:
                     return _PLAIN
-                return _view_of(origin) if name in self.book.spellings.viewers else origin
+                spellings = self.book.spellings
+                return _view_of(origin, name in spellings.detachers) if name in spellings.viewers else origin
             case ast.Subscript(value=owner, slice=index):
                 self.evaluate(index)
                 origin = self.evaluate(owner)
@@ -324,6 +330,8 @@ class _Flow:
                 self.given_indirectly.append(given)
             if name in self.book.vocabulary.fillers and isinstance(function, ast.Attribute):
                 self._fill(function.value, given)
+        if name == "setattr" and node.args:
+            self._fill(node.args[0], Origin(given.sources))
         if name in spellings.writers or Keyword.INPLACE in keywords:
             self.summary.writes |= subject.shares
         self.summary.writes |= keywords.get(Keyword.OUT, _PLAIN).shares
@@ -333,7 +341,7 @@ class _Flow:
             return _joined([subject, given])._replace(sources=sources)
         sources = FROM_NUMPY if name in spellings.array_givers else sources
         if name in spellings.viewers:
-            return _view_of(subject)._replace(sources=sources)
+            return _view_of(subject, name in spellings.detachers)._replace(sources=sources)
         return subject._replace(sources=sources) if name in spellings.passers else Origin(sources)
 
     def _call_in_project(self, callee: Value, positional: list[Origin], keywords: dict[str | None, Origin]) -> Origin:
@@ -351,5 +359,5 @@ class _Flow:
             return Origin(FROM_ELSEWHERE | everything.sources & FROM_PYTORCH, everything.shares)
         shared = _joined(given.get(name, everything) for name in summary.result.shares)
         passed_on = everything.sources & FROM_PYTORCH if summary.result.sources & FROM_ELSEWHERE else 0
-        shared = _view_of(shared) if summary.result.is_view else shared
+        shared = _view_of(shared, summary.result.is_detached) if summary.result.is_view else shared
         return shared._replace(sources=summary.result.sources | passed_on)

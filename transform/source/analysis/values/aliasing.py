@@ -16,6 +16,8 @@ class Alias(NamedTuple):
 
     result: cst.CSTNode
     inputs: tuple[cst.CSTNode, ...]
+    #: For the call of another file's function: whether that may detach what it gives.
+    detaches: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -58,5 +60,7 @@ def fresh(presumed: bool = False) -> frozenset[Storage]:
     return frozenset({Storage(presumed=presumed)})
 
 
-def aliasing(source: frozenset[Storage], result: cst.CSTNode, *inputs: cst.CSTNode) -> frozenset[Storage]:
-    return (source or OUTSIDE) | {Storage(alias=Alias(result, inputs))}
+def aliasing(
+    source: frozenset[Storage], result: cst.CSTNode, *inputs: cst.CSTNode, detaches: bool = False
+) -> frozenset[Storage]:
+    return (source or OUTSIDE) | {Storage(alias=Alias(result, inputs, detaches))}
