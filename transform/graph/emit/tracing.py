@@ -152,7 +152,8 @@ class _Tracer:
             return True
         is_measure = op.kind in ("Shape", "Size")
         if not is_measure:
-            is_computed = self.can_train and any(value.is_learned for value in given) and not _rearranges(op)
+            is_trained = self.can_train and any(value.is_learned and not value.why_frozen for value in given)
+            is_computed = is_trained and not _rearranges(op)
             output.follows_weights = is_computed or any(value.is_shared or value.follows_weights for value in given)
         if items is None or output.follows_weights:
             return False
