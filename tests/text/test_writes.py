@@ -24,7 +24,8 @@ def test_only_the_view_that_a_write_crosses_is_linked():
 @pytest.mark.parametrize(
     ("lines", "is_adjusted"),
     [
-        ("return x * 2 + x[0, 1:] @ x.T", False),
+        ("return x * 2 + x[0, 1:] / x.T", False),
+        ("return x @ x.T", True),
         ("y = x * 2\ny += x\nreturn y", False),
         ("return x * scale", True),
         ("return x[:, picks]", True),

@@ -84,10 +84,10 @@ def _tensors_within(value: Any, depth: int = 3) -> Iterator[Tensor]:
             yield from _tensors_within(part, depth - 1)
 
 
-def linked(views: Any, *bases: Any, detached: bool = False) -> Any:
+def linked(views: Any, *bases: Any, shares_history: bool = True) -> Any:
     """`views` itself. A write to one of them, or to what they are views of, now reaches the others' gradients too."""
     known = list(_tensors_within(bases))
-    if detached:
+    if not shares_history:
         linked(known)
         known = []
     for view in _tensors_within(views):

@@ -53,7 +53,7 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
 def _linked(context: RewriteContext, original: Node, view: Expression) -> Expression:
     bases = (cast(Expression, context.lowered.get(base, base)) for base in context.linked[original])
     arguments = (as_argument(part) for part in (view, *(base.deep_clone() for base in bases)))
-    options = {"detached": cst.Name("True")} if original in context.detached else {}
+    options = {"shares_history": cst.Name("False")} if original in context.detached else {}
     return in_place_of(view, call(context.helper(Helper.LINKED), *arguments, **options))
 
 
