@@ -10,6 +10,11 @@ from tests.helpers.sources import notebook, sources
 from transform import SourceError, convert_source
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def convert(data):
     result = convert_source(data, "a.ipynb")
     assert convert_source(result.data, "a.ipynb").data == result.data

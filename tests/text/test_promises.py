@@ -55,8 +55,8 @@ def test_helpers_keep_their_names_and_parameters():
     assert [name for name in generated if helper_named(name, BOOK) is None] == []
 
 
-def test_changes_can_still_be_asked_for_compressed():
-    folder = RELEASED / "original"
+def test_changes_can_still_be_asked_for_compressed(tmp_path):
+    folder = shutil.copytree(RELEASED / "original", tmp_path / "original")
     assert transform.convert_tree(folder, compress_changes=True).changes == transform.convert_tree(folder).changes
 
 

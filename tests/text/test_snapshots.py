@@ -1,6 +1,7 @@
 """The converted text of every rule example and fixture. `scripts/renew-snapshots` writes it anew."""
 
 import os
+import shutil
 import textwrap
 from functools import cache
 from pathlib import Path
@@ -63,8 +64,9 @@ def test_examples_convert_as_before_and_reach_every_form(rule_file):
 
 
 @pytest.mark.parametrize("name", FIXTURES)
-def test_fixtures_convert_as_before(name):
-    folder = ROOT / "fixtures" / name
+def test_fixtures_convert_as_before(name, tmp_path):
+    (tmp_path / "pyproject.toml").touch()  # in place, all of the repository would be read as its project
+    folder = shutil.copytree(ROOT / "fixtures" / name, tmp_path / name)
     report = convert_tree(folder, book=load_book(), jobs=1)
     changed = [path for path in report.files if path in report.changes]
     pieces = [f"==> {path.relative_to(folder).as_posix()}\n{report.changes[path].decode()}" for path in changed]

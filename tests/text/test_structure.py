@@ -65,13 +65,14 @@ def test_each_effect_names_an_api():
     assert [pattern for pattern in patterns if not any(fnmatchcase(name, pattern) for name in known)] == []
 
 
-def test_rewrites_that_do_not_name_each_other_may_run_in_any_order(monkeypatch):
-    usual = convert_tree(FIXTURES, jobs=1).changes
+def test_rewrites_that_do_not_name_each_other_may_run_in_any_order(monkeypatch, tmp_path):
+    folder = shutil.copytree(FIXTURES, tmp_path / "fixtures")
+    usual = convert_tree(folder, jobs=1).changes
     monkeypatch.setattr(rewrite, "entries", dict(reversed(rewrite.entries.items())))
     first_order = rewrite.by_type
     monkeypatch.delitem(vars(rewrite), "by_type")
     assert rewrite.by_type != first_order
-    assert convert_tree(FIXTURES, jobs=1).changes == usual
+    assert convert_tree(folder, jobs=1).changes == usual
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
     """The file with the wanted helpers too. Nothing is taken out, and what the user wrote or edited stays."""
     old = _read(existing) if existing.strip() else HelperFile([], set())
     present = {name: definition for definition in old.definitions for name in definition.names}
-    users = {one for one in old.definitions if not is_stamp_of(one.written_stamp, one.node)}
+    users = {one for one in old.definitions if not _is_as_written(one, book)}
 
     @cache
     def chosen(name: str) -> Definition | None:
@@ -69,6 +69,13 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
         pieces = [f"{STAMP_LINE}{stamp(one)}\n{one.text}" if stamp(one) else one.text for one in ordered]
         update.text = "\n\n".join([f"{_HEADER}\n{_import_block(imports)}", *pieces]) + old.tail
     return update
+
+
+def _is_as_written(stored: Definition, book: RuleBook) -> bool:
+    current = helper_named(stored.names[0], book) if stored.written_stamp and stored.names else None
+    if current and (current.text, current.stamp) == (stored.text, stored.written_stamp):  # spares a second stamp
+        return True
+    return is_stamp_of(stored.written_stamp, stored.node)
 
 
 def _has_newer_version(edited: Definition, book: RuleBook) -> bool:

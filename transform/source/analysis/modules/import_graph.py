@@ -78,7 +78,7 @@ class ImportGraph:
 
     def importers(self, file: Path) -> list[Path]:
         if file not in self._importers:
-            candidates = self.holding(_module_name(file))
+            candidates = [] if file.suffix.lower() == ".ipynb" else self.holding(_module_name(file))
             self._importers[file] = [path for path in candidates if file in self.imports(path).files]
         return self._importers[file]
 

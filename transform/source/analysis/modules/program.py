@@ -148,9 +148,8 @@ class Program:
     def gives_only_optimizers(self, file: Path, function: str, parameters: list[str], name: str) -> bool | None:
         """Whether other files pass one of PyTorch's own optimisers for the parameter. None if none of them calls."""
         verdict = None
-        callers = self.graph.users(file).intersection([*self.graph.holding(function), *self.graph.searchers(file)]) - {
-            file
-        }
+        naming = {*self.graph.holding(function), *self.graph.searchers(file)} - {file}
+        callers = naming & self.graph.users(file)
         for handover in chain(*(self._handovers(caller, file, [function]) for caller in callers)):
             symbol = handover.callee.symbol or ""
             if not symbol.startswith(MODULE_FILE) and function_named(symbol)[1] != function:
