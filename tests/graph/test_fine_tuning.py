@@ -15,7 +15,7 @@ from benchmarks.graph import fine_tuning, torch_models
 from benchmarks.graph.light_models import run_onnxruntime
 from benchmarks.graph.oracles import assert_same
 from tests.helpers.emitting import FRAMEWORKS, assert_matches, emitted, mindport, normal, parsed_model, saved_model
-from transform import MindportError
+from transform import MindportError, emit_model
 from transform.graph.emit.running import call_network, import_file
 
 RELEASED = Path(__file__).parents[2] / "fixtures" / "released" / "emitted"
@@ -44,6 +44,15 @@ def test_training_at_batch_4_follows_the_original(kind, dynamo, tmp_path):
     expected, actual = fine_tuning.losses(kind, tmp_path, dynamo)
     assert expected[-1] < expected[0] - 0.01
     np.testing.assert_allclose(actual, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.parametrize("folds", [False, True])
+def test_norms_that_the_exporter_folded_are_noted(dynamo, folds, tmp_path):
+    network = nn.Sequential(nn.Conv2d(1, 2, 3, bias=False), nn.BatchNorm2d(2), nn.Conv2d(2, 2, 1)).eval()
+    nn.init.constant_(network[1].bias, 0.3)  # the newer exporter drops a bias of zeros
+    path = torch_models.export(network, (torch.ones(1, 1, 5, 5),), tmp_path / "net.onnx", dynamo, folds=folds)
+    assert any("folded norms into 1 of" in note for note in emit_model(path, tmp_path).notes) == folds
 
 
 @pytest.mark.parametrize("target", FRAMEWORKS)

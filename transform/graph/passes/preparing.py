@@ -52,6 +52,9 @@ def prepared(original: ir.Model, has_rule: Callable[[str], bool], opens_batch: b
     model = original.clone()
     inline_functions(model)
     notes = _tie_transposed_copies(model.graph) if ties else []
+    if folded := sum(map(_has_folded_norm, model.graph.all_nodes())):
+        advice = "to train it as the original trains, export with optimize=False or do_constant_folding=False"
+        notes.append(f"PyTorch seems to have folded norms into {folded} of its convolutions: {advice}")
 
     def rewrite(view: NodeView) -> bool:
         if fold_branch(view) or fold_quantised_weight(view) or split_at_once(view):
@@ -85,6 +88,14 @@ def prepared(original: ir.Model, has_rule: Callable[[str], bool], opens_batch: b
         ready.holds_sizes = True
         notes.append(f"its batch stays fixed, and the class refuses another: {reasons[0]}")
     return ready
+
+
+def _has_folded_norm(node: ir.Node) -> bool:
+    """By the name that either of PyTorch's exporters gives the bias that it has computed."""
+    if node.op_type != "Conv" or len(node.inputs) < 3:
+        return False
+    weight, bias = ((value and value.name) or "" for value in node.inputs[1:])
+    return bias.startswith("onnx::Conv_") or bias == f"{weight}_bias"
 
 
 def _is_blind(view: NodeView) -> bool:
