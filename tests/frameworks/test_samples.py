@@ -15,7 +15,6 @@ KNOWN_FAILURES = {
     "_softmax_backward_data": "marked",
     "jiterator_unary": "marked",
     "masked.logsumexp": "marked",
-    "nn.LazyConvTranspose3d": "marked",
 }
 
 
