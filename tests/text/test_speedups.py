@@ -3,13 +3,14 @@
 import ast
 
 import libcst as cst
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from transform import load_book
 from transform.common.paths import RULES
 from transform.rulebook.book import index_rules, shipped_rule_files
-from transform.rulebook.helpers.library import HelperLibrary
+from transform.rulebook.helpers.library import HelperLibrary, _File
 from transform.rulebook.rules import load_rule_file
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
@@ -49,6 +50,17 @@ def test_copying_unchanged_statements_prints_what_libcst_prints(pieces, newline,
 
 def test_shipped_rules_pass_the_checks_that_loading_them_skips():
     assert index_rules({path: load_rule_file(path) for path in shipped_rule_files()}) == load_book().rules
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["if True:\n    mine = 1", "try:\n    import a as mine\nfinally:\n    pass", "a, mine = 1, 2", "mine: int=1"],
+)
+def test_a_helper_is_found_however_it_is_bound(text, tmp_path):
+    (tmp_path / "mine.py").write_text(f"{text}\n")
+    library = HelperLibrary(load_book())
+    library._files.append(_File(tmp_path / "mine.py"))
+    assert "mine" in library.written("mine").names
 
 
 def test_each_helper_is_found_without_parsing_the_others():

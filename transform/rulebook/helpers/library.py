@@ -25,10 +25,17 @@ class _File:
             raise MindportError(f"{path}: the helpers cannot be read: {error}") from error
 
     @cached_property
-    def starts(self) -> set[str]:
-        """The words of the lines that are not indented, among which are the names that it defines."""
-        lines = " ".join(line for line in self.text.splitlines() if line[:1].strip() and not line.startswith("from "))
-        return set(lines.translate(_WORDS_ONLY).split())
+    def likely_names(self) -> set[str]:
+        """Words among which are the names that it defines, found without parsing it."""
+        heads = []
+        for line in self.text.splitlines():
+            if line.startswith(("def ", "async def ", "class ")):
+                heads.append(line.partition("(")[0])
+            elif line.startswith(("if ", "try:", "for ", "while ", "with ", "match ")):
+                heads.append(self.text)
+            elif line[:1].strip():
+                heads.append(line.rpartition("=")[0])
+        return set(" ".join(heads).translate(_WORDS_ONLY).split())
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -50,7 +57,7 @@ class HelperLibrary:
     def written(self, name: str) -> Definition | None:
         """Only the files that may define it are parsed, which spares a small conversion most of them."""
         if name not in self._found:
-            files = (file for file in self._files if name in file.starts and name in file.by_name)
+            files = (file for file in self._files if name in file.likely_names and name in file.by_name)
             self._found[name] = next((file.by_name[name] for file in files), None)
         return self._found[name]
 
