@@ -5,6 +5,21 @@ import pytest
 from tests.helpers.programs import assert_same
 
 PROGRAMS = {
+    "a native layer says that it starts in train mode": """
+        from types import SimpleNamespace
+        def evaluate(model):
+            was = model.training
+            model.eval()
+            model.train(was)
+        def main(x):
+            chain, kept = nn.Sequential(nn.Linear(2, 2), nn.Dropout()), {"a": [nn.Conv2d(1, 1, 1)]}
+            evaluate(chain)
+            frozen = nn.Linear(1, 1).eval()
+            evaluate(frozen)
+            config = SimpleNamespace(training=SimpleNamespace(training=3))
+            others = [one.training for one in (config.training, nn.ModuleList([nn.ReLU()]))]
+            return chain.training, chain[1].training, kept["a"][0].training, frozen.training, others
+    """,
     "forward is renamed wherever it means the module's": """
         class Base(nn.Module):
             def forward(self, x):

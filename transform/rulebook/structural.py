@@ -89,6 +89,7 @@ class Helper:
     PATTERN: Final = "pattern"
     BOUND_METHOD: Final = "bound_method"
     # Cells.
+    IS_TRAINING: Final = "is_training"
     FOLLOWS_PARENT_MODE: Final = "follows_parent_mode"
     ASSIGNABLE_BUFFERS: Final = "assignable_buffers"
     KEEPS_KEYS: Final = "keeps_keys"

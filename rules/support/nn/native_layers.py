@@ -25,6 +25,12 @@ def _is_native(layer: Any, *kinds: type) -> bool:
     return type(layer).__module__.startswith("mindspore.") and isinstance(layer, kinds)
 
 
+def is_training(self: Any) -> Any:
+    """`self.training`. A native layer says False until a mode is set, where PyTorch's starts in train mode."""
+    is_unset = _is_native(self, nn.Cell) and "training" not in self.get_flags()
+    return is_unset or self.training
+
+
 def in_features(self: nn.Cell) -> int:
     return self.in_channels if _is_native(self, nn.Dense) else self.in_features
 

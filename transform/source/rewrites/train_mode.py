@@ -1,15 +1,15 @@
-"""A cell starts in eval mode, so the call of nn.Cell's constructor is followed by `self.training = True`."""
+"""A cell starts in eval mode, and a module in train mode."""
 
 import libcst as cst
 
 from transform.rulebook.structural import MODULE as MODULE_API
-from transform.rulebook.structural import Member
+from transform.rulebook.structural import Helper, Member
+from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
-from transform.syntax.nodes import (
-    first_parameter,
-)
+from transform.source.rewrites.api_references import rewrite_reference
+from transform.syntax.nodes import Expression, as_argument, call, first_parameter, in_place_of, path_of
 from transform.syntax.tree import Node, Replacement
 
 
@@ -21,6 +21,25 @@ def start_in_train_mode(context: RewriteContext, original: cst.Expr, node: cst.E
         mode = cst.Attribute(receiver, cst.Name(Member.TRAINING))
         context.put_after(original, cst.Assign([cst.AssignTarget(mode)], cst.Name("True")))
     return node
+
+
+@rewrite(cst.Attribute, overrides=[rewrite_reference])
+def read_mode(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
+    if original.attr.value != Member.TRAINING or not _may_read_native_mode(context, original):
+        return node
+    return in_place_of(node, call(context.helper(Helper.IS_TRAINING), as_argument(node.value)))
+
+
+def _may_read_native_mode(context: RewriteContext, node: cst.Attribute) -> bool:
+    if not context.is_pytorch(node) or context.analysis.reach == "maybe" or context.index.is_target(node):
+        return False
+    parent = context.index.parent[node]
+    if isinstance(parent, cst.Attribute | cst.Subscript | cst.Call | cst.MatchValue):  # as in `config.training.epochs`
+        return False
+    owner = context.analysis.value(node.value)
+    if owner.symbol or isinstance(owner.instance_of, ClassInfo) or path_of(node.value) == "self":
+        return False
+    return bool(owner.kinds & (kind.MODULE | kind.UNKNOWN))
 
 
 def _starts_cell(context: RewriteContext, statement: Node) -> bool:
