@@ -7,6 +7,7 @@ from transform.rulebook.structural import Helper, Member
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.editing.context import RewriteContext
+from transform.source.editing.gaps import note_converted
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_references import rewrite_reference
 from transform.syntax.nodes import Expression, as_argument, call, first_parameter, in_place_of, path_of
@@ -27,6 +28,8 @@ def start_in_train_mode(context: RewriteContext, original: cst.Expr, node: cst.E
 def read_mode(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
     if original.attr.value != Member.TRAINING or not _may_read_native_mode(context, original):
         return node
+    if use := context.analysis.uses.get(original):
+        note_converted(context, original, use)
     return in_place_of(node, call(context.helper(Helper.IS_TRAINING), as_argument(node.value)))
 
 
