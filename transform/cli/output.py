@@ -4,7 +4,7 @@ import difflib
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ _MAX_LISTED = 15
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress | None]:
+def progress_bar(title: str = "Converting") -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -26,11 +26,29 @@ def progress_bar() -> Iterator[Progress | None]:
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
     # No refreshing thread, since the workers are forked.
-    with progress.Progress(
-        "Converting", *columns, console=Console(stderr=True), transient=True, auto_refresh=False
-    ) as bar:
+    with progress.Progress(title, *columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+
+
+@contextmanager
+def library_progress(library: str) -> Iterator[Progress | None]:
+    """A library can take minutes, so a log gets a line for every few hundred files."""
+
+    def log(done: int, total: int) -> None:
+        if done % 250 == 0:
+            click.echo(f"  {done} of {total} files", err=True)
+
+    click.echo(f"Converting {library}", err=True)
+    with progress_bar(" ") as bar:
+        yield bar or log
+
+
+def print_wheels(folder: Path, states: Mapping[str, str]) -> None:
+    for file, state in states.items():
+        click.echo(f"{state.capitalize()}: {click.format_filename(folder / file)}", err=True)
+    if "replaced" in states.values():
+        click.echo("Where an earlier wheel is installed, pip needs --force-reinstall.", err=True)
 
 
 def print_diff(path: Path, old: bytes, new: bytes) -> None:

@@ -12,6 +12,7 @@ ADVICE = {
     "MP003": "Split the file or the expression.",
     "MP004": "Check the path and its permissions.",
     "MP005": "Pass --force to overwrite it, or choose another folder.",
+    "MP006": "Install it from a wheel, or if it has compiled extensions, port what you use of it by hand.",
     "MP009": "This is a fault in mindport: please report it, with the file.",
     "MP101": "Port it by hand, or add a rule for it with --rules.",
     "MP102": "Pass the arguments one by one and leave out what MindSpore lacks, or port the call by hand.",
@@ -23,6 +24,8 @@ ADVICE = {
     "MP206": "Compare the helper with a freshly generated one, or delete it to get that.",
     "MP207": "Define it in ms_support.py; mindport keeps what you add there.",
     "MP210": "Fix the cell's syntax, then convert the notebook again.",
+    "MP212": "A gap raises only if your program reaches it. Compare the results with PyTorch's.",
+    "MP213": "Check whether this version still needs the patch, or install the version that the docs name.",
     "MP301": "Run `mindport convert --in-place` on it.",
 }
 

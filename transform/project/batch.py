@@ -152,7 +152,7 @@ class _Batch:
             report.mentions += [] if entry.is_excluded else mentions_in(entry.path, self.converter.book)
             if outcome.taped:
                 report.taped[entry.path] = outcome.taped
-            is_supported = not outcome.helpers or supported[_support_path(outcome)]
+            is_supported = not outcome.helpers or supported.get(_support_path(outcome), True)
             if entry.path not in supported:
                 with self.report.noting_failure(entry.path):
                     self._save(entry, outcome.data if is_supported else None)
@@ -173,7 +173,7 @@ class _Batch:
         """Bring each ms_support.py up to date before the files that need it, and say whether that worked."""
         wanted: dict[Path, list[Outcome]] = defaultdict(list)
         for outcome in outcomes:
-            if outcome.helpers:
+            if outcome.helpers and not self.converter.finder.of_file(outcome.entry.path).libraries:
                 wanted[_support_path(outcome)].append(outcome)
         done = dict.fromkeys(wanted, False)
         for path, users in wanted.items():

@@ -82,6 +82,8 @@ class Converter:
     overlay: Mapping[Path, bytes] = field(default_factory=dict)
     #: Folders that the user has named, which are projects down to any depth.
     whole_folders: Collection[Path] = ()
+    #: Whether code that is not in sight uses the files.
+    is_library: bool = False
 
     def __post_init__(self) -> None:
         self._books: dict[Settings, RuleBook] = {}
@@ -109,9 +111,17 @@ class Converter:
         book, top = self.book_of(path), root or (project_root(path) if path else None)
         if (book, top) not in self._programs:
             roots_of_folder = cache(lambda folder: import_roots(folder / "_", top) if top else [])
-            project = Project(book, top, self._code_of, lambda file: roots_of_folder(file.parent))
-            self._programs[book, top] = Program(project, lambda: self._files_under(top))
+            own = book.without([name for name in book.libraries if self._has_own(name, path, top)])
+            project = Project(own, top, self._code_of, lambda file: roots_of_folder(file.parent))
+            self._programs[book, top] = Program(project, lambda: self._files_under(top), self.is_library)
         return self._programs[book, top]
+
+    def _has_own(self, package: str, path: Path | None, root: Path | None) -> bool:
+        """Whether the project holds a library's source, or gets it as a converted wheel."""
+        if not set(self.book.policies.distributions_of(package)).isdisjoint(self.finder.of_file(path).libraries):
+            return True
+        folders = [root / package, root / "src" / package, root] if root else []
+        return any(folder.name == package and (folder / "__init__.py").is_file() for folder in folders)
 
     def _code_of(self, path: Path) -> bytes:
         return self.overlay[path] if path in self.overlay else code_of(path)

@@ -50,6 +50,8 @@ def place_support(
     index: Index, path: Path | None, root: Path | None, limit: Path | None, settings: Settings
 ) -> Placement:
     """`limit` is the highest folder that may be written to."""
+    if settings.libraries:
+        return Placement("import {}")
     sources = [source_of(node) for node in index.all(cst.ImportFrom)]
     is_relative = any(source.startswith(".") for source in sources)
     top = _top_package(path.parent, limit) if path else None

@@ -34,6 +34,8 @@ class Settings:
     assume_torch: bool = False
     #: Whether converted code may have `ms_support` adjust the operators and indexing of tensors.
     adjust_operators: bool = True
+    #: The distributions that the project gets as converted wheels. If there are any, `ms_support` is installed too.
+    libraries: tuple[str, ...] = ()
 
     def ignores(self, code: str) -> bool:
         return code.startswith(self.ignore) and code >= "MP100"
@@ -54,6 +56,7 @@ class _Table(msgspec.Struct, rename="kebab"):
     ignore: tuple[str, ...] = ()
     assume_torch: bool = False
     adjust_operators: bool = True
+    libraries: tuple[str, ...] = ()
 
 
 class SettingsFinder:
@@ -123,7 +126,7 @@ def _settings(entries: Any, folder: Path) -> Settings:
     settings = Settings(
         folder, table.exclude, table.respect_gitignore, rules, signatures, None, table.ignore, table.assume_torch
     )
-    settings = replace(settings, adjust_operators=table.adjust_operators)
+    settings = replace(settings, adjust_operators=table.adjust_operators, libraries=table.libraries)
     if table.support is None:
         return settings
     support = located(table.support)

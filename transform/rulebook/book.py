@@ -1,6 +1,7 @@
 """The rules and signature tables in force, looked up by qualified name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -52,8 +53,20 @@ class RuleBook:
         self.libraries = frozenset(listed.union(map(library_of, rules)))
         #: Those of them that other frameworks use too.
         self.shared_libraries = frozenset(name for name in listed if self.policies.library[name].serves_others)
+        #: Packages that have rules, but whose own source is converted.
+        self._converted: frozenset[str] = frozenset()
         #: The module behind each name that a form may use.
         self.form_modules = self.target.namespaces | {SUPPORT: SUPPORT}
+
+    def without(self, packages: Collection[str]) -> "RuleBook":
+        """The book for a program that has its own, converted copy of the packages."""
+        converted = self.libraries.intersection(packages) - {PYTORCH}
+        if not converted:
+            return self
+        book = copy(self)
+        book.libraries, book.shared_libraries = self.libraries - converted, self.shared_libraries - converted
+        book._converted = self._converted | converted
+        return book
 
     def has(self, api: object, *effects: Effect) -> bool:
         """Whether the API has one of the effects."""
@@ -68,6 +81,8 @@ class RuleBook:
         library = library_of(name)
         if library in self.libraries:
             return "rules"
+        if library in self._converted:
+            return "convert"
         listed = self.policies.library.get(library)
         return listed.policy if listed else None
 

@@ -15,6 +15,12 @@ class Library(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     advice: str = ""
     plain_classes: bool = False
     serves_others: bool = False
+    companions: tuple[str, ...] = ()
+    drops_binaries: bool = False
+
+    @property
+    def is_built_on_pytorch(self) -> bool:
+        return self.policy == "convert" or (self.policy == "rules" and not self.serves_others)
 
 
 class Launchers(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,6 +32,14 @@ class LibraryFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1]
     library: dict[str, Library]
     launchers: Launchers
+
+    def distributions_of(self, package: str) -> tuple[str, ...]:
+        """As pip compares them: in lower case, and with hyphens."""
+        library = self.library.get(package)
+        return (library and library.distributions) or (package.lower().replace("_", "-"),)
+
+    def by_distribution(self) -> dict[str, Library]:
+        return {name: library for package, library in self.library.items() for name in self.distributions_of(package)}
 
 
 def library_of(name: str) -> str:

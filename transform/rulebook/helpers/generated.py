@@ -39,6 +39,14 @@ def is_usable(namespace: str, book: RuleBook) -> bool:
     return book.is_namespace(namespace) and (_has_rules(namespace, book) or bool(_members_of(namespace, book)))
 
 
+def generated_names(book: RuleBook) -> list[str]:
+    members = {api.rpartition(".")[2] for api in book.rules}
+    names = [naming(member) for member in members for naming in (caller_name, getter_name, proxy_name)]
+    namespaces = [namespace for namespace in book.namespaces if is_usable(namespace, book)]
+    names += [naming(namespace) for namespace in namespaces for naming in (namespace_name, package_name)]
+    return sorted(name for name in names if generated_text(name, book))
+
+
 def generated_text(name: str, book: RuleBook) -> str | None:
     prefix, _, member = name.partition("_")
     if prefix in _FACTORIES:

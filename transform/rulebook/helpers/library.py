@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.definitions import Definition, Import, read_helpers
-from transform.rulebook.helpers.generated import generated_text
+from transform.rulebook.helpers.generated import generated_names, generated_text
 from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for
 from transform.syntax.parsing import decode
 
@@ -72,6 +72,10 @@ def library_for(book: RuleBook) -> HelperLibrary:
     if book not in _LIBRARIES:
         _LIBRARIES[book] = HelperLibrary(book)
     return _LIBRARIES[book]
+
+
+def all_helper_names(book: RuleBook) -> list[str]:
+    return [*library_for(book).all_written(), *generated_names(book)]
 
 
 def helper_named(name: str, book: RuleBook) -> Definition | None:

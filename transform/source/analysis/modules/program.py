@@ -28,8 +28,10 @@ Reach = Literal["no", "maybe", "yes"]
 
 
 class Program:
-    def __init__(self, project: Project, list_files: Callable[[], Iterable[Path]]) -> None:
+    def __init__(self, project: Project, list_files: Callable[[], Iterable[Path]], is_library: bool = False) -> None:
         self.project, self.book = project, project.book
+        #: Whether code that is not in sight uses the files, and may hand them anything.
+        self.is_library = is_library
         self.graph = ImportGraph(project, list_files)
         self.summaries = Summaries(project)
         self._reach: dict[Path, Reach] = {}
@@ -57,6 +59,8 @@ class Program:
         self.summaries = Summaries(self.project)
 
     def reach(self, file: Path) -> Reach:
+        if self.is_library:
+            return "yes"
         if file not in self._reach:
             is_settled = not self._has_pytorch or self._direct_reach(file) == "yes"
             self._spread_reach([file] if is_settled else closure([file], self._open_callers))

@@ -1,0 +1,1 @@
+"""Libraries that are built on PyTorch become wheels that are built on MindSpore."""
