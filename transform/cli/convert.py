@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.option("--in-place", is_flag=True, help="Rewrite the files themselves.")
 @click.option("--diff", is_flag=True, help="Print the changes, and write nothing.")
 @click.option("--force", is_flag=True, help="With -o, overwrite files that differ.")
+@click.option("--libraries", metavar="PYTHON", help="Also make wheels of the libraries that this interpreter has.")
 @batch_options
 def convert(
     paths: tuple[Path, ...],
@@ -25,6 +26,7 @@ def convert(
     in_place: bool,
     diff: bool,
     force: bool,
+    libraries: str | None,
     rules: tuple[Path, ...],
     signatures: tuple[Path, ...],
     **options: Any,
@@ -35,13 +37,18 @@ def convert(
     from transform.cli.runs import Run
 
     run = Run(book, **options)
+    if libraries is not None and (diff or Path("-") in paths):
+        raise click.UsageError("--libraries writes wheels, so it needs -o DIR or --in-place.")
     if Path("-") in paths:
         if output or in_place:
             raise click.UsageError("- stands alone, and its result goes to standard output.")
         sys.exit(_filter(run, paths, diff))
     if (output is not None) + in_place + diff != 1:
         raise click.UsageError("Choose one of -o DIR, --in-place and --diff.")
-    report = run.batch(paths, output, in_place, force)
+    if libraries is None:
+        report = run.batch(paths, output, in_place, force)
+    else:
+        report = run.batch_with_libraries(paths, output, force, libraries)
     for path, data in report.changes.items() if diff else ():
         print_diff(path, path.read_bytes() if path.exists() else b"", data)
     run.print_diagnostics(report, is_pending=diff, err=diff or run.output_format == "text")

@@ -1,17 +1,19 @@
 """What `convert` and `check` share: from their options to a report, and from that to what they print."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from transform.cli.options import chosen_settings
-from transform.cli.output import print_diagnostics, print_summary, progress_bar
+from transform.cli.output import library_progress, print_diagnostics, print_summary, print_wheels, progress_bar
 from transform.project.batch import convert_tree
-from transform.project.converter import convert_source
+from transform.project.converter import Converter, convert_source
 from transform.project.exclusion import Exclusion
 from transform.project.files import absolute
+from transform.project.layout import project_root
 from transform.project.report import Report
 from transform.project.settings import SettingsFinder
 from transform.rulebook.book import RuleBook
@@ -31,7 +33,12 @@ class Run:
     jobs: int | None
 
     def batch(
-        self, paths: tuple[Path, ...], output: Path | None = None, in_place: bool = False, force: bool = False
+        self,
+        paths: tuple[Path, ...],
+        output: Path | None = None,
+        in_place: bool = False,
+        force: bool = False,
+        libraries: Sequence[str] = (),
     ) -> Report:
         settings = chosen_settings(self.config, self.isolated)
         with progress_bar() as progress:
@@ -47,7 +54,30 @@ class Run:
                 settings=settings,
                 exclude=self.exclude,
                 keep_originals=self.report is not None,
+                libraries=libraries,
             )
+
+    def batch_with_libraries(self, paths: tuple[Path, ...], output: Path | None, force: bool, python: str) -> Report:
+        """Without `output`, in place: the wheels then go into the project's folder."""
+        from transform.libraries.building import WheelBuilder
+        from transform.libraries.needs import Needs
+        from transform.project.installed import Environment
+
+        first = absolute(paths[0])
+        home = output or (min(first, project_root(first / "_")) if first.is_dir() else project_root(first))
+        environment = Environment.of(python, self.book.policies)
+        finder = SettingsFinder(chosen_settings(self.config, self.isolated))
+        converter = Converter(self.book, self.assume_torch, finder=finder)
+        book = converter.book_of(first / "_")
+        builder = WheelBuilder(environment, book, home / "wheels", Report(), self.jobs, library_progress)
+        needs = Needs(builder, converter)
+        report = self.batch(paths, output, output is None, force, needs.find(paths, self.exclude))
+        builder.build()
+        needs.write_requirements(force)
+        print_wheels(builder.folder, {name.file: state for name, state in builder.wheels.items()})
+        problems = builder.report.diagnostics
+        report.diagnostics += [one for one in problems if not finder.of_file(first / "_").ignores(one.code)]
+        return report
 
     def standard_input(self, paths: tuple[Path, ...]) -> tuple[Report, bool]:
         """The report, which has the input as its one original, and whether the result needs new helpers."""

@@ -24,8 +24,10 @@ ADVICE = {
     "MP206": "Compare the helper with a freshly generated one, or delete it to get that.",
     "MP207": "Define it in ms_support.py; mindport keeps what you add there.",
     "MP210": "Fix the cell's syntax, then convert the notebook again.",
+    "MP211": "Run `mindport convert SRC -o OUT --libraries PYTHON`, with the interpreter that has it installed.",
     "MP212": "A gap raises only if your program reaches it. Compare the results with PyTorch's.",
     "MP213": "Check whether this version still needs the patch, or install the version that the docs name.",
+    "MP214": "If the program needs it, install it there and convert again.",
     "MP301": "Run `mindport convert --in-place` on it.",
 }
 

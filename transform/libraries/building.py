@@ -19,11 +19,11 @@ from transform.libraries.contents import Contents
 from transform.libraries.conversion import convert_library
 from transform.libraries.metadata import metadata_text, requirements_of
 from transform.libraries.patches import PATCHES
-from transform.libraries.wheel_files import LOCAL, Member, Notes, WheelName, read_notes, write_wheel
+from transform.libraries.wheel_files import Member, Notes, WheelName, read_notes, write_wheel
 from transform.project.batch import Progress
 from transform.project.installed import Environment, Installed
 from transform.project.report import Report
-from transform.project.settings import SUPPORT_FILE
+from transform.project.settings import LOCAL_VERSION, SUPPORT_FILE
 from transform.rulebook.book import RuleBook, shipped_rule_files
 from transform.rulebook.helpers.library import all_helper_names
 from transform.rulebook.helpers.support_file import support_text
@@ -51,9 +51,9 @@ class WheelBuilder:
         self._contents: dict[str, Contents | None] = {}
 
     def choose(self, names: Iterable[str]) -> list[str]:
-        """Take the libraries on, with those that they need. Gives the names of all that can be converted."""
+        """Take the libraries on, with those that they need. Gives all that can be converted, by all their names."""
         for name in map(canonicalize_name, names):
-            if name in self._contents:
+            if name in self._contents or name == canonicalize_name(SUPPORT):
                 continue
             self._contents[name] = None
             try:
@@ -64,7 +64,7 @@ class WheelBuilder:
             policy = self.environment.policy(name)
             self.choose(self._needed_by(contents.library))
             self.choose(filter(self.environment.named, policy.companions if policy else ()))
-        return sorted(name for name, contents in self._contents.items() if contents)
+        return self._names_of(self._contents)
 
     def build(self) -> None:
         remove_scratch_files(self.folder)
@@ -77,13 +77,18 @@ class WheelBuilder:
         with self.report.noting_failure(self.folder / self.runtime.file):
             self._build_runtime()
 
+    def _names_of(self, libraries: Iterable[str]) -> list[str]:
+        """pip's, and those by which they are imported."""
+        chosen = filter(None, map(self._contents.get, libraries))
+        return sorted({name for contents in chosen for name in (contents.library.name, *contents.packages)})
+
     def _open(self, name: str) -> Contents:
         library, policy = self.environment.named(name), self.environment.policy(name)
         if self.environment.is_pytorch(name):
             raise MindportError("MindSpore takes its place")
         if library is None:
             raise MindportError("it is not installed for that interpreter")
-        if library.version.endswith(f"+{LOCAL}"):
+        if library.version.endswith(LOCAL_VERSION):
             raise MindportError("that interpreter has the converted library, not the original")
         return Contents(library, drops_binaries=bool(policy and policy.drops_binaries))
 
@@ -104,7 +109,7 @@ class WheelBuilder:
 
         def make() -> tuple[Iterable[Member], Notes]:
             with self.showing(f"{library.name} {library.version}") as progress:
-                converted = convert_library(contents, self.book, needed, self.jobs, progress)
+                converted = convert_library(contents, self.book, self._names_of(needed), self.jobs, progress)
             listing = "".join(f"{diagnostic}\n\n" for diagnostic in converted.diagnostics)
             members = [*contents.members(converted.sources), Member(f"{name.info}/METADATA", metadata.encode())]
             members.append(Member(f"{name.info}/{_DIAGNOSTICS}", listing.encode(errors="replace")))

@@ -12,9 +12,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from transform.common.writing import replacing
+from transform.project.settings import LOCAL_VERSION
 
-#: The local part of each wheel's version. No index takes such a version, so pip cannot mix the two up.
-LOCAL = "mindspore"
 PURE = "py3-none-any"
 _NOTES = "mindport.json"
 
@@ -43,7 +42,7 @@ class WheelName(NamedTuple):
 
     @property
     def version(self) -> str:
-        return f"{self.release.partition('+')[0]}+{LOCAL}"
+        return self.release.partition("+")[0] + LOCAL_VERSION
 
     @property
     def stem(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.project.exclusion import Exclusion
 from transform.project.layout import Placement, holds_scripts, import_roots, place_support, project_root
+from transform.project.library_imports import UnconvertedLibraries
 from transform.project.settings import Settings, SettingsFinder
 from transform.project.sources import NOTEBOOK, code_of, source_files
 from transform.rulebook.book import RuleBook, shipped_book
@@ -20,7 +21,7 @@ from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import Project
 from transform.source.conversion import FileContext, FileConversion
 from transform.source.selection import Request
-from transform.syntax.parsing import SourceError, decode, parse, split_lines, with_deep_stack
+from transform.syntax.parsing import Parsed, SourceError, decode, parse, split_lines, with_deep_stack
 from transform.syntax.tree import Index
 
 _WHOLE = Request()
@@ -88,6 +89,7 @@ class Converter:
     def __post_init__(self) -> None:
         self._books: dict[Settings, RuleBook] = {}
         self._programs: dict[tuple[RuleBook, Path | None], Program] = {}
+        self._unconverted: dict[Program, UnconvertedLibraries] = {}
         self._turns = 0
         # Files may have changed since the last batch.
         holds_scripts.cache_clear()
@@ -95,7 +97,7 @@ class Converter:
 
     def __getstate__(self) -> dict[str, object]:
         """A worker looks things up for itself."""
-        return vars(self) | {"_programs": {}}
+        return vars(self) | {"_programs": {}, "_unconverted": {}}
 
     def book_of(self, path: Path | None) -> RuleBook:
         settings = self.finder.of_file(path)
@@ -111,17 +113,18 @@ class Converter:
         book, top = self.book_of(path), root or (project_root(path) if path else None)
         if (book, top) not in self._programs:
             roots_of_folder = cache(lambda folder: import_roots(folder / "_", top) if top else [])
-            own = book.without([name for name in book.libraries if self._has_own(name, path, top)])
+            own = book.with_converted(set(self._converted_packages(path, top)))
             project = Project(own, top, self._code_of, lambda file: roots_of_folder(file.parent))
             self._programs[book, top] = Program(project, lambda: self._files_under(top), self.is_library)
         return self._programs[book, top]
 
-    def _has_own(self, package: str, path: Path | None, root: Path | None) -> bool:
-        """Whether the project holds a library's source, or gets it as a converted wheel."""
-        if not set(self.book.policies.distributions_of(package)).isdisjoint(self.finder.of_file(path).libraries):
-            return True
-        folders = [root / package, root / "src" / package, root] if root else []
-        return any(folder.name == package and (folder / "__init__.py").is_file() for folder in folders)
+    def _converted_packages(self, path: Path | None, root: Path | None) -> Iterator[str]:
+        """Those that the project gets as wheels, and those with rules whose source it holds."""
+        yield from (name.replace("-", "_") for name in self.finder.of_file(path).libraries)
+        for package in self.book_of(path).libraries:
+            folders = [root / package, root / "src" / package, root] if root else []
+            if any(folder.name == package and (folder / "__init__.py").is_file() for folder in folders):
+                yield package
 
     def _code_of(self, path: Path) -> bytes:
         return self.overlay[path] if path in self.overlay else code_of(path)
@@ -169,6 +172,12 @@ class Converter:
         def placement(index: Index) -> Placement:
             return place_support(index, place, program.project.root, limit, settings)
 
+        def check_imports(parsed: Parsed) -> Iterable[Diagnostic]:
+            if self.is_library or not self.rewrites or settings.ignores("MP211") or not parsed.native_tree:
+                return ()
+            libraries = self._unconverted.setdefault(program, UnconvertedLibraries(program.project))
+            return libraries.diagnostics(parsed.native_tree.body, parsed.text, path, place, settings)
+
         file = FileContext(
             path,
             place,
@@ -178,6 +187,7 @@ class Converter:
             assume_torch=self.assume_torch or settings.assume_torch,
             adjusts_operators=settings.adjust_operators,
             rewrites=self.rewrites,
+            check_imports=check_imports,
         )
         return file, placement
 

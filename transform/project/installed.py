@@ -29,9 +29,9 @@ class Installed:
     """One distribution, which is what pip installs."""
 
     def __init__(self, distribution: Distribution) -> None:
-        self.distribution, self.metadata = distribution, distribution.metadata
-        self.name: str = canonicalize_name(self.metadata.get("Name") or "")
-        self.version: str = self.metadata.get("Version") or "0"
+        self.distribution, metadata = distribution, distribution.metadata.json
+        self.name: str = canonicalize_name(str(metadata.get("name", "")))
+        self.version: str = str(metadata.get("version", "0"))
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -42,27 +42,32 @@ class Installed:
         return found
 
     @cached_property
+    def _record(self) -> list[str]:
+        return (self.distribution.read_text("RECORD") or "").splitlines()
+
+    @cached_property
     def files(self) -> list[PurePosixPath]:
         """From the folder that it is installed in."""
-        rows = csv.reader((self.distribution.read_text("RECORD") or "").splitlines())
-        paths = (PurePosixPath(row[0]) for row in rows if row)
+        paths = (PurePosixPath(row[0]) for row in csv.reader(self._record) if row)
         return [path for path in paths if path.parts and path.suffix != ".pyc" and not path.is_absolute()]
 
     def locate(self, file: PurePosixPath) -> Path:
         return Path(str(self.distribution.locate_file(str(file))))
 
-    @cached_property
-    def packages(self) -> set[str]:
-        """The names by which it is imported."""
-        tops = {file.parts[0].partition(".")[0] for file in self.files if file.suffix in (".py", ".so", ".pyd")}
-        listed = (self.distribution.read_text("top_level.txt") or "").split()
-        return {name for name in (*tops, *listed) if name.isidentifier()}
+    def provides(self, *names: str) -> bool:
+        """Whether it has files of the module, whose dotted name is given in parts."""
+        path = "/".join(names)
+        starts = (f"{path}/", f"{path}.py,", f"{path}.cpython-", f"{path}.abi3.")
+        if any(line.startswith(starts) for line in self._record):
+            return True
+        return path in (self.distribution.read_text("top_level.txt") or "").split()
 
 
 class Environment:
     def __init__(self, path: Iterable[str], policies: LibraryFile, markers: Mapping[str, str] | None = None) -> None:
         self._path, self._markers = list(path), dict(markers or {})
-        self._policies = policies
+        self._policies = policies.by_distribution()
+        self._by_name: dict[str, Installed | None] = {}
 
     @classmethod
     def of(cls, python: str, policies: LibraryFile) -> "Environment":
@@ -75,30 +80,34 @@ class Environment:
             raise MindportError(f"{python} is no Python interpreter") from error
         return cls(path, policies, {"python_full_version": version, "python_version": version.rpartition(".")[0]})
 
-    @cached_property
-    def _by_name(self) -> dict[str, Installed]:
-        found: dict[str, Installed] = {}
-        for distribution in distributions(path=self._path):
-            with suppress(OSError, TypeError, ValueError):  # what is left of a failed installation
-                installed = Installed(distribution)
-                found.setdefault(installed.name, installed)
-        return found
-
     def named(self, name: str) -> Installed | None:
-        return self._by_name.get(canonicalize_name(name))
+        name = canonicalize_name(name)
+        if name not in self._by_name:
+            self._by_name[name] = next(_readable(distributions(name=name, path=self._path)), None) if name else None
+        return self._by_name[name]
 
-    def providing(self, package: str) -> list[Installed]:
-        """Several distributions may share a package's name, as those under `google` do."""
+    def providing(self, module: str) -> list[Installed]:
+        package, *rest = module.split(".")
         likely = self.named(package)
-        if likely and package in likely.packages:
+        if likely and (likely.provides(package) or likely.distribution.read_text("direct_url.json")):
             return [likely]
-        return [installed for installed in self._by_name.values() if package in installed.packages]
+        if not any(Path(folder, name).exists() for folder in self._path for name in (package, f"{package}.py")):
+            return []
+        # Several may share a package, as those under `google` do.
+        found = [installed for installed in self._all if installed.provides(package)]
+        return [installed for installed in found if installed.provides(package, *rest[:1])] or found
+
+    @cached_property
+    def _all(self) -> list[Installed]:
+        """Of two with one name, that which comes first on the path."""
+        found = reversed(list(_readable(distributions(path=self._path))))
+        return list({installed.name: installed for installed in found}.values())
 
     def policy(self, name: str) -> Library | None:
-        return self._policies.by_distribution().get(canonicalize_name(name))
+        return self._policies.get(canonicalize_name(name))
 
     def is_pytorch(self, name: str) -> bool:
-        return canonicalize_name(name) in self._policies.library[PYTORCH].distributions
+        return self.policy(name) is self._policies[PYTORCH]
 
     def required_by(self, installed: Installed, extras: Collection[str] = ()) -> Iterator[Requirement]:
         settings = [self._markers | {"extra": extra} for extra in ("", *extras)]
@@ -121,3 +130,10 @@ class Environment:
                     seen.add(step)
                     waiting.append(step)
         return False
+
+
+def _readable(found: Iterable[Distribution]) -> Iterator[Installed]:
+    for distribution in found:
+        with suppress(OSError, TypeError, ValueError):  # what is left of a failed installation
+            if (installed := Installed(distribution)).name:
+                yield installed

@@ -12,6 +12,7 @@ _FILES = (
     "Pipfile", "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
 )  # fmt: skip
 _MAX_BYTES = 1_000_000
+_CONVERT_IT = "it needs PyTorch; put the wheel that `mindport convert --libraries PYTHON` makes in its place"
 
 
 class Mention(NamedTuple):
@@ -31,8 +32,10 @@ def may_mention(path: Path) -> bool:
 def _advice(book: RuleBook) -> dict[str, str]:
     requirements = " and ".join(book.target.requirements)
     advice = dict.fromkeys(book.policies.launchers.names, book.policies.launchers.advice)
-    for library in book.policies.library.values():
-        advice |= dict.fromkeys(library.distributions, library.advice.format(requirements=requirements))
+    for name, library in book.policies.by_distribution().items():
+        if library.is_built_on_pytorch:
+            text = library.advice.format(requirements=requirements) or _CONVERT_IT
+            advice |= dict.fromkeys((name, name.replace("-", "_")), text)
     return advice
 
 

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,9 @@ from transform.rulebook.book import RuleBook, load_book
 from transform.rulebook.structural import SUPPORT
 
 SUPPORT_FILE = f"{SUPPORT}.py"
+REQUIREMENTS_FILE = "requirements-mindspore.txt"
+#: Ends the version of each converted wheel. No index takes such a version, so pip cannot mix it up with the original.
+LOCAL_VERSION = "+mindspore"
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class Settings:
     assume_torch: bool = False
     #: Whether converted code may have `ms_support` adjust the operators and indexing of tensors.
     adjust_operators: bool = True
-    #: The distributions that the project gets as converted wheels. If there are any, `ms_support` is installed too.
+    #: The project's converted wheels, by pip's names or their packages'. With any, `ms_support` is installed too.
     libraries: tuple[str, ...] = ()
 
     def ignores(self, code: str) -> bool:
         return code.startswith(self.ignore) and code >= "MP100"
+
+    def has_library(self, *distributions: str) -> bool:
+        return any(name.lower().replace("_", "-").replace(".", "-") in distributions for name in self.libraries)
 
     def book_under(self, book: RuleBook) -> RuleBook:
         """The project's rules, with those that were added to `book` over them."""
@@ -62,8 +69,10 @@ class _Table(msgspec.Struct, rename="kebab"):
 class SettingsFinder:
     """Each file follows the nearest pyproject.toml above it that has the table, unless `fixed` is given."""
 
-    def __init__(self, fixed: Settings | None = None) -> None:
-        self._fixed = fixed
+    def __init__(self, fixed: Settings | None = None, libraries: Sequence[str] = ()) -> None:
+        """`libraries` are those that are being converted along with the files."""
+        self._libraries = tuple(libraries)
+        self._fixed = fixed and replace(fixed, libraries=self._libraries or fixed.libraries)
         self._found: dict[Path, Settings] = {}
 
     def of_file(self, path: Path | None) -> Settings:
@@ -75,8 +84,20 @@ class SettingsFinder:
         if folder not in self._found:
             file = folder / "pyproject.toml"
             own = _read(file, is_named=False) if os.path.isfile(file) else None
-            self._found[folder] = own or (Settings() if folder == folder.parent else self.of_folder(folder.parent))
+            found = own or (Settings() if folder == folder.parent else self.of_folder(folder.parent))
+            libraries = self._libraries or _converted_wheels(folder / REQUIREMENTS_FILE)
+            self._found[folder] = replace(found, libraries=libraries) if libraries else found
         return self._found[folder]
+
+
+def _converted_wheels(requirements: Path) -> tuple[str, ...]:
+    """The names of those that `convert --libraries` has listed."""
+    try:
+        with requirements.open(encoding="utf-8", errors="replace") as file:
+            lines = file.read(100_000).splitlines()
+    except OSError:
+        return ()
+    return tuple(line.partition("==")[0] for line in lines if line.endswith(LOCAL_VERSION) and line[0] != "#")
 
 
 def load_settings(path: Path | str) -> Settings:

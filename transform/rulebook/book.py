@@ -53,19 +53,19 @@ class RuleBook:
         self.libraries = frozenset(listed.union(map(library_of, rules)))
         #: Those of them that other frameworks use too.
         self.shared_libraries = frozenset(name for name in listed if self.policies.library[name].serves_others)
-        #: Packages that have rules, but whose own source is converted.
-        self._converted: frozenset[str] = frozenset()
+        #: The packages whose own source is converted, whether or not they have rules.
+        self.converted: frozenset[str] = frozenset()
         #: The module behind each name that a form may use.
         self.form_modules = self.target.namespaces | {SUPPORT: SUPPORT}
 
-    def without(self, packages: Collection[str]) -> "RuleBook":
+    def with_converted(self, packages: Collection[str]) -> "RuleBook":
         """The book for a program that has its own, converted copy of the packages."""
-        converted = self.libraries.intersection(packages) - {PYTORCH}
+        converted = frozenset(packages) - {PYTORCH, SUPPORT}
         if not converted:
             return self
         book = copy(self)
         book.libraries, book.shared_libraries = self.libraries - converted, self.shared_libraries - converted
-        book._converted = self._converted | converted
+        book.converted = self.converted | converted
         return book
 
     def has(self, api: object, *effects: Effect) -> bool:
@@ -81,7 +81,7 @@ class RuleBook:
         library = library_of(name)
         if library in self.libraries:
             return "rules"
-        if library in self._converted:
+        if library in self.converted:
             return "convert"
         listed = self.policies.library.get(library)
         return listed.policy if listed else None
@@ -100,6 +100,15 @@ class RuleBook:
         }
         listed = {name for name, api in self.apis.items() if api.kind == "namespace"}
         return frozenset(listed | {owner for owner in owners if owner and not self.knows(owner)})
+
+    @cached_property
+    def members_by_owner(self) -> dict[str, set[str]]:
+        """The last names of the rules and the aliases, under what comes before."""
+        found: dict[str, set[str]] = {}
+        for path in (*self.rules, *self.aliases):
+            owner, _, member = path.rpartition(".")
+            found.setdefault(owner, set()).add(member)
+        return found
 
     @cached_property
     def layer_members(self) -> dict[str, list[str]]:

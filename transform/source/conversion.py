@@ -1,6 +1,6 @@
 """One file on its way from a tree to converted text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -59,6 +59,8 @@ class FileContext:
     adjusts_operators: bool
     #: False to only find the helpers that the file uses already.
     rewrites: bool
+    #: Finds the imports of libraries that need PyTorch and are not converted.
+    check_imports: Callable[[Parsed], Iterable[Diagnostic]]
 
 
 class FileConversion:
@@ -147,7 +149,7 @@ class FileConversion:
             vars(holder).clear()
 
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        notes, found = self.context.notes, []
+        notes, found = self.context.notes, list(self._file.check_imports(self._parsed) if self._is_rewritten else ())
         for note, (line, column, end) in zip(notes, self.locator.places([note.node for note in notes]), strict=True):
             excerpt = self.locator.lines[line - 1].rstrip("\r\n")
             problem = Diagnostic(note.code, note.message, note.advice, self._file.path, line, column, excerpt)

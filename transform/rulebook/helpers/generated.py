@@ -109,9 +109,8 @@ def _receiver(api: str, book: RuleBook) -> str:
 
 
 def _members_of(namespace: str, book: RuleBook) -> list[tuple[str, str]]:
-    paths = (path.rpartition(".") for path in (*book.rules, *book.aliases))
     found = []
-    for member in sorted({member for owner, _, member in paths if owner == namespace}):
+    for member in sorted(book.members_by_owner.get(namespace, ())):
         rule = book.rules.get(book.member(namespace, member))
         if rule and (text := rule.value or rule.twin):
             found.append((member, _unqualified(text)))

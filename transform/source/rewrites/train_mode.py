@@ -39,6 +39,8 @@ def _may_read_native_mode(context: RewriteContext, node: cst.Attribute) -> bool:
     parent = context.index.parent[node]
     if isinstance(parent, cst.Attribute | cst.Subscript | cst.Call | cst.MatchValue):  # as in `config.training.epochs`
         return False
+    if isinstance(parent, cst.ImportFrom | cst.ImportAlias):
+        return False
     owner = context.analysis.value(node.value)
     if owner.symbol or isinstance(owner.instance_of, ClassInfo) or path_of(node.value) == "self":
         return False

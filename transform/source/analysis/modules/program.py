@@ -136,7 +136,8 @@ class Program:
 
     @cached_property
     def _has_pytorch(self) -> bool:
-        names = (name for name, one in self.book.policies.library.items() if one.policy in ("rules", "convert"))
+        names = [name for name, one in self.book.policies.library.items() if one.policy in ("rules", "convert")]
+        names += self.book.converted
         return any(self._imports_pytorch(file) for name in names for file in self.graph.holding(name))
 
     def is_of_other_framework(self, file: Path) -> bool:
