@@ -244,3 +244,29 @@ def test_cast_of_something_that_may_be_a_module():
             things = [x, nn.Linear(1, 1)]
             return eval("things")[0].double(), eval("things")[1].half().bias.dtype == torch.half
     """)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "other.weight.clone()",
+        "other.weight * 2 + torch.ones(4)",
+        "torch.cat([other.weight[:2] * 1, torch.ones(1, 4)])",
+        "torch.ones(3, 4, requires_grad=True)",
+        "torch.ones(3, 4).requires_grad_()",
+        "torch.ones(3, 4).mul_(other.weight)",
+        "torch.ones(3, 4) * scale(other)",
+    ],
+)
+def test_parameter_starts_a_history_of_its_own(data):
+    assert_same(f"""
+        def scale(layer):
+            return layer.weight.sum()
+
+        def main(x):
+            other = nn.Linear(4, 3)
+            nn.init.constant_(other.weight, 0.5)
+            weight = nn.Parameter({data})
+            (weight * x).sum().backward()
+            return weight.grad, other.weight.grad, weight.is_leaf
+    """)

@@ -30,6 +30,10 @@ SEEN = {
     "through an array": "y = x.detach() * 2\nnp.fill_diagonal(y[1:].numpy(), 7)\nreturn y * x",
     "by an array": "y = x.detach() * 2\nheld = y.T.numpy()\ny.add_(1)\nreturn torch.tensor(held).T * x",
     "and not by the gradient of a quotient": "y = x / x.sum()\ny.data.round_()\nreturn y * x",
+    "by the gradient of a tanh": "y = torch.tanh(x)\ny.data.add_(1)\nreturn y",
+    "by the gradient of an in-place ReLU": "y = x * 2\nF.relu(y, inplace=True)\ny.data.add_(1)\nreturn y",
+    "through a cast of integers that does nothing": "n = x.long()\nm = n[1].long()\nn += 2\nreturn m * x",
+    "through a cast of a mask that does nothing": "n = x > 0\nn[:, 0].bool().zero_()\nreturn n * x",
     "with no history for what was detached": "y = torch.ones(3, 4)\ny[0]\ny.data.mul_(x).add_(x)\nreturn y * x",
     "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
 }

@@ -34,6 +34,8 @@ def changed(folder, files):
         "import tools\ngetattr(tools, name)(torch.ones(2))",
         "from tools import Meter\nrun(Meter())",
         "from tools import Meter\nclass Net(Meter, torch.nn.Module):\n    pass\nNet()",
+        "import tools\ntools.spread(torch.arange(2).float())",
+        "import tools\nmask = torch.ones(2).bool()\ntools.spread(mask.int())",
         "import middle\nmiddle.hand_on(torch.ones(2))",
         "from pack import spread\nspread(torch.ones(2))",
     ],

@@ -38,6 +38,7 @@ PARAMETER_TESTS = frozenset(
         "holds_list",
         "is_floating",
         "is_unmasked",
+        "has_no_history",
         "literal",
         "private",
         "len",

@@ -10,6 +10,7 @@ Effect = Literal[
     "switches_gradients",
     "cuts_gradient",
     "asks_for_gradients",
+    "starts_afresh",
     "differentiates",
     "reads_gradients",
     "clips",

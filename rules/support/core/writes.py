@@ -92,7 +92,9 @@ def _store_with_history(target: Tensor, value: Tensor) -> None:
 
 def _make_writable(target: Tensor) -> None:
     """Before a write that is not recorded."""
-    if not isinstance(target, ms.Parameter) and (_takes_grad(target) or _address(target) in _Aliases.by_address):
+    if isinstance(target, ms.Parameter):
+        return
+    if _takes_grad(target) or (_Aliases.by_address and _address(target) in _Aliases.by_address):
         group = _aliases_of(target)
         if not group.is_writable and any(map(_keeps_its_result, group.tensors())):
             _moved(group).is_writable = True

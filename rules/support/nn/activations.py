@@ -9,7 +9,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from ..core.writes import _in_place
+from ..core.writes import _in_place, _store
 from ..tensor.elementwise import tanh
 from .layer_bases import _per_channel
 
@@ -23,7 +23,8 @@ def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    return _activate(ops.relu, input, inplace)
+    # Its gradient reads only the result, so the old values need no copy.
+    return _store(input, ops.relu(input)) if inplace and input.size else ops.relu(input)
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:

@@ -12,7 +12,7 @@ from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _cell_table, _parameter_table, _start_sequence
 from ..core.twins import _start, _Twin
-from .cells import add_module
+from .cells import add_module, new_parameter
 
 
 def _renumber(container: nn.Cell, cells: Iterable[nn.Cell | None]) -> Any:
@@ -171,7 +171,7 @@ class ModuleDict(_Keyed):
 
 
 def _as_parameter(value: Any) -> Any:
-    return ms.Parameter(value) if isinstance(value, Tensor) and not isinstance(value, ms.Parameter) else value
+    return new_parameter(value) if isinstance(value, Tensor) and not isinstance(value, ms.Parameter) else value
 
 
 class ParameterDict(_Keyed):

@@ -78,8 +78,8 @@ def _axis_ints(value: Any, count: int) -> tuple[int, ...]:
     return tuple(map(int, _per_axis(value, count)))
 
 
-def _new_parameter(shape: Iterable[Any], dtype: Any = None) -> ms.Parameter:
-    return ms.Parameter(_filled(shape, 0, dtype or ms.float32))
+def _new_parameter(shape: Iterable[Any], dtype: Any = None, fill: float = 0) -> ms.Parameter:
+    return ms.Parameter(_filled(shape, fill, dtype or ms.float32))
 
 
 def _filled(shape: Iterable[Any], value: Any, dtype: Any) -> Tensor:

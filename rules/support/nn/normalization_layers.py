@@ -19,7 +19,7 @@ from .normalization import batch_norm, group_norm, instance_norm, layer_norm, lo
 
 class _AffineNorm(_Layer):
     def _add_affine(self, shape: tuple[int, ...], weight: bool, bias: bool, dtype: Any) -> None:
-        self.insert_param_to_cell("weight", _new_parameter(shape, dtype) if weight else None)
+        self.insert_param_to_cell("weight", _new_parameter(shape, dtype, fill=1) if weight else None)
         self.insert_param_to_cell("bias", _new_parameter(shape, dtype) if weight and bias else None)
 
     def _fill(self, **values: float) -> None:
@@ -29,6 +29,12 @@ class _AffineNorm(_Layer):
 
     def reset_parameters(self) -> None:
         self._fill(weight=1, bias=0)
+
+    def _reset_if_overridden(self) -> None:
+        """A new norm holds its first values already, and each write would wait for the operators before it."""
+        resets = (getattr(type(self), name, None) for name in ("reset_parameters", "reset_running_stats"))
+        if any(reset and reset.__module__ != __name__ for reset in resets):
+            self.reset_parameters()
 
 
 def _supply_counter(norm: nn.Cell, state_dict: dict[str, Any], prefix: str) -> None:
@@ -65,7 +71,7 @@ class _NormBase(_AffineNorm):
                 name, _filled((num_features,), fill, dtype or ms.float32) if track_running_stats else None
             )
         self.register_buffer("num_batches_tracked", Tensor(0, ms.int64) if track_running_stats else None)
-        self.reset_parameters()
+        self._reset_if_overridden()
 
     def reset_running_stats(self) -> None:
         if self.track_running_stats:
@@ -221,7 +227,7 @@ class GroupNorm(_AffineNorm, nn.GroupNorm):
             raise ValueError(f"{num_groups} groups do not divide {num_channels} channels")
         self._configure(num_groups=num_groups, num_channels=num_channels, eps=eps, affine=affine)
         self._add_affine((num_channels,), affine, bias, dtype)
-        self.reset_parameters()
+        self._reset_if_overridden()
 
     def construct(self, input: Tensor) -> Tensor:
         return group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
@@ -243,7 +249,7 @@ class LayerNorm(_AffineNorm, nn.LayerNorm):
     ) -> None:
         self._configure(normalized_shape=_as_shape(normalized_shape), eps=eps, elementwise_affine=elementwise_affine)
         self._add_affine(self.normalized_shape, elementwise_affine, bias, dtype)
-        self.reset_parameters()
+        self._reset_if_overridden()
 
     def construct(self, input: Tensor) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -262,7 +268,7 @@ class RMSNorm(_AffineNorm):
         self.insert_param_to_cell(
             "weight", _new_parameter(self.normalized_shape, dtype) if elementwise_affine else None
         )
-        self.reset_parameters()
+        self._reset_if_overridden()
 
     def construct(self, x: Tensor) -> Tensor:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)

@@ -11,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.compiling import _is_compiling
 from ..core.operands import (
     _broadcast,
     _cast,
@@ -38,6 +39,15 @@ def _in_double(compute: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor
     return _on_floats(
         lambda input: _cast(compute(_cast(input, ms.complex128 if input.is_complex() else ms.float64)), input.dtype)
     )
+
+
+def _exact_tanh(input: Tensor) -> Tensor:
+    """In float32, the CPU kernel is off by up to 1e-4, and goes past 1."""
+    if _is_compiling() or input.dtype != ms.float32:
+        return _cast(ops.tanh(input if input.is_complex() else _cast(input, ms.float64)), input.dtype)
+    result = ops.tanh(input)
+    result.data.copy_(ops.tanh(input.data.astype(ms.float64)))  # as in PyTorch, the gradient reads this memory
+    return result
 
 
 def _to_whole(compute: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -69,8 +79,7 @@ sinc = _on_floats(ops.sinc)
 sinh = _on_floats(ops.sinh)
 sqrt = _on_floats(ops.sqrt)
 tan = _on_floats(ops.tan)
-# In float32, the CPU kernel is off by up to 1e-4, and goes past 1.
-tanh = (_in_double if _ON_CPU else _on_floats)(ops.tanh)
+tanh = _on_floats(_exact_tanh if _ON_CPU else ops.tanh)
 lgamma = _on_floats(ops.lgamma)
 digamma = _on_floats(ops.digamma)
 i0 = _on_floats(ops.i0)

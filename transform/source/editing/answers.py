@@ -6,8 +6,8 @@ from typing import Any
 import libcst as cst
 
 from transform.common.undecided import UNDECIDED
-from transform.source.analysis.floating import is_floating, is_unmasked
 from transform.source.analysis.inplace_layers import has_private_input
+from transform.source.analysis.origins import has_no_history, is_floating, is_unmasked
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
@@ -72,6 +72,8 @@ class Answers:
                 return bool(given) and all(is_floating(one.original, context.index, context.analysis) for one in given)
             case "is_unmasked":
                 return bool(given) and is_unmasked(given[0].original, context.index, context.analysis)
+            case "has_no_history":
+                return bool(given) and has_no_history(given[0].original, context.index, context.analysis)
             case "is_shape":
                 return self._is_shape(parameter)
             case "in_forward":

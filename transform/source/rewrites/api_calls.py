@@ -8,6 +8,7 @@ from transform.rulebook.helpers.generated import caller_name
 from transform.rulebook.rules import Rule
 from transform.rulebook.structural import PYTORCH, Helper, Keyword
 from transform.rulebook.structural import TENSOR as TENSOR_API
+from transform.source.analysis.origins import makes_parameter_of
 from transform.source.analysis.result import Use
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.arguments import lay_out
@@ -89,7 +90,7 @@ def _take_requires_grad(site: Site, use: Use) -> Argument | None:
     if not entry or entry.kind not in ("function", "method") or site.context.book.has(use.api, "asks_for_gradients"):
         return None
     site.arguments.remove(site.keywords.pop(Keyword.REQUIRES_GRAD))
-    return argument
+    return None if makes_parameter_of(site.original, site.context.index, site.context.analysis) else argument
 
 
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:

@@ -134,7 +134,8 @@ def _with_memory(context: Context, api: str, node: cst.Call, result: Value, subj
     is_view = result.view or bool(result.element and result.element.view)
     if subject and result.kinds == PARAMETER and not api.startswith(f"{MODULE_API}."):
         context.write(subject, source, inside=node)  # as training will
-    if subject and (is_view or context.book.has(api, "may_copy") or (is_cast and not source.surely(INTEGRAL))):
+    may_be_same = is_cast and (result.kinds & INTEGRAL or not source.surely(INTEGRAL))
+    if subject and (is_view or may_be_same or context.book.has(api, "may_copy")):
         storages = aliasing(source.storages, node, subject)
         element = result.element and result.element.but(storages=storages)
         return result.but(storages=storages, element=element, view=result.view or (is_cast and source.view))

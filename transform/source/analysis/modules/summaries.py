@@ -37,10 +37,11 @@ _HAND_ON = frozenset({
     "dict", "enumerate", "filter", "get", "getattr", "items", "iter", "list", "next", "pop", "reversed", "sorted",
     "tuple", "values", "zip",
 })  # fmt: skip
-_GIVE_PLAIN_DATA = frozenset({
-    "bool", "float", "format", "int", "isinstance", "item", "len", "open", "print", "range", "repr", "str", "tolist",
-    Member.SHAPE, Member.SIZE,
+#: These give plain Python data. A method such as `x.float()` is not the builtin of its name.
+_PLAIN_BUILTINS = frozenset({
+    "bool", "float", "format", "int", "isinstance", "len", "open", "print", "range", "repr", "str",
 })  # fmt: skip
+_PLAIN_MEMBERS = frozenset({"format", "item", "tolist", Member.SHAPE, Member.SIZE})
 
 
 class Origin(NamedTuple):
@@ -248,7 +249,7 @@ class _Flow:
                 return self._of_value(node, known)
             case ast.Attribute(value=owner, attr=name):
                 origin = self.evaluate(owner)
-                if name in _GIVE_PLAIN_DATA:
+                if name in _PLAIN_MEMBERS:
                     return _PLAIN
                 spellings = self.book.spellings
                 return _view_of(origin, name in spellings.detachers) if name in spellings.viewers else origin
@@ -335,7 +336,7 @@ class _Flow:
         if name in spellings.writers or Keyword.INPLACE in keywords:
             self.summary.writes |= subject.shares
         self.summary.writes |= keywords.get(Keyword.OUT, _PLAIN).shares
-        if name in _GIVE_PLAIN_DATA:
+        if name in (_PLAIN_MEMBERS if isinstance(function, ast.Attribute) else _PLAIN_BUILTINS):
             return _PLAIN
         if name in _HAND_ON:
             return _joined([subject, given])._replace(sources=sources)

@@ -1,12 +1,14 @@
-"""Whether a tensor is floating-point, or free of masks, going by how its own function computed it."""
+"""Whether a tensor is floating-point, or free of masks or of a history, going by how its own function computed it."""
 
 from collections import defaultdict
 from functools import lru_cache
 
 import libcst as cst
 
-from transform.source.analysis.result import Analysis
+from transform.rulebook.structural import Keyword
+from transform.source.analysis.result import Analysis, Use
 from transform.source.analysis.values import kinds as kind
+from transform.syntax.nodes import path_of
 from transform.syntax.tree import Index, Node, descendants
 
 _STATEMENTS = (cst.Assign, cst.AugAssign, cst.Expr, cst.FunctionDef)
@@ -23,7 +25,15 @@ def is_unmasked(node: Node, index: Index, analysis: Analysis) -> bool:
     return _Unmasked(index, analysis).holds(node)
 
 
+def has_no_history(node: Node, index: Index, analysis: Analysis) -> bool:
+    """Whether it is made from numbers alone, so that no gradient can lead on from it."""
+    return _Unrecorded(index, analysis).holds(node)
+
+
 class _Question:
+    #: A value that may be of these kinds never passes.
+    failing_kinds = kind.INTEGRAL
+
     def __init__(self, index: Index, analysis: Analysis) -> None:
         self.index, self.analysis = index, analysis
         self.asked: set[Node] = set()
@@ -32,7 +42,7 @@ class _Question:
     def holds(self, node: Node) -> bool:
         if node not in self.asked:
             self.asked.add(node)
-            self.answers[node] = not self.analysis.value(node).kinds & kind.INTEGRAL and self._holds(node)
+            self.answers[node] = not self.analysis.value(node).kinds & self.failing_kinds and self._holds(node)
         return self.answers.get(node, True)  # a loop that feeds a value to itself does not change its kind
 
     def _holds(self, node: Node) -> bool:
@@ -145,6 +155,48 @@ class _Unmasked(_Question):
             if is_item or is_alias or type(statement) in (cst.AugAssign, cst.Expr):
                 return False
         return True
+
+
+class _Unrecorded(_Unmasked):
+    failing_kinds = kind.PARAMETER
+
+    def _holds(self, node: Node) -> bool:
+        if self.analysis.value(node).only(kind.NUMBERS | kind.NUMPY | kind.INTEGRAL):
+            return True
+        if self.analysis.has_effect(node, "cuts_gradient"):
+            return True
+        match node:
+            case cst.BinaryOperation(left=left, right=right):
+                return self.holds(left) and self.holds(right)
+            case cst.UnaryOperation(expression=inner) | cst.Subscript(value=inner):
+                return self.holds(inner)
+            case cst.List(elements=elements) | cst.Tuple(elements=elements):
+                return all(self.holds(element.value) for element in elements)
+            case cst.Call() if use := self.analysis.uses.get(node):
+                return self._is_unrecorded_result(node, use)
+        return type(node) is cst.Name and super()._holds(node)
+
+    def _is_unrecorded_result(self, node: cst.Call, use: Use) -> bool:
+        if self.analysis.book.has(use.api, "asks_for_gradients"):
+            return False
+        starts_afresh = self.analysis.book.has(use.api, "starts_afresh")
+        if any(path_of(argument.keyword) == Keyword.REQUIRES_GRAD for argument in node.args):
+            return starts_afresh and makes_parameter_of(node, self.index, self.analysis)
+        if starts_afresh:
+            return True
+        operands = [argument.value for argument in node.args if not argument.keyword]
+        if use.member and type(node.func) is cst.Attribute:
+            operands.insert(0, node.func.value)
+        takes_sizes = self.analysis.book.returns(use.api) == "view" or self.analysis.book.has(use.api, "initializes")
+        named = [argument.value for argument in node.args if argument.keyword]
+        return bool(operands) and all(map(self.holds, operands[:1] if takes_sizes else operands + named))
+
+
+def makes_parameter_of(node: Node, index: Index, analysis: Analysis) -> bool:
+    """Whether the expression goes straight into a Parameter, which says for itself whether it takes a gradient."""
+    argument = index.parent[node]
+    use = analysis.uses.get(index.parent[argument]) if type(argument) is cst.Arg else None
+    return use is not None and not use.member and analysis.book.returns(use.api) == "parameter"
 
 
 @lru_cache(maxsize=1)
