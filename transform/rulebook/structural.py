@@ -8,10 +8,12 @@ from types import MappingProxyType
 from typing import Final
 
 PYTORCH: Final = "torch"
+TORCHVISION: Final = "torchvision"
 TENSOR: Final = "torch.Tensor"
 SIZE: Final = "torch.Size"
 DEVICE: Final = "torch.device"
 MODULE: Final = "torch.nn.Module"
+BUFFER: Final = "torch.nn.Buffer"
 SCRIPT_MODULE: Final = "torch.jit.RecursiveScriptModule"
 #: Runs its children in their order.
 SEQUENTIAL: Final = "torch.nn.Sequential"
@@ -20,6 +22,8 @@ MODULE_LIST: Final = "torch.nn.ModuleList"
 #: The other class whose `forward` is given tensors.
 FUNCTION: Final = "torch.autograd.Function"
 
+#: The device whose tensors have no values.
+META: Final = "meta"
 #: The module of helpers that converted code imports.
 SUPPORT: Final = "ms_support"
 
@@ -40,9 +44,10 @@ class Member:
     ZERO_GRAD: Final = "zero_grad"
     BACKWARD: Final = "backward"
     STEP: Final = "step"
-    # A tensor's memory, and its shape.
+    # A tensor's memory, its shape and its place.
     DATA: Final = "data"
     SHAPE: Final = "shape"
+    TO: Final = "to"
     # Their arguments, or the use of their result, tell a tensor's method from another type's.
     SIZE: Final = "size"
     NEW: Final = "new"
@@ -55,6 +60,8 @@ class Keyword:
     OUT: Final = "out"
     REQUIRES_GRAD: Final = "requires_grad"
     DTYPE: Final = "dtype"
+    DEVICE: Final = "device"
+    FRAMEWORK: Final = "framework"
     INPLACE: Final = "inplace"
     CREATE_GRAPH: Final = "create_graph"
     #: The values of a new tensor, as against its sizes.
@@ -95,7 +102,13 @@ class Helper:
     KEEPS_KEYS: Final = "keeps_keys"
     UNRESERVED: Final = "unreserved"
     SET_CHILD: Final = "set_child"
+    SET_BUFFER: Final = "set_buffer"
     CLASS_NAME: Final = "class_name"
+    # What is asked or told by a text.
+    AS_TEXT: Final = "as_text"
+    AS_IF_INSTALLED: Final = "as_if_installed"
+    SAFE_OPEN: Final = "safe_open"
+    ON_META: Final = "on_meta"
     # Writes.
     WRITE_OUT: Final = "write_out"
     SET_ALL: Final = "set_all"

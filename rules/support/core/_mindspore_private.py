@@ -314,3 +314,20 @@ def _seed_initializers_with(draw_seed: Callable[[], Any]) -> None:
 def _leave_dispatch_modes() -> None:
     """One that is still entered would be freed after the interpreter has gone."""
     _DispatchGuardStack.clear()
+
+
+@_private_api
+def _new_buffer(data: Tensor, persistent: bool) -> Tensor:
+    return sys.modules["mindspore.common.parameter"]._Buffer(data, persistent=persistent)
+
+
+@_private_api
+def _is_buffer(tensor: Tensor) -> bool:
+    """A cell registers such a tensor under any name that it is assigned to."""
+    return vars(tensor).get("_is_buffer", False)
+
+
+@_private_api
+def _operator_seeds() -> dict[tuple[str, int], int]:
+    """The seed that each kind of random operator takes next."""
+    return sys.modules["mindspore.common.seed"]._KERNEL_SEED

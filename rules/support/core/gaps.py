@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import importlib
+import inspect
+import sys
 import types
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Union
+
+from mindspore import Tensor, nn
 
 
 class NotPorted(BaseException):
@@ -19,24 +23,55 @@ class _Gap:
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotPorted(f"{self._api} has not been ported to MindSpore: see the TODO above the line that uses it")
 
-    __bool__ = __iter__ = __getitem__ = __enter__ = __exit__ = __float__ = __index__ = _refuse
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __iter__ = __enter__ = __exit__ = __float__ = __index__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
-    __hash__ = object.__hash__
+
+    def _while_importing(self, *operands: Any) -> _Gap:
+        """What a module makes of a gap as it is imported is a gap too, unless a tensor or a cell would miss out."""
+        frame = sys._getframe(2)
+        is_imported = frame.f_globals.get("__name__") != "__main__" and not frame.f_code.co_flags & inspect.CO_OPTIMIZED
+        if not is_imported or any(isinstance(operand, (Tensor, nn.Cell)) for operand in operands):
+            self._refuse()
+        return _Gap(self._api)
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Gap:
-        return _Gap(self._api, self._defer - 1) if self._defer else self._refuse()
+        return _Gap(self._api, self._defer - 1) if self._defer else self._while_importing(*args, *kwargs.values())
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        self._refuse()
+        return self._while_importing()
+
+    def _is_class(self) -> bool:
+        return self._api.rpartition(".")[2].lstrip("_")[:1].isupper()
+
+    def __bool__(self) -> bool:
+        return self._is_class() or self._refuse()
+
+    def __getitem__(self, key: Any) -> _Gap:
+        return self if self._is_class() else self._refuse()
+
+    def __or__(self, other: Any) -> Any:
+        return Union[self, other] if self._is_class() else self._refuse()
+
+    __ror__ = __or__
+
+    def __eq__(self, other: object) -> bool:
+        """No class or dtype that MindSpore has is the one that it lacks."""
+        if isinstance(other, (str, int, float, tuple, list, Tensor)):
+            self._refuse()
+        return isinstance(other, _Gap) and other._api == self._api
+
+    def __hash__(self) -> int:
+        return hash((_Gap, self._api))
 
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type]:
         return (type("Unported", (), {"__new__": staticmethod(self._refuse)}),)
 
     def __instancecheck__(self, instance: object) -> bool:
         return False  # nothing can have made one
+
+    __subclasscheck__ = __instancecheck__
 
     def __repr__(self) -> str:
         return f"todo({self._api!r})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from typing import Any
 
 from mindspore import nn
@@ -13,8 +14,11 @@ def _start(cell: nn.Cell) -> None:
     cell.training = True
 
 
-class _Twin(type(nn.Cell)):  # type: ignore[misc]
-    """Makes a twin and the MindSpore layer that it subclasses count as one class, as they were in PyTorch."""
+class _Twin(abc.ABCMeta):
+    """Makes a twin and the MindSpore layer that it subclasses count as one class, as they were in PyTorch.
+
+    It is an ABCMeta so that a class may have both a twin and an abstract base.
+    """
 
     def _native(cls) -> Any:
         *others, base = cls.__bases__

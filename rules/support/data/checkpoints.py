@@ -20,7 +20,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _cell_caches, _parameter_table, _primitive_arguments, _stock_modules
-from ..runtime.devices import Device
+from ..runtime.placement import Device
 from ..tensor.sparse_entries import layout_of
 from ..tensor.sparse_functions import sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
 from .checkpoint_parts import _STORED_DTYPES, CheckpointError, _Global, _sparse_call, _Stored
@@ -66,8 +66,8 @@ class _Saver(_CheckpointWriter):
             # A state_dict holds the weights themselves in MindSpore, and plain tensors in PyTorch.
             items = ((key, self.stored(item) if isinstance(item, Tensor) else item) for key, item in obj.items())
             return type(obj), (), vars(obj) or None, None, items
-        if isinstance(obj, Device):
-            return _Global("torch", "device"), ("cpu",)
+        if type(obj) is Device:
+            return _Global("torch", "device"), ("meta" if obj.type == "meta" else "cpu",)
         if isinstance(obj, ops.Primitive):
             return _Global("mindport", "primitive"), (type(obj), _primitive_arguments(obj))
         if isinstance(obj, nn.Cell):
@@ -148,7 +148,7 @@ class _Loader(_CheckpointReader):
         return (sparse_csr_tensor if layout == "torch.sparse_csr" else sparse_csc_tensor)(*parts)
 
     def constant(self, name: str) -> Any:
-        return (lambda *args: Device()) if name == "device" else getattr(ms, "bool_" if name == "bool" else name)
+        return Device if name == "device" else getattr(ms, "bool_" if name == "bool" else name)
 
     def other(self, module: str, name: str) -> Any:
         if module == "mindport":
@@ -260,18 +260,6 @@ def load_script(f: Any, map_location: Any = None, _extra_files: Any = None, _res
         return _Loader(True, "utf-8").read(file)
 
 
-def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:
-    return dict(load(filename))
-
-
-def save_safetensors(tensors: dict[str, Tensor], filename: Any, metadata: dict[str, str] | None = None) -> None:
-    from safetensors import numpy as of_arrays  # MindSpore depends on it
-
-    content = of_arrays.save({key: np.array(item.asnumpy(), order="C") for key, item in tensors.items()}, metadata)
-    with _replacing(filename) as file:
-        file.write(content)
-
-
 _HUB_SETTINGS: dict[str, str] = {}
 #: Finds the start of the hash in a name such as `net-5c106cde.pth`.
 HASH_REGEX = re.compile(r"-([0-9a-f]*)\.")
@@ -281,9 +269,13 @@ def hub_urlparse(url: str, scheme: str = "", allow_fragments: bool = True) -> An
     return urlparse(url, scheme, allow_fragments)
 
 
-def hub_dir() -> str:
+def torch_home() -> str:
     cache = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
-    return os.path.expanduser(_HUB_SETTINGS.get("dir") or os.path.join(os.environ.get("TORCH_HOME", cache), "hub"))
+    return os.path.expanduser(os.environ.get("TORCH_HOME", cache))
+
+
+def hub_dir() -> str:
+    return os.path.expanduser(_HUB_SETTINGS.get("dir") or os.path.join(torch_home(), "hub"))
 
 
 def set_hub_dir(d: Any) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -27,9 +29,15 @@ def _in_float32(run: Callable[..., Any], *operands: Any) -> Any:
     tensors = list(_tensors_in(operands))
     if not any(tensor.dtype == ms.bfloat16 for tensor in tensors):
         return run(*operands)
+    _say_widened()
     result = run(*_recast(operands, ms.bfloat16, ms.float32))
     is_promoted = any(tensor.dtype == ms.float32 and tensor.ndim for tensor in tensors)
     return result if is_promoted else _recast(result, ms.float32, ms.bfloat16)
+
+
+@functools.cache
+def _say_widened() -> None:
+    warnings.warn("MindSpore has few CPU kernels for bfloat16, so it is computed in float32", stacklevel=1)
 
 
 def _tensors_in(operands: Any) -> Any:

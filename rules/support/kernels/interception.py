@@ -32,7 +32,7 @@ class _Corrections(ms.MsDispatchMode):
     """The operators that a correction calls itself are not corrected."""
 
     #: From the inside out.
-    STAGES = ("empty", "nans", "gradients", "bfloat16")
+    STAGES = ("dropout", "empty", "nans", "gradients", "bfloat16")
     installed: ClassVar[dict[str, Mapping[str, _Correction | None]]] = {}
     #: What is to be done before the next operator runs.
     waiting: ClassVar[list[Callable[[], None]]] = []

@@ -8,7 +8,15 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
-from ..core._mindspore_private import _buffer_table, _cell_table, _parameter_table, _refresh_sequence
+from ..core._mindspore_private import (
+    _buffer_table,
+    _cell_table,
+    _is_buffer,
+    _new_buffer,
+    _parameter_table,
+    _refresh_sequence,
+)
+from ..runtime.placement import Device
 
 
 def follows_parent_mode(cls: Any) -> Any:
@@ -32,17 +40,23 @@ def follows_parent_mode(cls: Any) -> Any:
 
 
 def assignable_buffers(cls: Any) -> Any:
-    """Lets `self.name = tensor` replace a buffer, which nn.Cell refuses."""
+    """Lets `self.name = tensor` replace a buffer, which nn.Cell refuses, and keeps a buffer's second name plain."""
     inherited = cls.__setattr__
 
     def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
         buffers = _buffer_table(self)
-        if name in buffers and isinstance(value, Tensor) and not isinstance(value, ms.Parameter):
-            buffers[name] = value
-            return
         if isinstance(value, (ms.Parameter, nn.Cell)):
             buffers.pop(name, None)
-        inherited(self, name, value)
+        if not isinstance(value, Tensor) or isinstance(value, ms.Parameter):
+            inherited(self, name, value)
+        elif "persistent" in vars(value):  # it comes from nn.Buffer
+            self.register_buffer(name, value, value.persistent)
+        elif name in buffers:
+            buffers[name] = value
+        elif _is_buffer(value):
+            object.__setattr__(self, name, value)
+        else:
+            inherited(self, name, value)
 
     cls.__setattr__ = set_attribute
     return cls
@@ -149,6 +163,9 @@ def register_forward_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
 
 
 def load_weights(self: nn.Cell, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
+    for key, tensor in self.state_dict().items() if assign else ():
+        if key in state_dict:
+            Device.meta.pop(id(tensor), None)
     return self.load_state_dict(state_dict, strict)
 
 
@@ -198,6 +215,16 @@ class _ParameterType(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, ms.Parameter)
 
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, ms.Parameter)
+
+    def __eq__(cls, other: object) -> bool:
+        """Each parameter's class is one that MindSpore derives from its own."""
+        return isinstance(other, type) and issubclass(other, cls)
+
+    def __hash__(cls) -> int:
+        return hash(ms.Parameter)
+
 
 class Parameter(metaclass=_ParameterType):
     """torch.nn.Parameter as a value: calling it makes a MindSpore Parameter."""
@@ -206,3 +233,23 @@ class Parameter(metaclass=_ParameterType):
         if cls is not Parameter:
             raise TypeError("subclasses of torch.nn.Parameter have no MindSpore mapping")
         return new_parameter(data, requires_grad)
+
+
+class _BufferType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and _is_buffer(instance)
+
+
+class Buffer(metaclass=_BufferType):
+    """Calling it gives a tensor that becomes a buffer of the cell whose attribute it is made."""
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        return _new_buffer(ms.ops.zeros((0,)) if data is None else data, persistent)
+
+
+def set_buffer(owner: Any, name: str, buffer: Tensor) -> None:
+    """`owner.name = nn.Buffer(...)`"""
+    if isinstance(owner, nn.Cell):
+        owner.register_buffer(name, buffer, buffer.persistent)
+    else:
+        setattr(owner, name, buffer)

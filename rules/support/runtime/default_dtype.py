@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ def default_dtype() -> Any:
 def set_default_dtype(d: Any) -> None:
     if d not in (ms.float16, ms.bfloat16, ms.float32, ms.float64):
         raise TypeError(f"the default dtype has to be a floating-point one, not {d}")
+    if d in (ms.float16, ms.bfloat16):
+        warnings.warn(f"the default dtype {d} holds in this file alone: others widen to float32", stacklevel=2)
     AnyTensor.dtype = d
 
 

@@ -1,4 +1,4 @@
-"""Devices, dtypes and casts. A MindSpore process has one device, so moving a tensor does nothing."""
+"""Dtypes, casts and the old classes of tensors."""
 
 from __future__ import annotations
 
@@ -14,27 +14,7 @@ from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
 from ..nn.native_layers import spare_numpy_draws
 from .generators import _SEEDED_GENERATOR, RandomGenerator
-
-
-class Device(str):
-    """The process's device, with PyTorch's fields. It equals a tensor's `device`, and PyTorch's name for it."""
-
-    index = None  # type: ignore[assignment]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Device:
-        return super().__new__(cls, ms.get_context("device_target").lower())
-
-    @property
-    def type(self) -> str:
-        return str(self)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and other.lower().partition(":")[0] == str(self)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = str.__hash__
+from .placement import Device
 
 
 def device_type(self: Any) -> Any:
@@ -143,7 +123,25 @@ class _TensorType(type):
         return isinstance(instance, Tensor) and (cls.__name__ == "AnyTensor" or instance.dtype == cls.dtype)
 
 
-AnyTensor = _TensorType("AnyTensor", (), {"dtype": ms.float32})
+class _AnyTensorType(_TensorType):
+    """Stands for MindSpore's class as a key, in comparisons and as a base."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
+        if bases:
+            return type(Tensor)(name, tuple(Tensor if base == Tensor else base for base in bases), members)
+        return super().__new__(cls, name, bases, members)
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is Tensor
+
+    def __hash__(cls) -> int:
+        return hash(Tensor)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, (Tensor, ms.Parameter))
+
+
+AnyTensor = _AnyTensorType("AnyTensor", (), {"dtype": ms.float32})
 FloatTensor = _TensorType("FloatTensor", (), {"dtype": ms.float32})
 DoubleTensor = _TensorType("DoubleTensor", (), {"dtype": ms.float64})
 HalfTensor = _TensorType("HalfTensor", (), {"dtype": ms.float16})
@@ -168,11 +166,23 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, Tensor)
 
 
+def as_text(value: Any) -> str:
+    """`str(value)`, which spells a dtype or a device as PyTorch does."""
+    if isinstance(value, ms.Type):
+        return f"torch.{str(value).lower().replace('float8', 'float8_')}"
+    return str(Device(value) if isinstance(value, Device) else value)
+
+
 def finfo(type: Any = ms.float32) -> Any:
-    if type == ms.bfloat16:
-        most, least = (2 - 2**-7) * 2.0**127, 2.0**-126
+    beyond_numpy = {
+        ms.bfloat16: (16, 2**-7, (2 - 2**-7) * 2.0**127, 2.0**-126, 0.01),
+        ms.float8_e4m3fn: (8, 0.125, 448.0, 2.0**-6, 1.0),
+        ms.float8_e5m2: (8, 0.25, 57344.0, 2.0**-14, 1.0),
+    }
+    if type in beyond_numpy:
+        bits, eps, most, least, resolution = beyond_numpy[type]
         return SimpleNamespace(
-            bits=16, eps=2**-7, max=most, min=-most, tiny=least, smallest_normal=least, resolution=0.01
+            bits=bits, eps=eps, max=most, min=-most, tiny=least, smallest_normal=least, resolution=resolution
         )
     limits = np.finfo(_numpy_dtype(_dtype_in(type)))
     fields = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
@@ -194,5 +204,5 @@ def manual_seed(seed: int) -> RandomGenerator:
     return _SEEDED_GENERATOR[0]
 
 
-def no_devices() -> int:
+def no_devices(device: Any = None) -> int:
     return 0

@@ -30,7 +30,7 @@ def _box_muller(radii: Any, angles: Any) -> tuple[Any, Any]:
 class RandomGenerator:
     """A Mersenne Twister that runs on the host."""
 
-    device = "cpu"
+    device = "CPU"  # as a tensor's
 
     def __init__(self, device: Any = None) -> None:
         #: For the distributions in which PyTorch's values are not followed.

@@ -196,6 +196,20 @@ def assert_that(condition: Any, message: Any = None) -> None:
         raise AssertionError(message() if callable(message) else message)
 
 
+def check_with(error_type: Any, cond: Any, message: Any = None) -> None:
+    if not cond:
+        raise error_type(message() if message else "a check has failed")
+
+
+def check_all_with(error_type: Any, cond: Tensor, message: Any = None) -> None:
+    check_with(error_type, not cond.size or cond.all(), message)
+
+
+def check_all(cond: Tensor, message: Any = None) -> None:
+    check_all_with(RuntimeError, cond, message)
+
+
 # torch.jit hands these on from `typing`.
 TypingFinal, TypingOptional = typing.Final, typing.Optional
 TypingList, TypingDict, TypingTuple = list, dict, tuple
+TypingAny = typing.Any

@@ -172,20 +172,33 @@ def _with_gradients(parameters: Any) -> list[Tensor]:
     ]
 
 
+def get_total_norm(
+    tensors: Any, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: Any = None
+) -> Tensor:
+    tensors, order = [tensors] if isinstance(tensors, Tensor) else list(tensors), float(norm_type)
+    if not tensors:
+        return Tensor(0.0)
+    with _GradMode(False):
+        sizes = ops.cat([tensor.reshape(-1) for tensor in tensors]).abs()
+        total = sizes.max() if order == math.inf else (sizes**order).sum() ** (1 / order)
+    if error_if_nonfinite and not math.isfinite(float(total)):
+        raise RuntimeError("the norm of the gradients is not finite, so they cannot be clipped")
+    return total
+
+
+def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor, foreach: Any = None) -> None:
+    factor = float(max_norm) / (float(total_norm) + 1e-6)
+    with _GradMode(False):
+        for weight in _with_gradients(parameters) if not factor >= 1 else ():
+            assign(grad_of(weight), grad_of(weight) * factor)
+
+
 def clip_grad_norm_(
     parameters: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: Any = None
 ) -> Tensor:
-    weights, order = _with_gradients(parameters), float(norm_type)
-    if not weights:
-        return Tensor(0.0)
-    with _GradMode(False):
-        sizes = ops.cat([grad_of(weight).reshape(-1) for weight in weights]).abs()
-        total = sizes.max() if order == math.inf else (sizes**order).sum() ** (1 / order)
-        if error_if_nonfinite and not math.isfinite(float(total)):
-            raise RuntimeError("the norm of the gradients is not finite, so they cannot be clipped")
-        factor = float(max_norm) / (float(total) + 1e-6)
-        for weight in weights if not factor >= 1 else ():
-            assign(grad_of(weight), grad_of(weight) * factor)
+    weights = _with_gradients(parameters)
+    total = get_total_norm(map(grad_of, weights), norm_type, error_if_nonfinite)
+    clip_grads_with_norm_(weights, max_norm, total)
     return total
 
 

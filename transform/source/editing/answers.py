@@ -158,6 +158,8 @@ def _is_used_so(manner: str, node: Node, context: RewriteContext) -> bool:
             return star == "*" or function in ("builtins.list", "builtins.tuple", "builtins.enumerate", "builtins.zip")
         case "inspected", cst.Attribute() | cst.Comparison() | cst.ComparisonTarget():
             return True
+        case "inspected", cst.Assign() | cst.Return():
+            return context.names_meta  # only a device object can say that
         case "inspected", cst.Arg():
             return context.analysis.value(context.index.parent[parent].func).symbol == "builtins.str"  # type: ignore[attr-defined]
     return False

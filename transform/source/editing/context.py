@@ -12,7 +12,7 @@ import libcst as cst
 
 from transform.common.diagnostics import ADVICE, MARK
 from transform.rulebook.book import RuleBook
-from transform.rulebook.structural import SUPPORT, Member
+from transform.rulebook.structural import META, SUPPORT, Member
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan
@@ -97,6 +97,10 @@ class RewriteContext:
         words += [(node, node.attr.value) for node in self.index.all(cst.Attribute)]
         found = (node for node, word in words if word.lower().strip("'\"-") in self.book.vocabulary.infinities)
         return set(map(self.index.top_statement, found))
+
+    @cached_property
+    def names_meta(self) -> bool:
+        return any(text.value[1:-1] == META for text in self.index.all(cst.SimpleString))
 
     @cached_property
     def uses_numpy(self) -> bool:

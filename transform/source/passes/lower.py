@@ -16,13 +16,16 @@ from transform.syntax.nodes import (
     in_place_of,
     takes_comments,
 )
-from transform.syntax.tree import Node, Replacement
+from transform.syntax.tree import Node, Replacement, descendants
 
 _STATEMENTS = frozenset(filter(takes_comments, vars(cst).values()))
 
 
 def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     untouched = context.kept | context.dead | context.training.replaced
+    # The path in `from megatron.training import x` is no attribute.
+    imports = (*context.index.all(cst.Import), *context.index.all(cst.ImportFrom))
+    untouched.update(part for node in imports for part in descendants(node) if type(part) is cst.Attribute)
     special = untouched.union(context.folded, context.linked)
 
     def edit(original: Node, node: Node) -> Replacement:

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from transform.rulebook.rules import Form, Rule
+from transform.rulebook.structural import Helper
 from transform.source.analysis.result import Use
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
@@ -85,5 +86,12 @@ def _store_setting(
     if rule and rule.store == "None":
         note_converted(context, target, use)
         return _without_targets(node)
+    if context.book.has(use.api, "is_often_replaced"):
+        advice = "Check that the replacement only saves time or memory, or chooses a device."
+        context.report(target, "MP201", f"{use.api} is not replaced, since converted code does not call it", advice)
+        return _without_targets(node)
     why = "cannot be assigned to" if rule and not rule.gap else None
-    return cst.Expr(call(gap(context, target, use, why), node.value), node.semicolon)
+    stand_in = gap(context, target, use, why)
+    if why:  # under the API's own name, a later run would take this for a call of it
+        stand_in = call(context.helper(Helper.TODO), context.string(f"{use.api} = ...", target))
+    return cst.Expr(call(stand_in, node.value), node.semicolon)

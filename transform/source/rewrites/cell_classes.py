@@ -2,8 +2,8 @@
 
 import libcst as cst
 
+from transform.rulebook.structural import BUFFER, Helper, Member, Native
 from transform.rulebook.structural import MODULE as MODULE_API
-from transform.rulebook.structural import Helper, Member, Native
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.member_names import keys_to_keep
@@ -68,8 +68,20 @@ def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
         return True
     names = {name for base in owners for name in base.buffers}
     has_setattr = any(name.value == "setattr" for name in context.index.all(cst.Name))
-    is_assigned_here = has_setattr or not names.isdisjoint(context.attribute_stores)
-    return is_assigned_here or context.program.is_mentioned_beside(context.place, [*names, "setattr", Helper.SET_CHILD])
+    # nn.Cell would also take a buffer's second name for a buffer.
+    assigned = (statement.value for statement in context.index.all(cst.Assign))
+    renamed = {value.attr.value for value in assigned if type(value) is cst.Attribute}
+    stores = (store for name in names for store in context.attribute_stores.get(name, ()))
+    is_assigned_here = has_setattr or names & renamed or not all(_is_registration(context, one) for one in stores)
+    return bool(is_assigned_here) or context.program.is_mentioned_beside(
+        context.place, [*names, "setattr", Helper.SET_CHILD]
+    )
+
+
+def _is_registration(context: RewriteContext, target: cst.Attribute) -> bool:
+    statement = context.index.enclosing(target, cst.Assign)
+    use = statement and len(statement.targets) == 1 and context.analysis.uses.get(statement.value)
+    return bool(use and use.api == BUFFER)
 
 
 def _reads_mode(definition: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from transform.rulebook.structural import FUNCTION, PYTORCH, Keyword, Member
+from transform.rulebook.structural import BUFFER, FUNCTION, PYTORCH, Keyword, Member
 from transform.source.analysis.flow.annotations import annotated
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.statements import run
@@ -137,6 +137,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
         name, parent = attribute.attr.value, context.index.parent[attribute]
         if context.index.is_target(attribute):
             info.attributes.add(name)
+            if _is_given_buffer(context, attribute):
+                info.buffers.add(name)
             method = context.index.enclosing(attribute, cst.FunctionDef)
             if method and method.name.value != "__init__":
                 info.changing.add(name)
@@ -148,6 +150,13 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
                 info.has_unnamed_buffers = True
     if Member.TRAIN in info.attributes:
         info.unrelated.add(Member.TRAIN)
+
+
+def _is_given_buffer(context: Context, target: cst.Attribute) -> bool:
+    """Told by the spelling, since the methods have not been walked yet."""
+    statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
+    calls = (part for part in descendants(statement) if type(part) is cst.Call) if statement else ()
+    return any((path_of(call.func) or "").rpartition(".")[2] == BUFFER.rpartition(".")[2] for call in calls)
 
 
 def overrides_mode(names: list[str], parameters: cst.Parameters) -> bool:

@@ -75,7 +75,8 @@ def _is_of_device(context: Context, owner: Value, node: cst.Attribute) -> bool:
     """A tensor's device is a plain string in MindSpore, unless it is looked into on the spot."""
     if f"{DEVICE_API}.{node.attr.value}" not in context.book.rules or not context.scope.pytorch:
         return False
-    if node.value in context.analysis.uses or context.index.is_target(node):
+    use = context.analysis.uses.get(node.value)
+    if (use and use.certain) or context.index.is_target(node):
         return False
     may_be_device = owner.kinds & UNKNOWN and not context.is_no_tensor(node.value)
     return bool(owner.kinds & DEVICE or (may_be_device and node.attr.value not in context.book.vocabulary.shared))
@@ -179,6 +180,8 @@ def _is_certain(
         return False
     if owner.surely(MODULE):
         return api.startswith(MODULE_API + ".")
+    if name == Member.BACKWARD and call and call.args and not call.args[0].keyword and not owner.surely(TENSORS):
+        return False  # as in `accelerator.backward(loss)`
     if name in words.telltale or (call and name.endswith("_") and not name.endswith("__")):
         return bool(owner.kinds & TENSORS) or not (context.path and context.program.has_own_method(context.path, name))
     if not (call and is_tensor_api):

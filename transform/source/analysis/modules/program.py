@@ -62,7 +62,7 @@ class Program:
         if self.is_library:
             return "yes"
         if file not in self._reach:
-            is_settled = not self._has_pytorch or self._direct_reach(file) == "yes"
+            is_settled = not self.has_pytorch or self._direct_reach(file) == "yes"
             self._spread_reach([file] if is_settled else closure([file], self._open_callers))
         return self._reach[file]
 
@@ -72,9 +72,9 @@ class Program:
 
     def _spread_reach(self, files: Collection[Path]) -> None:
         """Among files that import no framework, and may hand values to each other."""
-        found: dict[Path, Reach] = {file: self._direct_reach(file) if self._has_pytorch else "no" for file in files}
+        found: dict[Path, Reach] = {file: self._direct_reach(file) if self.has_pytorch else "no" for file in files}
         callees: dict[Path, list[Path]] = defaultdict(list)
-        for file in (file for file in files if self._has_pytorch and found[file] != "yes"):
+        for file in (file for file in files if self.has_pytorch and found[file] != "yes"):
             for caller in self._callers(file):
                 callees[caller].append(file)
         waiting = [file for file in callees if found.get(file, self._reach.get(file, "no")) != "no"]
@@ -135,7 +135,7 @@ class Program:
             yield from self.graph.searchers(file)
 
     @cached_property
-    def _has_pytorch(self) -> bool:
+    def has_pytorch(self) -> bool:
         names = [name for name, one in self.book.policies.library.items() if one.policy in ("rules", "convert")]
         names += self.book.converted
         return any(self._imports_pytorch(file) for name in names for file in self.graph.holding(name))

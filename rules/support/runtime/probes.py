@@ -1,0 +1,53 @@
+"""Answers for code that asks whether PyTorch is installed, and what it is built for and runs on."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import types
+from collections.abc import Callable
+from typing import Any
+
+import mindspore as ms
+
+from ..training.autograd import never, no_effect, nothing
+from .devices import no_devices
+
+#: The releases that the rules follow.
+_RELEASES = {"torch": "2.13.0", "torchvision": "0.28.0"}
+
+
+def as_if_installed(probe: Callable[..., Any], library: str = "torch") -> Callable[..., Any]:
+    """A function such as `find_spec` or `metadata.version`, which finds the library that this code was written for."""
+
+    def answer(name: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(name, str) or name.partition(".")[0] != library:
+            return probe(name, *args, **kwargs)
+        release = _RELEASES[library]
+        answers = {
+            "version": release,
+            "metadata": {"Name": library, "Version": release},
+            "find_spec": importlib.machinery.ModuleSpec(name, None, origin=ms.__file__),
+        }
+        return answers.get(probe.__name__, types.SimpleNamespace(__name__=name, __version__=release, version=release))
+
+    return answer
+
+
+def get_device_module(device: Any = None) -> Any:
+    """What all of PyTorch's modules for a kind of device have."""
+    return types.SimpleNamespace(
+        **dict.fromkeys(("synchronize", "set_device", "empty_cache", "manual_seed", "manual_seed_all"), nothing),
+        **dict.fromkeys(("device", "stream"), no_effect),
+        is_available=lambda: True,
+        is_initialized=never,
+        device_count=lambda: 1,
+        current_device=no_devices,
+    )
+
+
+def no_states() -> list[Any]:
+    return []
+
+
+def autocast_dtype(device_type: str = "cpu") -> Any:
+    return ms.bfloat16 if device_type == "cpu" else ms.float16
