@@ -34,6 +34,10 @@ SEEN = {
     "by the gradient of an in-place ReLU": "y = x * 2\nF.relu(y, inplace=True)\ny.data.add_(1)\nreturn y",
     "through a cast of integers that does nothing": "n = x.long()\nm = n[1].long()\nn += 2\nreturn m * x",
     "through a cast of a mask that does nothing": "n = x > 0\nn[:, 0].bool().zero_()\nreturn n * x",
+    "by what was detached from an attribute": (
+        "import types\nbox, y = types.SimpleNamespace(), x * 2\nbox.t = y[None]\nz = box.t.detach()\n"
+        "y[0] = x[1]\nreturn z[0] * y"
+    ),
     "with no history for what was detached": "y = torch.ones(3, 4)\ny[0]\ny.data.mul_(x).add_(x)\nreturn y * x",
     "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
 }

@@ -27,6 +27,8 @@ PIECES = [
     "if a:\n    b\n    # inside\nelif b: a\nelse:\n\tb = 2\n\t# at the end\n",
     "@b\n# between\n@a\ndef f():\n    b = 1\n\n    return a\n",
     "@(\n  b\n)\nclass C:\n  def g(self):\n    b\n  # in the class\n  a = 1\n",
+    "def f(\n    a,  # one\n    c=(1,\n 2),\n) -> b:  # two\n\n    # three\n    b\n    # four\n",
+    "class C:\n\tasync def g(c): b\n\tdef g(c):\n\t\t@b\n\t\tdef h():\n\t\t\ta\n\t\ta\n",
     "try:\n    b\nexcept E:\n    a\nfinally:\n    b\n",
     "match b:\n    case 1:\n        a\n    case _:\n        b\n    # after the cases\n",
 ]

@@ -11,6 +11,8 @@ from transform.syntax.parsing import Parsed, SourceError, native_tree, split_lin
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Node, blocks, with_children
 
+_HEADER = ("name", "params", "returns", "decorators", "type_parameters")
+
 
 def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     """The text of the edited tree, checked to parse."""
@@ -39,17 +41,24 @@ def _may_have_spaced_colon(lines: list[str]) -> bool:
 
 
 class _Outline:
-    """A tree in which one tagged name stands for each run of unchanged statements."""
+    """A tree in which one tagged name stands for each run of unchanged statements, and for each unchanged header."""
 
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
-        self._runs: list[list[str]] = []
+        #: The lines of each, and what follows its tag.
+        self._runs: list[tuple[list[str], str]] = []
 
     def shortened(self, node: Any) -> Any:
         if type(node) not in (cst.Module, cst.IndentedBlock):
             inner = blocks(node) if type(node) is not cst.SimpleStatementLine else []
             if not inner:
                 return node
+            if header := self._header_of(node):
+                self._runs.append((header, ":"))
+                body = cst.IndentedBlock(
+                    self.shortened(node.body).body, indent=node.body.indent, footer=node.body.footer
+                )
+                return cst.If(cst.Name(self._locator.tag), body, leading_lines=node.leading_lines)
             return with_children(node, lambda child: self.shortened(child) if child in inner else child)
         body: list[Node] = []
         run: list[Node] = []
@@ -63,6 +72,21 @@ class _Outline:
             else:
                 body.append(self.shortened(statement))
         return node.with_changes(body=[*body, self._stand_in(run)] if run else body)
+
+    def _header_of(self, node: Any) -> list[str] | None:
+        """The lines of a function up to its body, if they are unchanged. An `if` stands for them."""
+        locator = self._locator
+        original: Any = locator.index.parent.get(node.params) if type(node) is cst.FunctionDef else None
+        if not original or any(getattr(node, field) != getattr(original, field) for field in _HEADER):
+            return None
+        if type(original.body) is not cst.IndentedBlock or node.body.header is not original.body.header:
+            return None
+        first = original.body.body[0]
+        lines = locator.lines[
+            locator.spans[original].start - 1 : locator.spans[first].start - 1 - len(first.leading_lines)
+        ]
+        is_whole = lines and lines[0].lstrip().startswith(("@", "def ")) and not getattr(first, "decorators", None)
+        return lines if is_whole and not lines[-1].rstrip().endswith("\\") else None
 
     def _is_copied(self, statement: Any) -> bool:
         """Whether it is unchanged, and its lines hold all of it."""
@@ -83,14 +107,16 @@ class _Outline:
 
     def _stand_in(self, run: Sequence[Any]) -> cst.SimpleStatementLine:
         spans = self._locator.spans
-        self._runs.append(self._locator.lines[spans[run[0]].start - 1 : spans[run[-1]].stop - 1])
+        self._runs.append((self._locator.lines[spans[run[0]].start - 1 : spans[run[-1]].stop - 1], ""))
         return cst.SimpleStatementLine([cst.Expr(cst.Name(self._locator.tag))], run[0].leading_lines)
 
     def filled(self, text: str) -> str | None:
         """None if a run has moved to another depth."""
         pieces = text.split(self._locator.tag)
         parts = [pieces[0]]
-        for run, (before, after) in zip(self._runs, pairwise(pieces), strict=True):
+        for (run, colon), (before, after) in zip(self._runs, pairwise(pieces), strict=True):
+            if colon:
+                before, after, parts[-1] = before.removesuffix("if "), after[1:], parts[-1].removesuffix("if ")
             indent = before[len(before.rstrip(" \t")) :]
             if run[0][: len(run[0]) - len(run[0].lstrip(" \t"))] != indent:
                 return None

@@ -1,6 +1,7 @@
 """A lean walk over libcst trees. libcst's own visitors cost several times the parse."""
 
 import dataclasses
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from typing import Any, TypeVar
@@ -81,7 +82,7 @@ def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
         value = getattr(node, field)
         if type(value) in (tuple, list):
             new = [replace(child) for child in value]
-            if any(after is not before for after, before in zip(new, value, strict=True)):
+            if any(map(operator.is_not, new, value)):
                 changes[field] = [part for item in new for part in (item if isinstance(item, list) else [item])]
         elif type(value) not in _NOT_NODES and (child := replace(value)) is not value:
             changes[field] = fitted(child, node, field, value) if isinstance(child, cst.BaseExpression) else child
@@ -159,10 +160,11 @@ class Index:
         edit: Callable[[Node, Node], Replacement],
         kinds: Container[type] | None = None,
         replaced: dict[Node, Replacement] | None = None,
+        others: Container[Node] = (),
     ) -> cst.Module:
         """Offer `edit` each node, as it was and with its edited children. Only the ancestors of an edit are rebuilt.
 
-        With `kinds`, other nodes are only offered if something inside them has changed.
+        With `kinds`, a node that is neither of one nor among `others` is only offered if something in it has changed.
         `replaced` is filled on the way.
         """
         new = {} if replaced is None else replaced
@@ -170,7 +172,7 @@ class Index:
         for node in self.order:
             if node in stale:
                 result = edit(node, with_children(node, lambda child: new.get(child, child)))
-            elif kinds is None or type(node) in kinds:
+            elif kinds is None or type(node) in kinds or node in others:
                 result = edit(node, node)
             else:
                 continue

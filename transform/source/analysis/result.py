@@ -83,7 +83,17 @@ class Analysis:
         return use is not None and self.book.has(use.api, *effects)
 
     def uses_with(self, *effects: Effect) -> list[Node]:
-        return [node for node, use in self.uses.items() if self.book.has(use.api, *effects)]
+        apis = {api for api in {use.api for use in self.uses.values()} if self.book.has(api, *effects)}
+        return [node for node, use in self.uses.items() if use.api in apis] if apis else []
+
+    @cached_property
+    def by_symbol(self) -> dict[str, list[Node]]:
+        """Where each imported thing or builtin is named."""
+        found = defaultdict(list)
+        for node, value in self.values.items():
+            if value.symbol:
+                found[value.symbol].append(node)
+        return dict(found)
 
     @cached_property
     def visible_writes(self) -> list[Write]:

@@ -66,7 +66,7 @@ def _deleted_names(context: RewriteContext) -> set[str]:
 def _offers_imports(context: RewriteContext) -> bool:
     """Whether the file is there to gather names, or looks its own up by their text."""
     only_imports = all(map(_is_import_or_text, context.index.root.body))
-    return context.is_package or only_imports or any(_is_own_namespace(context, node) for node in _lookups(context))
+    return context.is_package or only_imports or _looks_into_itself(context)
 
 
 def _is_renamed_to_itself(alias: cst.ImportAlias) -> bool:
@@ -83,8 +83,9 @@ def _is_import_or_text(statement: Node) -> bool:
     )
 
 
-def _lookups(context: RewriteContext) -> list[Node]:
-    return [*context.index.all(cst.Call), *context.index.all(cst.Subscript)]
+def _looks_into_itself(context: RewriteContext) -> bool:
+    named = (context.analysis.by_symbol.get(symbol, ()) for symbol in ("builtins.globals", "sys.modules"))
+    return any(_is_own_namespace(context, context.index.parent[node]) for nodes in named for node in nodes)
 
 
 def _is_own_namespace(context: RewriteContext, node: Node) -> bool:

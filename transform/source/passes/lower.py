@@ -26,11 +26,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     # The path in `from megatron.training import x` is no attribute.
     imports = (*context.index.all(cst.Import), *context.index.all(cst.ImportFrom))
     untouched.update(part for node in imports for part in descendants(node) if type(part) is cst.Attribute)
-    special = untouched.union(context.folded, context.linked)
 
     def edit(original: Node, node: Node) -> Replacement:
-        if type(original) is cst.Name and original not in special:  # most nodes are names, and no statements
-            return rewrite.apply(context, original, node)
         result: Replacement
         if original in untouched:
             result = node
@@ -43,14 +40,17 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
         if original in context.linked and isinstance(result, cst.BaseExpression):
             result = _linked(context, original, result)
         is_whole = type(original) in _STATEMENTS
-        if is_whole:
+        if is_whole and (result is not original or original in context.marks or original in context.filled):
             result = annotate(context, original, result)
         if original in context.before or original in context.after:
             result = (beside_statement if is_whole else beside_small_statement)(context, original, result)
         return result
 
-    offered = _STATEMENTS.union(rewrite.by_type, map(type, context.folded), map(type, context.linked))
-    return _without_stale_header(context, context.index.rebuild(edit, offered, context.lowered))
+    # Most nodes are names. Only those of APIs, and of members that may be renamed, are offered.
+    kinds = rewrite.by_type.keys() - {cst.Name}
+    names = (name for name in context.index.all(cst.Name) if name.value in context.book.changing_names)
+    others = {*names, *context.analysis.uses, *context.folded, *context.linked}
+    return _without_stale_header(context, context.index.rebuild(edit, kinds | _STATEMENTS, context.lowered, others))
 
 
 def _linked(context: RewriteContext, original: Node, view: Expression) -> Expression:

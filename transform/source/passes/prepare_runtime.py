@@ -59,7 +59,8 @@ def _nans(context: RewriteContext) -> Iterator[Node]:
             if isinstance(text, str) and text.lower() == "nan":
                 yield node
     for test in context.index.all(cst.Comparison):  # as in `x != x`
-        if test.left.deep_equals(test.comparisons[0].comparator):
+        other = test.comparisons[0].comparator
+        if type(test.left) is type(other) and test.left.deep_equals(other):
             yield test
 
 
@@ -100,9 +101,9 @@ def _caught_errors(context: RewriteContext) -> Iterator[Node]:
 def _mentions(context: RewriteContext, effect: Effect) -> Iterator[Node]:
     """The uses of PyTorch's or another library's names that have the effect."""
     yield from context.analysis.uses_with(effect)
-    for node, value in context.analysis.values.items():
-        if value.symbol and context.book.has(value.symbol, effect):
-            yield node
+    for symbol, nodes in context.analysis.by_symbol.items():
+        if context.book.has(symbol, effect):
+            yield from nodes
 
 
 _NEEDS: dict[str, Sign] = {

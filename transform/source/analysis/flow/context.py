@@ -38,6 +38,10 @@ def _is_projects(value: Value) -> bool:
     return type(value.definition) is Function or (value.symbol or "").startswith((FUNCTION, MODULE_FILE))
 
 
+def _has_left(value: Value) -> bool:
+    return any(storage.external and not storage.argument for storage in value.storages)
+
+
 @dataclass
 class Context:
     book: RuleBook
@@ -171,16 +175,17 @@ class Context:
         self._mark(write, value, holder)
 
     def _mark(self, write: Write, target: Value, holder: str | None = None) -> None:
-        names, is_outside = self.scope.names, target.storages >= OUTSIDE
+        names, is_outside, has_left = self.scope.names, target.storages >= OUTSIDE, _has_left(target)
         for name, other in names.items():
-            has_left = is_outside and any(storage.external and not storage.argument for storage in other.storages)
-            if name != holder and (has_left or not other.storages.isdisjoint(target.storages)):
+            # What has gone into an attribute may have come back out of one.
+            may_meet = (is_outside and _has_left(other)) or (has_left and other.storages >= OUTSIDE)
+            if name != holder and (may_meet or not other.storages.isdisjoint(target.storages)):
                 names[name] = other.but(unseen_writes=other.unseen_writes | {write})
 
     def store_outside(self, place: Node, value: Value) -> None:
         """The value goes into an attribute, where any code may write to it."""
         through = aliases_in(value.storages)
-        if any(storage.external and not storage.argument for storage in value.storages):
+        if _has_left(value):
             self.analysis.escaped_views |= through  # of another attribute, or of a global
         elif value.storages:
             self.analysis.possible_writes.append(write := Write(place, through))

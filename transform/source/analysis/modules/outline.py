@@ -6,6 +6,7 @@ Trees are large and slow down Python's collector, so a definition is kept as tex
 import ast
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,11 +27,16 @@ class Definition(NamedTuple):
     text: str
 
     def parsed(self) -> ast.stmt:
-        if not self.text[:1].isspace():
-            return native_tree(self.text).body[0]
-        [block] = native_tree(f"if True:\n{self.text}").body
-        assert isinstance(block, ast.If)
-        return block.body[0]
+        return _parsed(self.text)
+
+
+@lru_cache(64)
+def _parsed(text: str) -> ast.stmt:
+    if not text[:1].isspace():
+        return native_tree(text).body[0]
+    [block] = native_tree(f"if True:\n{text}").body
+    assert isinstance(block, ast.If)
+    return block.body[0]
 
 
 @dataclass
