@@ -38,6 +38,8 @@ SEEN = {
         "import types\nbox, y = types.SimpleNamespace(), x * 2\nbox.t = y[None]\nz = box.t.detach()\n"
         "y[0] = x[1]\nreturn z[0] * y"
     ),
+    "through the row at a NumPy integer": "y = x * 2\nrow = y[np.int64(1)]\nrow.fill_(2)\nreturn y",
+    "by the row at a 0-d tensor": "y = x * 2\nrow = y[torch.tensor(1)]\ny.mul_(3)\nreturn row * x",
     "with no history for what was detached": "y = torch.ones(3, 4)\ny[0]\ny.data.mul_(x).add_(x)\nreturn y * x",
     "by out=": "y = torch.empty(3, 4)\ntorch.add(x.detach(), 1, out=y)\nreturn y * x",
 }

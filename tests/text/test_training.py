@@ -89,6 +89,8 @@ class Warm:
         ("engine.train(net, [], optimizer=sgd)", "tools.double(x)", True),
         ("engine.train(net, [], sgd)", "tools.attack(model, x)", False),
         ("engine.train(net, [], sgd)\ntools.attack(net, 1)", "x", False),
+        ("engine.train(net, [], sgd)", "getattr(tools, 'attack')(model, x)", False),
+        ("engine.train(net, [], sgd)\nvars(tools)[name](net, 1)", "x", False),
         ("engine.train(net, [], tools.Warm(sgd))", "x", False),
         ("engine.train(net, [], sgd)\nengine.train(net, [], make())", "x", False),
         ("run(engine.train, net, [], sgd)", "x", False),

@@ -47,7 +47,7 @@ PARAMETER_TESTS = frozenset(
     }
 )
 CALL_TESTS = frozenset(
-    {"in_forward", "near_infinity", "private_input", "unpacked", "iterated", "discarded", "inspected"}
+    {"in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded", "inspected"}
 )
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {

@@ -80,6 +80,8 @@ class Answers:
                 return context.is_in_forward(node)
             case "near_infinity":
                 return context.index.top_statement(node) in context.with_infinity
+            case "near_doubles":
+                return context.names_doubles
             case "unpacked" | "iterated" | "discarded" | "inspected":
                 return _is_used_so(name, node, context)
         value = self.bound.value(parameter)

@@ -107,6 +107,11 @@ class RewriteContext:
         return any("numpy" in meanings for meanings in self.analysis.bound.values())
 
     @cached_property
+    def names_doubles(self) -> bool:
+        names = {use.api.rpartition(".")[2] for use in self.analysis.uses.values()}
+        return not names.isdisjoint(self.book.vocabulary.double_precision)
+
+    @cached_property
     def has_complex_tensors(self) -> bool:
         return any(value.kinds & COMPLEX for value in self.analysis.values.values())
 

@@ -203,8 +203,9 @@ def _subscript(context: Context, node: cst.Subscript) -> Value:
     if may_pick or (owner.kinds & OPEN and is_compared):
         member = member.but(kinds=member.kinds | MAYBE_EMPTY)
     if owner.kinds & (TENSORS | COMPUTED) and any(index.surely(TENSORS | LIST | NUMPY) for index in indices):
-        is_scalar = all(index.kinds & TENSORS and not index.kinds & BYTES for index in indices)  # it may be 0-d
-        return member.but(storages=fresh(presumed=is_scalar), view=False)  # such an index copies
+        # Such an index copies, unless it turns out to be a single number.
+        may_view = not is_compared and not any(index.surely(LIST) or index.kinds & BYTES for index in indices)
+        return member.but(storages=aliasing(member.storages, node, node.value) if may_view else fresh(), view=False)
     if member.view and not owner.element and not has_text_key(context.analysis, node):
         return member.but(storages=aliasing(member.storages, node, node.value))
     return member

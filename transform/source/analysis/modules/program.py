@@ -223,12 +223,13 @@ class Program:
             return True
         if others.isdisjoint(self._gradient_files):
             return False
-        # A definition only counts once something that counts has named it.
+        # A definition only counts once something that counts has named it, or may pick it by its name.
         waiting: list[tuple[Path, ast.AST]] = []
         definitions: dict[str, list[tuple[Path, ast.AST]]] = {}
         for path in (file, *others):
+            is_all_used = path in users or bool(self.graph.searchers(path))
             for node in self.project.statements_of(path):
-                if path not in users and isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.decorator_list:
+                if not is_all_used and isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.decorator_list:
                     definitions.setdefault(node.name, []).append((path, node))
                 elif path in users or not isinstance(node, ast.Import | ast.ImportFrom):
                     waiting.append((path, node))
