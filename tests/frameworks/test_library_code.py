@@ -161,7 +161,11 @@ def test_gaps_survive_import():
         MaybeStorage = Optional[torch.UntypedStorage]
         Either = torch.made_up.Stream | None
         PLACES = {"all": torch.made_up.Replicate() or None, torch.float8_e8m0fnu: torch.made_up.limits(1).most}
-        torch.made_up.register("name", print)
+
+        def register(name):
+            torch.made_up.register(name, torch.made_up.Shard(0))
+
+        register("name")
 
         def total(stream: torch.cuda.Stream | int | None = None, size: torch.made_up.List[int] = 1):
             return isinstance(stream, Either), torch.float32 in PLACES, torch.float32 == torch.float8_e8m0fnu

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 import sys
+import traceback
 import types
 from collections.abc import Callable
 from typing import Any, NoReturn, Union
@@ -28,8 +28,8 @@ class _Gap:
 
     def _while_importing(self, *operands: Any) -> _Gap:
         """What a module makes of a gap as it is imported is a gap too, unless a tensor or a cell would miss out."""
-        frame = sys._getframe(2)
-        is_imported = frame.f_globals.get("__name__") != "__main__" and not frame.f_code.co_flags & inspect.CO_OPTIMIZED
+        modules = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>")
+        is_imported = next((frame.f_globals.get("__name__") != "__main__" for frame in modules), False)
         if not is_imported or any(isinstance(operand, (Tensor, nn.Cell)) for operand in operands):
             self._refuse()
         return _Gap(self._api)

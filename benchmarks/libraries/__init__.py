@@ -1,0 +1,1 @@
+"""Converted libraries, held against their originals."""
