@@ -21,7 +21,7 @@ def support(
     signatures: tuple[Path, ...],
     jobs: int | None,
 ) -> None:
-    """Write or update ms_support.py for code that is converted already."""
+    """Write or update ms_support.py for code that is converted already, and merge a project's copies."""
     book = start(rules, signatures)
     from transform.cli.output import print_diagnostics
     from transform.project.batch import write_support

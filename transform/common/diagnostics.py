@@ -23,6 +23,7 @@ ADVICE = {
     "MP205": "Check that the base class is an nn.Cell once it is ported.",
     "MP206": "Compare the helper with a freshly generated one, or delete it to get that.",
     "MP207": "Define it in ms_support.py; mindport keeps what you add there.",
+    "MP208": "Make the copies agree, or move your edits into the `helpers` of a rule file. Then run it again.",
     "MP210": "Fix the cell's syntax, then convert the notebook again.",
     "MP211": "Run `mindport convert SRC -o OUT --libraries PYTHON`, with the interpreter that has it installed.",
     "MP212": "A gap raises only if your program reaches it. Compare the results with PyTorch's.",

@@ -8,10 +8,11 @@ from lsprotocol import types
 from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import PositionCodec, Workspace
 
-from transform.project.converter import Conversion
+from transform.project.converter import Conversion, Converter
+from transform.project.exclusion import Exclusion
+from transform.project.layout import project_root
+from transform.project.runtime import Runtime, support_files
 from transform.project.settings import SUPPORT_FILE
-from transform.rulebook.book import RuleBook
-from transform.rulebook.helpers.support_file import update_support
 from transform.syntax.parsing import decode, split_lines
 
 Change = types.TextDocumentEdit | types.CreateFile
@@ -51,18 +52,31 @@ def document_edit(uri: str, version: int | None, edits: list[types.TextEdit]) ->
     return types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, version), edits)
 
 
-def support_changes(conversion: Conversion, folder: Path, book: RuleBook, workspace: Workspace) -> list[Change]:
+def support_changes(conversion: Conversion, file: Path, converter: Converter, workspace: Workspace) -> list[Change]:
     """An open ms_support.py counts, not the saved one: it may hold the helpers of the last conversion."""
-    if not conversion.helpers:
+    settings, book = converter.finder.of_file(file), converter.book_of(file)
+    if not conversion.helpers or settings.libraries:
         return []
-    path = Path(os.path.normpath(folder / conversion.support_folder / SUPPORT_FILE))
-    opened = next((found for found in workspace.text_documents.values() if path_of(found.uri) == path), None)
-    uri = opened.uri if opened else from_fs_path(str(path)) or path.as_uri()
-    exists = opened is not None or path.is_file()
-    old = opened.source if opened else decode(path.read_bytes())[0] if exists else ""
-    edits = line_edits(old, update_support(old, conversion.helpers, book).text, workspace.position_codec)
-    created = [] if exists else [types.CreateFile(uri, options=types.CreateFileOptions(ignore_if_exists=True))]
-    return [*created, document_edit(uri, opened.version if opened else None, edits)] if edits else []
+    opened = {path_of(document.uri): document for document in workspace.text_documents.values()}
+
+    def read(path: Path) -> str | None:
+        return opened[path].source if path in opened else decode(path.read_bytes())[0] if path.is_file() else None
+
+    def replace(path: Path, new: str) -> list[Change]:
+        document, old = opened.get(path), read(path)
+        uri = document.uri if document else from_fs_path(str(path)) or path.as_uri()
+        edits = line_edits(old or "", new, workspace.position_codec)
+        created = [types.CreateFile(uri, options=types.CreateFileOptions(ignore_if_exists=True))] if old is None else []
+        return [*created, document_edit(uri, document.version if document else None, edits)] if edits else []
+
+    place, project = Path(os.path.normpath(file.parent / conversion.support_folder / SUPPORT_FILE)), project_root(file)
+    runtime = Runtime(project, book, settings, read, lambda: support_files(project, Exclusion(converter.finder), False))
+    changes = []
+    for path, home in runtime.homes({place: conversion.helpers}).items():
+        if home.helpers or home.absorbed:
+            changes += replace(path, home.updated(read(path) or "", book).text)
+        changes += [change for other, text in home.forwarders.items() if text for change in replace(other, text)]
+    return changes
 
 
 def path_of(uri: str) -> Path | None:

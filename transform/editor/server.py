@@ -135,9 +135,9 @@ class Server(LanguageServer):
         ends = ((edit.range.start, edit.range.end) for edit in edits)
         if any(buffer.hides(range(start.line + 1, end.line + 1 + bool(end.character))) for start, end in ends):
             return None
-        folder = buffer.path.parent if buffer.path else Path(workspace.root_path or Path.cwd())
+        file = buffer.path or Path(workspace.root_path or Path.cwd(), "untitled.py")
         try:
-            support = support_changes(offer.conversion, folder, self._converter.book_of(buffer.path), workspace)
+            support = support_changes(offer.conversion, file, self._converter, workspace)
         except (OSError, MindportError) as error:
             why = types.CodeActionDisabled(f"{SUPPORT_FILE} cannot be updated: {error}")
             return types.CodeAction(offer.title, _KIND, disabled=why)

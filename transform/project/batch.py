@@ -1,14 +1,12 @@
 """Convert files and trees: into another folder, in place, or only to see what would change."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from transform.common.collector import collector_paused
-from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.common.errors import MindportError
 from transform.common.writing import remove_scratch_files, write_atomically
 from transform.project.converter import Converter
@@ -19,10 +17,9 @@ from transform.project.mentions import mentions_in
 from transform.project.output_folder import OutputFolder
 from transform.project.report import Report
 from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
+from transform.project.support_writer import support_path, write_support_files
 from transform.project.workers import Outcome, convert_entries
 from transform.rulebook.book import RuleBook, shipped_book
-from transform.rulebook.helpers.support_file import update_support
-from transform.syntax.parsing import decode
 
 PathLike = Path | str
 Progress = Callable[[int, int], None]
@@ -140,7 +137,8 @@ class _Batch:
             folders = {path.parent for outcome in outcomes.values() for path in _written(outcome)}
             for folder in folders | set(journals):
                 remove_scratch_files(folder)
-        supported = self._add_support([outcomes[entry] for entry in entries if entry in outcomes])
+        converted = [outcomes[entry] for entry in entries if entry in outcomes]
+        supported = write_support_files(converted, self.converter, report, self.output, self.in_place)
         for root, journal in journals.items():
             with suppress(OSError):  # the project's folder may be read-only above the files
                 journal.begin(self._changes(root))
@@ -154,8 +152,8 @@ class _Batch:
             report.mentions += [] if entry.is_excluded else mentions_in(entry.path, self.converter.book)
             if outcome.taped:
                 report.taped[entry.path] = outcome.taped
-            is_supported = not outcome.helpers or supported.get(_support_path(outcome), True)
-            if entry.path not in supported:
+            is_supported = not outcome.helpers or supported.get(absolute(support_path(outcome)), True)
+            if entry.path.name != SUPPORT_FILE or absolute(entry.path) not in supported:
                 with self.report.noting_failure(entry.path):
                     self._save(entry, outcome.data if is_supported else None)
         for root, journal in journals.items():
@@ -170,46 +168,6 @@ class _Batch:
             return False  # its target is converted in its own turn
         is_script = named and not path.suffix
         return (entry.is_source or is_script or not os.path.lexists(path)) and (path.is_file() or named)
-
-    def _add_support(self, outcomes: Sequence[Outcome]) -> dict[Path, bool]:
-        """Bring each ms_support.py up to date before the files that need it, and say whether that worked."""
-        wanted: dict[Path, list[Outcome]] = defaultdict(list)
-        for outcome in outcomes:
-            if outcome.helpers and not self.converter.finder.of_file(outcome.entry.path).libraries:
-                wanted[_support_path(outcome)].append(outcome)
-        done = dict.fromkeys(wanted, False)
-        for path, users in wanted.items():
-            with self.report.noting_failure(path):
-                self._update_support(path, users[0].entry, {name for user in users for name in user.helpers})
-                done[path] = True
-        return done
-
-    def _update_support(self, path: Path, user: Entry, helpers: set[str]) -> None:
-        entry, settings = Entry(path, user.base, user.root), self.converter.finder.of_file(user.path)
-        if self.output:
-            target = require_inside(self.output.destination(entry), self.output.path)
-        else:
-            target = require_inside(entry.path, entry.root) if self.in_place else entry.path
-        with locked(target) if self.output or self.in_place else ExitStack():
-            origin = next((path for path in (target, entry.path) if path.is_file()), None)
-            if self.force and origin is target and not entry.path.is_file():
-                origin = None
-            old, encoding = decode(origin.read_bytes()) if origin else ("", "utf-8")
-            with collector_paused():
-                update = update_support(old, helpers, self.converter.book_of(user.path))
-            data = update.text.encode(encoding)
-            for name in () if settings.ignores("MP206") else update.kept:
-                message = f"`{name}` was edited, so it was not replaced by its newer version"
-                self.report.diagnostics.append(Diagnostic("MP206", message, ADVICE["MP206"], entry.path))
-            for name in () if settings.ignores("MP207") else update.unknown:
-                message = f"`ms_support.{name}` is used, but there is no such helper"
-                self.report.diagnostics.append(Diagnostic("MP207", message, ADVICE["MP207"], entry.path))
-            if not update.text:
-                return
-            if not entry.path.is_file() or entry.path.read_bytes() != data:
-                self.report.changes[entry.path] = data
-            if (self.output or self.in_place) and (origin is not target or update.text != old):
-                write_atomically(target, data, like=origin)
 
     def _save(self, entry: Entry, data: bytes | None) -> None:
         present = digest_of(entry.path) if data is not None and not self.output else None
@@ -228,9 +186,5 @@ class _Batch:
             self.report.changes[entry.path] = data
 
 
-def _support_path(outcome: Outcome) -> Path:
-    return Path(os.path.normpath(outcome.entry.path.parent / outcome.support_folder / SUPPORT_FILE))
-
-
 def _written(outcome: Outcome) -> list[Path]:
-    return [outcome.entry.path, _support_path(outcome)] if outcome.helpers else [outcome.entry.path]
+    return [outcome.entry.path, support_path(outcome)] if outcome.helpers else [outcome.entry.path]

@@ -67,6 +67,7 @@ def _is_own(found: LibraryImport, path: Path | None, project: Project) -> bool:
     """A folder without `__init__.py` does not hide an installed package, nor does a module inside a package."""
     symbol = project.module(path, found.package).symbol or ""
     file = Path(symbol.removeprefix(MODULE_FILE))
+    file = file / "__init__.py" if file.is_dir() else file  # as a package finds itself
     if not symbol.startswith(MODULE_FILE) or not file.is_file():
         return False
     folder = file.parents[1] if file.stem == "__init__" else file.parent

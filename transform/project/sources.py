@@ -14,14 +14,18 @@ from transform.syntax.parsing import MAX_BYTES
 NOTEBOOK = ".ipynb"
 
 
-def source_files(root: Path, exclusion: Exclusion, is_named: bool = False) -> Iterator[Path]:
+def project_files(root: Path, exclusion: Exclusion, is_named: bool) -> Iterator[Path]:
     is_project = is_named or is_marked_project(root)  # otherwise it may be a home folder, with anything below it
 
     def is_entered(folder: Path) -> bool:
         is_near = is_project or folder.parent == root or os.path.isfile(folder / "__init__.py")
         return is_near and is_ours(folder, root, exclusion)
 
-    for path in walk(root, is_entered, None):
+    return walk(root, is_entered, None)
+
+
+def source_files(root: Path, exclusion: Exclusion, is_named: bool = False) -> Iterator[Path]:
+    for path in project_files(root, exclusion, is_named):
         if Entry(path, root, root).is_source and os.path.isfile(path) and not path.is_symlink():
             yield path
 

@@ -1,7 +1,7 @@
 """Put ms_support.py together, and add to one that is already there."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -38,9 +38,9 @@ def support_text(helpers: Iterable[str], book: RuleBook) -> str:
     return update_support("", helpers, book).text
 
 
-def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Update:
-    """The file with the wanted helpers too. Nothing is taken out, and what the user wrote or edited stays."""
-    old = _read(existing) if existing.strip() else HelperFile([], set())
+def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbed: Sequence[str] = ()) -> Update:
+    """The file with the wanted helpers too, and all of the absorbed copies. What the user wrote or edited stays."""
+    old = merge_support([existing, *absorbed], book)
     present = {name: definition for definition in old.definitions for name in definition.names}
     users = {one for one in old.definitions if not _is_as_written(one, book)}
 
@@ -64,11 +64,41 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook) -> Upda
 
     kept = [one.names[0] for one in ordered if one in users and _has_newer_version(one, book)]
     update = Update(existing, kept, [name for name in asked if chosen(name) is None])
-    if {(one.names, stamp(one)) for one in old.definitions} != {(one.names, stamp(one)) for one in ordered}:
+    before, after = ({(one.names, stamp(one)) for one in helpers} for helpers in (old.definitions, ordered))
+    if absorbed or before != after:
         imports = old.imports.union(*(definition.imports for definition in ordered))
         pieces = [f"{STAMP_LINE}{stamp(one)}\n{one.text}" if stamp(one) else one.text for one in ordered]
         update.text = "\n\n".join([f"{_HEADER}\n{_import_block(imports)}", *pieces]) + old.tail
     return update
+
+
+def merge_support(texts: Sequence[str], book: RuleBook) -> HelperFile:
+    """Several copies as one, in which an edited helper goes before a stock one. Raises if edits would be lost."""
+    files = [_read(text) for text in texts if text.strip()]
+    if files and texts[0].strip() and len(files) == 1:
+        return files[0]
+    imports = {one for file in files for one in file.imports}
+    if any(one.module.startswith(".") for one in imports):
+        raise MindportError("a relative import would not work from another folder")
+    merged: dict[object, Definition] = {}
+    for definition in (definition for file in files for definition in file.definitions):
+        other = merged.setdefault(key := definition.names or definition.text, definition)
+        if other is definition or _is_as_written(definition, book):
+            continue
+        if not _is_as_written(other, book) and other.stamp != definition.stamp:
+            raise MindportError(f"another copy has other edits to `{definition.names[0]}`")
+        merged[key] = definition
+    return HelperFile(list(merged.values()), imports, "".join(dict.fromkeys(file.tail for file in files)))
+
+
+def has_format(text: str) -> bool:
+    """Whether mindport wrote it."""
+    return f"\n{_FORMAT_LINE}" in f"\n{text}"
+
+
+def is_edited(text: str, book: RuleBook) -> bool:
+    file = merge_support([text], book)
+    return bool(file.tail.strip()) or not all(_is_as_written(definition, book) for definition in file.definitions)
 
 
 def _is_as_written(stored: Definition, book: RuleBook) -> bool:

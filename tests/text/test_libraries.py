@@ -1,0 +1,90 @@
+"""Imports of libraries that need PyTorch, and the patches for such libraries."""
+
+from pathlib import PurePosixPath
+
+import pytest
+
+from tests.helpers.installed import install
+from tests.helpers.projects import tree
+from transform import MindportError, Settings, convert_source, convert_tree
+from transform.libraries.patches import PATCHES, Patch, apply_patch, patches_for
+
+FILE = PurePosixPath("lib/parts.py")
+SOURCE = """\
+LIMIT: int = 3
+if fast:
+    class Net:
+        @cached
+        def size(self):
+            '''Größe'''; return probe( "é" ) + probe('é')
+"""
+
+
+def codes(source, path=None, **options):
+    return [problem.code for problem in convert_source(source, path, **options).diagnostics]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_reported"),
+    [
+        ("from transformers import AutoModel\nimport transformers.utils\n", True),
+        ("import mindspore\ndef f():\n    import timm.models as zoo\n", True),
+        ("import importlib\nimportlib.import_module('peft.tuners')\n", True),
+        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import transformers\n", False),
+        ("from . import transformers\nimport einops, numpy\n", False),
+    ],
+)
+def test_known_library_is_reported_once(source, is_reported):
+    assert codes(source) == ["MP211"] * is_reported
+    assert not codes(source, settings=Settings(libraries=("transformers", "timm", "PEFT")))
+
+
+def test_other_libraries_are_known_by_their_metadata(tmp_path):
+    site = tmp_path / ".venv/lib/python3.11/site-packages"
+    install(site, "base", {"base.py": ""}, ["Torch>=2"])
+    install(site, "on-top", {"upper/__init__.py": ""}, ["base"])
+    install(site, "plain", {"plain.py": ""}, ['torch; extra == "torch"'])
+    found = [codes(f"import {name}\n", tmp_path / "main.py") for name in ("base", "upper", "plain")]
+    assert found == [["MP211"], ["MP211"], []]
+
+
+def test_only_a_module_of_the_project_hides_a_library(tmp_path):
+    files = {"timm.py": "", "accelerate/one.yaml": "", "main.py": "import timm\nimport accelerate\n"}
+    report = convert_tree(tree(tmp_path, files | {"requirements.txt": "pytorch_lightning==2\nnumpy\n"}))
+    assert [(problem.code, problem.line) for problem in report.diagnostics] == [("MP211", 2)]
+    assert (report.exit_code, [mention.name for mention in report.mentions]) == (1, ["pytorch_lightning"])
+
+
+def test_package_goes_before_the_rules_for_its_name(tmp_path):
+    files = {"torchvision/__init__.py": "from torchvision import models\n", "torchvision/models.py": "def net(): ...\n"}
+    report = convert_tree(tree(tmp_path, files | {"main.py": "import torchvision\ntorchvision.models.net()\n"}))
+    assert not report.changes and not report.diagnostics
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "expected"),
+    [
+        ("LIMIT", None, "4", "LIMIT: int = (4)\n"),
+        ("Net.size", "probe('é')", "1", "'''Größe'''; return (1) + (1)\n"),
+        ("Net.size", None, "x = 1\nreturn x", "self):\n            x = 1\n            return x\n"),
+        ("Net", None, "", "class Net:\n        pass\n"),
+    ],
+)
+def test_patch_replaces_what_it_names(name, old, new, expected):
+    sources = {FILE: SOURCE.encode()}
+    apply_patch(Patch(f"lib.parts.{name}", "", new, old), sources)
+    assert expected in sources[FILE].decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("lib.gone", None, "1"), ("lib.parts.Net", "probe(1)", "1"), ("lib.parts.Net", None, "(")]
+)
+def test_patch_that_does_not_fit_changes_nothing(name, old, new):
+    sources = {FILE: SOURCE.encode()}
+    with pytest.raises(MindportError):
+        apply_patch(Patch(name, "", new, old), sources)
+    assert sources == {FILE: SOURCE.encode()}
+
+
+def test_shipped_patches_load_and_have_reasons():
+    assert all(patch.reason for path in PATCHES.glob("*.toml") for patch in patches_for(path.stem, "99"))
