@@ -270,7 +270,8 @@ class ColorJitter(_ImageTransform):
     def forward(self, img: Any) -> Any:
         changes: list[Any] = [adjust_brightness, adjust_contrast, adjust_saturation, adjust_hue]
         spans, draws = (self.brightness, self.contrast, self.saturation, self.hue), _numpy_generator()
-        for which in draws.permutation(4):
-            if span := spans[which]:
-                img = changes[which](img, draws.uniform(*span))
+        order, amounts = draws.permutation(4), [span and draws.uniform(*span) for span in spans]  # as PyTorch draws
+        for which in order:
+            if spans[which]:
+                img = changes[which](img, amounts[which])
         return img
