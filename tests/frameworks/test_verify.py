@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -81,6 +82,29 @@ def test_lists_weights_without_a_partner(pair):
     assert not verdict.same and ("spare", "only in the port") in [(one.name, one.reason) for one in verdict.unpaired]
 
 
+def test_a_model_that_is_random_in_eval_mode_is_given_the_originals_draws(pair):
+    right, wrong = (pair.compare(f"Trouble({kind!r})", ["4x5"]) for kind in ("random", "random, but normal"))
+    assert right.same and {check.mode for check in right.checks} == {"eval", "train"}
+    assert not wrong.same
+    assert [one.reason for one in wrong.unpaired] == [
+        "only the port draws normal (20 values)",
+        "only the original draws uniform (20 values)",
+    ]
+
+
+@pytest.mark.parametrize("first_line", ["from . import parts", "if __package__:\n    from . import parts"])
+def test_runs_no_script_that_has_the_name_of_the_folder(tmp_path, first_line):
+    script = "raise SystemExit('the script was run')"
+    files = {"toy/nets.py": first_line, "toy/parts.py": "", "toy/toy.py": script, "toy.py": script}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    code = "import sys, pathlib, transform.verify.models.probe.user_code as probe\n"
+    code += "probe.import_file(pathlib.Path(sys.argv[1], 'toy', 'nets.py'), pathlib.Path(sys.argv[1]))"
+    result = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_wider_tolerance_lets_a_small_fault_pass(pair):
     assert pair.compare("Text('epsilon')", TOKENS).culprit.layer == "norm"
     assert pair.compare("Text('epsilon')", TOKENS, tolerance=0.05).same
@@ -90,7 +114,6 @@ def test_a_wider_tolerance_lets_a_small_fault_pass(pair):
     ("build", "inputs", "message"),
     [
         ("Trouble('raise')", ["2x3"], r"the port stopped: (.|\n)*port.py:\d+: return ops.matmul\(x, x\)"),
-        ("Trouble('random')", ["2x3"], "other outputs with each seed"),
         ("Absent()", ["2x3"], "the original stopped: NameError"),
         ("3", ["2x3"], "gives a int, not a Module"),
         ("Vision(", ["2x3"], "is not an expression"),
@@ -126,8 +149,8 @@ def test_prints_the_layer_and_both_places_though_the_port_fails_later():
     result = verify(ORIGINAL, PORT, "--build", "Vision()", "--build-converted", port, "--input", *IMAGES)
     assert result.exit_code == 1
     assert "First layer that differs: conv (Conv2d)" in result.stdout
-    assert "original.py:21: self.conv = nn.Conv2d(3, 4, 3, padding=1)" in result.stdout
-    assert "port.py:28:" in result.stdout and "After that, the port stopped" in result.stdout
+    assert "original.py:22: self.conv = nn.Conv2d(3, 4, 3, padding=1)" in result.stdout
+    assert "port.py:29:" in result.stdout and "After that, the port stopped" in result.stdout
 
 
 def test_a_converted_package_with_a_checkpoint_and_an_interpreter_without_mindport(tmp_path):

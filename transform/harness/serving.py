@@ -9,9 +9,31 @@ import queue
 import signal
 import threading
 import traceback
-from typing import IO
+from typing import IO, NoReturn
 
 from transform.harness import messages
+
+
+class _Call:
+    """The one that is being served."""
+
+    answers: IO[bytes]
+    stacks: IO[str]
+    seconds: float
+
+
+def report_progress() -> None:
+    """The call that is running gets its whole time again. The caller sees that by the time of the file."""
+    faulthandler.dump_traceback_later(_Call.seconds, exit=True, file=_Call.stacks)
+    os.utime(_Call.stacks.fileno())
+
+
+def answer_now(result: object) -> NoReturn:
+    """Gives the call's result from the middle of it, and runs none of the rest. The caller must close the worker."""
+    faulthandler.cancel_dump_traceback_later()
+    messages.write(_Call.answers, messages.encode((None, result)))
+    while True:
+        threading.Event().wait()
 
 
 def serve(module_name: str, stacks_path: str) -> None:
@@ -24,12 +46,13 @@ def serve(module_name: str, stacks_path: str) -> None:
     threading.Thread(target=_read_requests, args=(requests, waiting), daemon=True).start()
     with open(stacks_path, "w") as stacks:
         faulthandler.enable(stacks, all_threads=False)
+        _Call.answers, _Call.stacks = answers, stacks
         module = None
         while True:
             request = waiting.get()
             try:
-                function, arguments, seconds = messages.decode(request)
-                faulthandler.dump_traceback_later(seconds, exit=True, file=stacks)
+                function, arguments, _Call.seconds = messages.decode(request)
+                report_progress()
                 module = module or importlib.import_module(module_name)
                 result = getattr(module, function)(*arguments) if function else None
                 answer = messages.encode((None, result))

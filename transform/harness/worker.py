@@ -147,10 +147,11 @@ class Worker:
     def _receive(self, seconds: float) -> Any:
         assert self._process and self._process.stdout
         answers = self._process.stdout
-        deadline = time.monotonic() + seconds + _GRACE_SECONDS
+        started = time.time()
         # A child of the worker may keep the pipe open after a crash, so the process is watched too.
         while not select.select([answers], [], [], _POLL_SECONDS)[0]:
-            if not self.is_alive or time.monotonic() > deadline:
+            progressed = max(started, self._stacks.stat().st_mtime)
+            if not self.is_alive or time.time() > progressed + seconds + _GRACE_SECONDS:
                 raise self._end(seconds)
         answer = messages.read(answers)
         if answer is None:

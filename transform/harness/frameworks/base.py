@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 Array = Any
 
@@ -33,7 +36,7 @@ class Tensors(ABC):
 
 
 class Framework(Tensors):
-    """A framework whose layers and gradients are compared. Its tensors and arrays never share memory."""
+    """A framework whose layers and gradients are compared. Its tensors and arrays share memory only by `view`."""
 
     tensor_class: Any
     layer_class: Any
@@ -57,6 +60,23 @@ class Framework(Tensors):
         if self.dtype_name(tensor.dtype) == "bfloat16":
             tensor = self.cast(tensor, "float32")
         return self.array(tensor)
+
+    @abstractmethod
+    def view(self, tensor: Any) -> Array | None:
+        """As `plain_array`, but it may share memory. None for a tensor without plain values, such as a sparse one."""
+
+    def tensors_in(self, value: Any, numbers: bool = False) -> list[Any]:
+        """The tensors inside a result, in an order that does not depend on the framework."""
+        if isinstance(value, self.tensor_class):
+            return [value]
+        if numbers and isinstance(value, (int, float, np.ndarray, np.number)):
+            return [self.tensor(np.asarray(value, np.float32))]
+        if isinstance(value, Mapping):
+            value = [value[key] for key in sorted(value, key=str)]
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+        parts = value if isinstance(value, (list, tuple)) else ()
+        return [tensor for part in parts for tensor in self.tensors_in(part, numbers)]
 
     @abstractmethod
     def cast(self, tensor: Any, dtype: str) -> Any: ...

@@ -52,6 +52,12 @@ class MindSpore(Framework):
     def array(self, tensor: Any) -> Array:
         return np.array(tensor.asnumpy()).reshape(tensor.shape)
 
+    def view(self, tensor: Any) -> Array | None:
+        if hasattr(type(tensor), "run_operator"):  # ms_support's sparse tensors
+            return None
+        array = tensor.asnumpy().reshape(tensor.shape)
+        return array.astype(np.float32) if tensor.dtype == ms.bfloat16 else array
+
     def cast(self, tensor: Any, dtype: str) -> Any:
         return tensor if self.dtype_name(tensor.dtype) == dtype else tensor.astype(getattr(ms, dtype))
 

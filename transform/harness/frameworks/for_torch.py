@@ -38,6 +38,13 @@ class Torch(Framework):
     def array(self, tensor: Any) -> Array:
         return tensor.numpy(force=True).copy()
 
+    def view(self, tensor: Any) -> Array | None:
+        try:
+            with torch._C._DisableTorchDispatch():  # whoever watches the program's operators need not see these
+                return (tensor.detach().float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+        except (RuntimeError, TypeError):
+            return None
+
     def cast(self, tensor: Any, dtype: str) -> Any:
         return tensor.to(getattr(torch, dtype))
 

@@ -14,7 +14,7 @@ from transform.common.errors import MindportError
 from transform.harness.comparison import LAYER
 from transform.verify.models.inputs import store_inputs
 from transform.verify.models.probe import arrays
-from transform.verify.models.processes import ModelFailure, ModelProcess
+from transform.verify.models.processes import ModelFailure, ModelProcess, SourceLine
 from transform.verify.models.verdict import END_TO_END, Blame, Check, Layers, Unpaired, Verdict, check, culprit, summary
 from transform.weights import state_dict_arrays
 
@@ -115,31 +115,53 @@ class _ModelComparison:
     job: _Job
     tolerance: float
     verdict: Verdict = field(default_factory=Verdict)
+    shares_draws: bool = False
 
     def run(self, quick: bool = False) -> Verdict:
         original, verdict = self.pair.original, self.verdict
         weights = self._build()
+        lone_weights = list(verdict.unpaired)
         self._switch([], [])
-        stored = original.call("outputs")
-        try:
-            found = self.pair.port.call("outputs", stored)
-            verdict.checks.append(check("outputs", "eval", found, self.tolerance * END_TO_END))
-        except ModelFailure:
-            if quick or not self.pair.port.is_alive:
-                raise  # otherwise the watched run meets it again, and may find its cause
+        self._compare_outputs(quick)
         if quick:
             return verdict
-        if not verdict.same and original.call("is_random"):
-            raise MindportError("the original gives other outputs with each seed, even in eval mode; none can match")
+        if original.call("is_random"):
+            self.shares_draws = True
+            original.call("share_draws")
+            verdict.checks.clear()
+            verdict.notes.append("The original is random in eval mode, so the port was given its draws.")
+            self._compare_outputs(quick)
         self.layers: list[Layers] = [side.call("describe_layers") for side in (original, self.pair.port)]
         if self._trace("eval") and self._start_training(weights):
             self._trace("train")
         self._compare_rates()
-        lone = next((weight for weight in verdict.unpaired if weight.matters), None)
+        lone = next((weight for weight in lone_weights if weight.matters), None)
         if lone and not verdict.culprit:
             how = Check("weights", "", False, None, None, f"{lone.name}: {lone.reason}")
             verdict.culprit = culprit(lone.name.rpartition(".")[0], how, *self.layers)
         return verdict
+
+    def _compare_outputs(self, quick: bool) -> None:
+        stored = self.pair.original.call("outputs")
+        try:
+            found = self._on_port("outputs", stored)
+            self.verdict.checks.append(check("outputs", "eval", found, self.tolerance * END_TO_END))
+        except ModelFailure:
+            if quick or not self.pair.port.is_alive:
+                raise  # otherwise the watched run meets it again, and may find its cause
+
+    def _on_port(self, method: str, *arguments: object) -> Any:
+        """Runs the port, after the same run of the original."""
+        port = self.pair.port
+        if not self.shares_draws:
+            return port.call(method, *arguments)
+        port.call("expect_draws", self.pair.original.call("last_draws"))
+        found = port.call(method, *arguments)
+        for place, reason in port.call("unpaired_draws"):
+            lone = Unpaired(f"a draw at {SourceLine(*place)}" if place else "a draw", reason, True)
+            if lone not in self.verdict.unpaired:
+                self.verdict.unpaired.append(lone)
+        return found
 
     def _build(self) -> dict[str, dict[str, Any]]:
         job, original, port = self.job, self.pair.original, self.pair.port
@@ -163,11 +185,11 @@ class _ModelComparison:
             side.call("switch", training, resting)
 
     def _start_training(self, weights: dict[str, dict[str, Any]]) -> bool:
-        """Random draws cannot match, so as much is put in train mode as stays free of them."""
+        """Unless draws are shared, as much is put in train mode as stays free of them."""
         resting = [path for side in self.layers for path, layer in side.items() if "Drop" in layer["kind"] and path]
         try:
             self._switch(None, resting)
-            if self.pair.original.call("is_random"):
+            if self.pair.original.call("is_random") and not self.shares_draws:  # the call also tries the mode
                 keeping = [key.rpartition(".")[0] for key in weights if key.endswith("running_mean")]
                 self._switch(keeping, [])
                 can_run = bool(keeping) and not self.pair.original.call("is_random")
@@ -191,7 +213,7 @@ class _ModelComparison:
             return Blame(self.layers[0], self.layers[1], tolerance, mode, recorded, calls)
 
         try:
-            found = self.pair.port.call("trace", record, tolerance)
+            found = self._on_port("trace", record, tolerance)
         except ModelFailure as failure:
             verdict.culprit = verdict.culprit or blame(failure.calls).first_wrong_layer(results_differ=True)
             if not verdict.culprit:

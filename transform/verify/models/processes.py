@@ -13,6 +13,11 @@ from transform.verify.models.probe.user_code import is_users
 _NEEDS = {"original": ("PyTorch", "--torch-python"), "port": ("MindSpore", "--mindspore-python")}
 
 
+def advice_for(side: str, python: str) -> str:
+    framework, option = _NEEDS[side]
+    return f"{python} must be Python 3.9 or newer with NumPy and {framework} ({option} names another)"
+
+
 @dataclass(frozen=True)
 class SourceLine:
     file: str
@@ -41,9 +46,7 @@ class ModelFailure(MindportError):
 
 class ModelProcess:
     def __init__(self, side: Literal["original", "port"], python: str, timeout: float) -> None:
-        framework, option = _NEEDS[side]
-        advice = f"{python} must be Python 3.9 or newer with NumPy and {framework} ({option} names another)"
-        self.side = side
+        self.side, advice = side, advice_for(side, python)
         self.worker = Worker(f"{__package__}.probe.{side}", timeout, python=python, cwd=Path.cwd(), advice=advice)
         self._libraries: list[str] = []
         self.worker.start()  # both frameworks load at once

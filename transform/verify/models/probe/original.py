@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from transform.harness.frameworks.for_torch import ADAPTER
+from transform.verify.draws.original import DrawWatcher
 from transform.verify.models.probe import arrays
 from transform.verify.models.probe.arrays import Array
 from transform.verify.models.probe.side import Call, Refusal, Side
@@ -62,6 +64,21 @@ class Original(Side):
             for key, tensor in self._state().items()
             if not key.endswith("num_batches_tracked")
         }
+
+    def share_draws(self) -> None:
+        self.shares_draws = True
+
+    def run(self, arguments: list[Any]) -> list[Any]:
+        self.draws: list[dict[str, Any]] = []
+        with DrawWatcher(self._note_draw) if self.shares_draws else nullcontext():
+            return super().run(arguments)
+
+    def _note_draw(self, kind: str, values: Array, settings: Array) -> None:
+        stored = {"values": arrays.put(self.store, values), "settings": arrays.put(self.store, settings)}
+        self.draws.append({"kind": kind, "count": values.size, "place": self.lines.here(), **stored})
+
+    def last_draws(self) -> list[dict[str, Any]]:
+        return self.draws
 
     def is_random(self) -> bool:
         """Whether the outputs, in the present mode, depend on the seed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,15 +12,21 @@ import numpy as np
 from transform.harness.comparison import median_size
 from transform.harness.frameworks.base import NATIVE_NAMES
 from transform.harness.frameworks.for_mindspore import ADAPTER
+from transform.verify.draws import kinds
+from transform.verify.draws.port import Replay, replay_native
+from transform.verify.draws.support import replay_support
 from transform.verify.models.probe import arrays
 from transform.verify.models.probe.arrays import Array, Gap
 from transform.verify.models.probe.side import Call, Side
+from transform.verify.models.probe.user_code import Line
 
 #: Stands in for a gradient that cancels to nothing, as a bias's does before a norm: this share of the largest.
 _GRADIENT_FLOOR = 1e-2
 
 
 class Port(Side):
+    replay: Replay | None = None
+
     def layers(self) -> dict[str, Any]:
         first: dict[int, tuple[str, Any]] = {}
         for path, cell in self._walk(self.model, ""):
@@ -70,6 +77,32 @@ class Port(Side):
             "extra": {key: _is_trained(tensor) for key, tensor in extra.items() if id(tensor) not in taken},
             "unfit": unfit,
         }
+
+    def expect_draws(self, draws: list[dict[str, Any]]) -> None:
+        """For the next run."""
+        self.shares_draws, self.expected = True, draws
+        self.lone_draws: list[tuple[Line | None, str]] = []
+        if not self.replay:  # not sooner, since what it replaces cannot be compiled
+            self.replay = Replay(self._find_draw)
+            replay_native(self.replay)
+            for module in [one for name, one in sys.modules.items() if name.rpartition(".")[2] == "ms_support"]:
+                replay_support(module, self.replay)
+
+    def _find_draw(self, kind: str, count: int, settings: Array) -> Array | None:
+        if not self.shares_draws:
+            return None
+        for draw in (draw for draw in self.expected if (draw["kind"], draw["count"]) == (kind, count)):
+            if kinds.same_settings(kind, arrays.get(self.store, draw["settings"]), settings):
+                self.expected.remove(draw)
+                return arrays.get(self.store, draw["values"])
+        self.lone_draws.append((self.lines.here(), f"only the port draws {kinds.describe(kind, count, settings)}"))
+        return None
+
+    def unpaired_draws(self) -> list[tuple[Line | None, str]]:
+        for draw in self.expected:
+            drawn = kinds.describe(draw["kind"], draw["count"], arrays.get(self.store, draw["settings"]))
+            self.lone_draws.append((draw["place"], f"only the original draws {drawn}"))
+        return self.lone_draws
 
     def outputs(self, stored: list[int]) -> Gap:
         with ms._no_grad():

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,8 @@ class Side(ABC):
         framework.configure()
         self.framework = framework
         self.calls: list[Call] = []
+        #: Whether the original's draws are given to the port.
+        self.shares_draws = False
 
     def call(self, method: str, *arguments: object) -> Any:
         return getattr(self, method)(*arguments)
@@ -63,6 +64,7 @@ class Side(ABC):
 
     def build(self, expression: str, seed: int, store: str, inputs: list[dict[str, Any]]) -> None:
         self.store, self.inputs, self.first_seed = store, inputs, seed
+        self.shares_draws = False
         self.reseed(seed)
         layer_class = self.framework.layer_class
         with self.lines.noting_builders(layer_class):
@@ -100,22 +102,14 @@ class Side(ABC):
         return [place for place, one in enumerate(self.inputs) if one.get("is_float")]
 
     def run(self, arguments: list[Any]) -> list[Any]:
+        if self.shares_draws:
+            self.reseed(self.first_seed)  # Python's and NumPy's draws
         named = [(one["name"], value) for one, value in zip(self.inputs, arguments)]
         positional = [value for name, value in named if not name]
         return self.tensors(self.model(*positional, **{name: value for name, value in named if name}), numbers=True)
 
     def tensors(self, value: Any, numbers: bool = False) -> list[Any]:
-        """The tensors inside a result, in an order that does not depend on the framework."""
-        if isinstance(value, self.framework.tensor_class):
-            return [value]
-        if numbers and isinstance(value, (int, float, np.ndarray, np.number)):
-            return [self.tensor(np.asarray(value, np.float32))]
-        if isinstance(value, Mapping):
-            value = [value[key] for key in sorted(value, key=str)]
-        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-            value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-        parts = value if isinstance(value, (list, tuple)) else ()
-        return [tensor for part in parts for tensor in self.tensors(part, numbers)]
+        return self.framework.tensors_in(value, numbers)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -26,10 +26,9 @@ _OUR_PACKAGE = Path(__file__).parents[3]
 
 def import_file(path: Path, top: Path) -> ModuleType:
     """Import it as its project would: from its package's root, or else from a folder between that and `top`."""
-    _forget_our_package()
+    forget_our_package()
     sys.argv[:] = [str(path)]
-    imports = [node for node in ast.walk(ast.parse(path.read_bytes(), str(path))) if isinstance(node, ast.ImportFrom)]
-    depth = min(max((node.level for node in imports), default=0), len(path.parents) - 1)
+    depth = min(_import_depth(ast.parse(path.read_bytes(), str(path))), len(path.parents) - 1)
     while depth < len(path.parents) - 1 and (path.parents[depth] / "__init__.py").is_file():
         depth += 1
     root = path.parents[depth]
@@ -38,6 +37,8 @@ def import_file(path: Path, top: Path) -> ModuleType:
     if depth:
         sys.path.append(str(path.parent))
         parts = path.relative_to(root).with_suffix("").parts
+        for count in range(1, len(parts)):
+            _claim_package(".".join(parts[:count]), root.joinpath(*parts[:count]))
         return importlib.import_module(".".join(parts[:-1] if parts[-1] == "__init__" else parts))
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_"
     spec = importlib.util.spec_from_loader(name, importlib.machinery.SourceFileLoader(name, str(path)))
@@ -47,11 +48,29 @@ def import_file(path: Path, top: Path) -> ModuleType:
     return module
 
 
-def _forget_our_package() -> None:
+def _import_depth(node: ast.AST) -> int:
+    """How far up its relative imports reach. One under `if __package__:` does not need a package."""
+    if isinstance(node, ast.If) and isinstance(node.test, ast.Name) and node.test.id == "__package__":
+        return 0
+    own = node.level if isinstance(node, ast.ImportFrom) else 0
+    return max([own, *map(_import_depth, ast.iter_child_nodes(node))])
+
+
+def _claim_package(name: str, folder: Path) -> None:
+    """Python would take a script of the same name, and run it, before a folder that has no `__init__.py`."""
+    if (folder / "__init__.py").is_file():
+        importlib.import_module(name)
+    elif name not in sys.modules:
+        spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+
+
+def forget_our_package() -> None:
     """The user may have a module of its name."""
     for name in [name for name in sys.modules if name.partition(".")[0] == "transform"]:
         del sys.modules[name]
-    sys.meta_path[:] = [finder for finder in sys.meta_path if not finder.__module__.startswith("transform.")]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__ != "transform._moved"]
 
 
 def library_folders(path: Path) -> list[str]:

@@ -1,0 +1,1 @@
+"""Holds `mindport verify --run` to planted faults and to right ports, and measures what it costs."""

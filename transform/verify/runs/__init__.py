@@ -1,0 +1,1 @@
+"""`mindport verify --run`: records a program's run on PyTorch, and holds the port's run against that."""
