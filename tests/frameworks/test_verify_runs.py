@@ -153,6 +153,20 @@ def test_a_loop_in_a_library_with_an_installed_ms_support(tmp_path):
     assert verdict.same and [step.optimizer for step in verdict.steps] == ["Adam"] * 3, verdict.culprit
 
 
+def test_a_script_in_a_folder_whose_ms_support_only_forwards(tmp_path):
+    text = f"""{START}
+layer = nn.Sequential(nn.Linear(3, 3), nn.Dropout1d())
+layer(torch.randperm(6).reshape(2, 3).float())
+"""
+    (tmp_path / "a").mkdir()
+    for name in ("first", "second"):
+        script_in(tmp_path / "a" / name, text)
+    transform.convert_tree(tmp_path / "a", tmp_path / "b")
+    name = min(("first", "second"), key=lambda name: (tmp_path / "b" / name / "ms_support.py").stat().st_size)
+    assert "forwarder" in (tmp_path / "b" / name / "ms_support.py").read_text()
+    assert verify_run(tmp_path / "a", tmp_path / "b", RunOptions("train.py", cwd=name)).same
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

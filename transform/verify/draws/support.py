@@ -23,6 +23,7 @@ class SupportFinder(importlib.abc.MetaPathFinder):
 
     def __init__(self, on_import: Callable[[ModuleType], None]) -> None:
         self.on_import = on_import
+        self._seen: list[ModuleType] = []
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
         if fullname.rpartition(".")[2] != "ms_support":
@@ -34,7 +35,10 @@ class SupportFinder(importlib.abc.MetaPathFinder):
 
             def run_and_tell(module: ModuleType) -> None:
                 run(module)
-                self.on_import(module)
+                module = sys.modules.get(fullname, module)  # a forwarder puts the one that it leads to in its place
+                if module not in self._seen:
+                    self._seen.append(module)
+                    self.on_import(module)
 
             spec.loader.exec_module = run_and_tell  # type: ignore[method-assign]
         return spec

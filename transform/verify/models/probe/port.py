@@ -85,7 +85,7 @@ class Port(Side):
         if not self.replay:  # not sooner, since what it replaces cannot be compiled
             self.replay = Replay(self._find_draw)
             replay_native(self.replay)
-            for module in [one for name, one in sys.modules.items() if name.rpartition(".")[2] == "ms_support"]:
+            for module in {one for name, one in sys.modules.items() if name.rpartition(".")[2] == "ms_support"}:
                 replay_support(module, self.replay)
 
     def _find_draw(self, kind: str, count: int, settings: Array) -> Array | None:
