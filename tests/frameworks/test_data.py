@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import os
 import pickle
+import random
 import struct
 import tarfile
 
@@ -80,6 +81,13 @@ def test_workers_leave_the_programs_random_numbers_alone():
     drawn = list(twins.DataLoader(range(4), num_workers=2, collate_fn=lambda _: np.random.rand()))
     assert len(set(drawn)) == 4
     assert np.random.rand() == np.random.RandomState(5).rand()
+
+
+@without_torch
+def test_manual_seed_leaves_pythons_random_numbers_alone():
+    random.seed(5)
+    load_twins().manual_seed(1)
+    assert random.random() == random.Random(5).random()
 
 
 @without_torch

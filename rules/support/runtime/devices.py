@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 from types import SimpleNamespace
 from typing import Any
 
@@ -196,9 +197,10 @@ def iinfo(type: Any) -> Any:
 def manual_seed(seed: int) -> RandomGenerator:
     """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
     spare_numpy_draws()
-    numpy_state = np.random.get_state()
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     ms.set_seed(int(seed) % 2**32)
-    np.random.set_state(numpy_state)  # `set_seed` also seeds NumPy
+    random.setstate(python_state)  # `set_seed` also seeds these two
+    np.random.set_state(numpy_state)
     ms.manual_seed(int(seed))
     _SEEDED_GENERATOR[:] = [RandomGenerator().manual_seed(seed)]
     return _SEEDED_GENERATOR[0]
