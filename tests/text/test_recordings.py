@@ -21,7 +21,7 @@ def recording(**changes):
     writer.event({"event": "start", "command": ["train.py"], "seed": 0})
     writer.event({"event": "loss", "place": ["train.py", 3], "value": writer.array(np.float32([1.5])) | changes})
     writer.event({"event": "step", "optimizer": None, "place": None, "state": None})
-    totals = {"steps": 1, "calls": 0, "optimizers": 0, "numpy_seeds": [], "is_cut": False}
+    totals = {"steps": 1, "calls": 0, "optimizers": 0, "python_seeds": [], "numpy_seeds": [], "is_cut": False}
     writer.event({"event": "end", "state": STATE, **totals})
     return writer.file.getvalue()
 
@@ -55,6 +55,7 @@ def test_any_cut_or_changed_byte_is_refused(tmp_path):
         (["a", "a", "--run", "train.py", "--build", "Net()"], "--build does not go with --run"),
         (["a", "--run", "train.py"], "use --record or --replay"),
         (["a/train.py", "a", "--run", "train.py"], "needs folders"),
+        (["a", "--run", "train.py", "--replay", "newer", "--steps", "3"], "the recording fixes it"),
         (["a", "a"], "give --build"),
     ],
 )

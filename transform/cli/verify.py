@@ -80,6 +80,8 @@ def verify(context: click.Context, /, output_format: str, **options: Any) -> Non
         if parameter.name in unused and is_given and options[parameter.name]:
             name = "a third path" if parameter.name == "more_inputs" else parameter.opts[0]
             raise click.UsageError(f"{name} does not go with {'--run' if is_run else '--build'}")
+        if parameter.name in ("steps", "seed") and is_given and options["replay"]:
+            raise click.UsageError(f"--{parameter.name} does not go with --replay, since the recording fixes it")
     options = {name: value for name, value in options.items() if name not in unused}
     if options.get("record"):
         totals = _record(**options)

@@ -77,7 +77,8 @@ class Replay:
         if kind in ("uniform", "normal", "exponential"):
             values = values.astype(np.float64) * array(scale) + array(start)
         if isinstance(result, ms.Tensor):
-            return tensor(values, result.dtype)
+            # Single precision is too coarse near 1 for a helper that takes the logarithm.
+            return tensor(values, ms.float64 if self.as_uniform else result.dtype)
         return values.tolist() if isinstance(result, list) else values.astype(np.asarray(result).dtype)[()]
 
     def dropped(self, input: Any, keep: float, axes: int | None = None) -> tuple[Any, Any] | None:

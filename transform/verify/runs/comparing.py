@@ -55,7 +55,7 @@ def replay_run(original: Path | None, converted: Path, recording: Path, options:
     totals = check_recording(recording)
     _require_work(totals)
     with _side("port", converted, [converted, original or converted], options) as side:
-        return _follow(side, original and original.resolve(), recording.absolute(), totals, options)
+        return _follow(side, original and original.resolve(), recording.absolute(), totals, options, is_local=False)
 
 
 def verify_run(original: Path, converted: Path, options: RunOptions) -> RunVerdict:
@@ -65,7 +65,7 @@ def verify_run(original: Path, converted: Path, options: RunOptions) -> RunVerdi
         recording = first.copy.parent / "recording"
         totals = _record(first, recording, options)
         first.worker.close()
-        return _follow(second, first.tree, recording, totals, options)
+        return _follow(second, first.tree, recording, totals, options, is_local=True)
 
 
 @dataclass
@@ -145,7 +145,7 @@ def _require_work(totals: dict[str, Any]) -> None:
 
 
 def _follow(
-    side: _Side, original: Path | None, recording: Path, totals: dict[str, Any], options: RunOptions
+    side: _Side, original: Path | None, recording: Path, totals: dict[str, Any], options: RunOptions, is_local: bool
 ) -> RunVerdict:
     job = {**side.job, "recording": str(recording), "totals": totals, "seed": totals["seed"]}
     try:
@@ -155,7 +155,7 @@ def _follow(
         if not found or not found["first"]:
             raise side.failure(error) from error
         found["notes"].append(f"After that, {side.failure(error)}")
-    verdict = read_verdict(found, original, side.tree)
+    verdict = read_verdict(found, original, side.tree, is_local)
     if verdict.culprit and verdict.culprit.what == "unknown draws":
         raise ModelFailure(
             "original", f"makes a draw that cannot be replayed: {verdict.culprit.detail}", verdict.culprit.original

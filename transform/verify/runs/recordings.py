@@ -144,6 +144,7 @@ class _End(_Event):
     steps: Count
     calls: Count
     optimizers: Count
+    python_seeds: list[int]
     numpy_seeds: list[int]
     #: Whether the script was stopped after its last step.
     is_cut: bool

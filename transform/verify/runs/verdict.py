@@ -82,12 +82,12 @@ class RunVerdict:
         return f"The runs agree over {count} {unit}{'s' * (count != 1)}{'' if self.steps else ' of their models'}."
 
 
-def read_verdict(found: dict[str, Any], original: Path | None, converted: Path) -> RunVerdict:
+def read_verdict(found: dict[str, Any], original: Path | None, converted: Path, is_local: bool) -> RunVerdict:
     """From the plain data that the port's side gives."""
     checks = [(what, found["checks"][what]) for what in _ORDER if what in found["checks"]]
     return RunVerdict(
         [RunCheck(what, check["count"], check["same"], _finite(check["error"])) for what, check in checks],
-        found["first"] and _difference(found["first"], original, converted),
+        found["first"] and _difference(found["first"], original, converted, is_local),
         list(map(_step, found["steps"])),
         found["calls"],
         [Unpaired(*entry) for entry in found["unpaired"]],
@@ -96,8 +96,8 @@ def read_verdict(found: dict[str, Any], original: Path | None, converted: Path) 
     )
 
 
-def _difference(found: dict[str, Any], original: Path | None, converted: Path) -> Difference:
-    lines = _line(found["original"], original), _line(found["converted"], converted)
+def _difference(found: dict[str, Any], original: Path | None, converted: Path, is_local: bool) -> Difference:
+    lines = _line(found["original"], original, is_local), _line(found["converted"], converted)
     return Difference(
         found["step"], found["call"], found["what"], found["name"], found["detail"], found["error"], *lines
     )
@@ -117,5 +117,10 @@ def _all_finite(values: dict[Any, float]) -> dict[Any, float | None]:
     return {key: _finite(value) for key, value in values.items()}
 
 
-def _line(place: tuple[str, int] | None, tree: Path | None) -> SourceLine | None:
-    return place and SourceLine(str((tree or Path("<original>")) / place[0]), place[1])
+def _line(place: tuple[str, int] | None, tree: Path | None, is_local: bool = True) -> SourceLine | None:
+    if not place:
+        return None
+    file, line = place
+    # A recording from elsewhere must not have this machine's other files read.
+    is_foreign = not is_local and (Path(file).is_absolute() or ".." in Path(file).parts)
+    return SourceLine(f"<recorded> {file}" if is_foreign or not tree else str(tree / file), line)

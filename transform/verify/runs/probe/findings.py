@@ -36,9 +36,12 @@ class Findings:
         check.update(count=check["count"] + 1, error=max(check["error"], error), same=check["same"] and error <= limit)
         self.errors[what] = max(self.errors.get(what, 0.0), error)
         if layer:
-            row, column = self.layers.setdefault(layer, {}), self._column()
-            row[column] = max(row.get(column, 0.0), error)
+            self.note_layer(layer, error)
         return error <= limit
+
+    def note_layer(self, layer: str, error: float) -> None:
+        row, column = self.layers.setdefault(layer, {}), self._column()
+        row[column] = max(row.get(column, 0.0), error)
 
     def _column(self) -> int:
         """The first step, or without steps the first call, of the stretch that is under way."""
@@ -76,5 +79,6 @@ class Findings:
 
     def result(self) -> dict[str, Any]:
         unpaired = [(*key, matters) for key, matters in self.unpaired.items()]
-        found = {"first": self.first, "checks": self.checks, "steps": self.steps, "layers": self.layers}
+        layers = {name: row for name, row in self.layers.items() if row}
+        found = {"first": self.first, "checks": self.checks, "steps": self.steps, "layers": layers}
         return {**found, "calls": self.call, "unpaired": unpaired, "notes": list(self.notes)}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import random
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -24,6 +26,7 @@ _LARGE = 2**16
 #: Enough to see that the input of a layer differs, or the result of one that has no weights.
 _GLIMPSE = 256
 _MOST_INNER_CALLS = 20_000
+_MOST_SEEDS = 100
 
 
 class Recorder(Watcher):
@@ -34,7 +37,7 @@ class Recorder(Watcher):
         self.state = OriginalState(self, self.writer, self.origins)
         #: The calls within the model's call that is running.
         self.inner: list[Event] | None = None
-        self.totals: Event = {"steps": 0, "calls": 0, "optimizers": 0, "numpy_seeds": []}
+        self.totals: Event = {"steps": 0, "calls": 0, "optimizers": 0, "python_seeds": [], "numpy_seeds": []}
         self._state_is_due = False
         self._draws = 0
         self._optimizer_names = Notes()
@@ -46,14 +49,14 @@ class Recorder(Watcher):
         self._is_exact = [True, True]
 
     def run(self) -> Event:
-        self.framework.seed(self.job["seed"])
         torch.backends.cudnn.allow_tf32 = False
         self.watch_layers()
         self.watch_loaders(torch.utils.data.DataLoader, torch.utils.data.dataloader._BaseDataLoaderIter)
         self.watch_optimizers(torch.optim.Optimizer)
         wrap(torch.autograd, "backward", self._backward)
         wrap(torch.autograd, "grad", self._grad)
-        wrap(np.random, "seed", self._seed_numpy)
+        wrap(random, "seed", partial(_note_seed, self.totals["python_seeds"]))
+        wrap(np.random, "seed", partial(_note_seed, self.totals["numpy_seeds"]))
         self.writer.event({"event": "start", "command": self.job["named"], "seed": self.job["seed"]})
         with self.origins:
             self.script.run()
@@ -66,11 +69,6 @@ class Recorder(Watcher):
         self.writer.event({"event": "end", "state": state, **self.totals})
         self.writer.file.flush()
         return self.totals
-
-    def _seed_numpy(self, real: Any, seed: Any = None) -> None:
-        real(seed)
-        if isinstance(seed, int) and len(self.totals["numpy_seeds"]) < 100:
-            self.totals["numpy_seeds"].append(seed)
 
     def _drawn(self, kind: str, values: Array, settings: Array) -> None:
         if self.is_watching:
@@ -202,6 +200,12 @@ class Recorder(Watcher):
         serving.report_progress()
         if self.totals["steps"] == self.job["steps"]:
             serving.answer_now(self._end(is_cut=True))
+
+
+def _note_seed(seeds: list[int], real: Any, /, *args: Any, **kwargs: Any) -> None:
+    real(*args, **kwargs)
+    if len(seeds) < _MOST_SEEDS:
+        seeds += [seed for seed in (*args, *kwargs.values())[:1] if type(seed) is int]
 
 
 def _running_class() -> str:

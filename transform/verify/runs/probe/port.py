@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import random
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -47,8 +48,7 @@ class Follower(Watcher):
         self.findings.differ(self.findings.describe(what, name, detail, (theirs, self.script.here())))
 
     def run(self) -> dict[str, Any]:
-        self.framework.seed(self.job["seed"])
-        self._spare_numpy()
+        self._spare_generators()
         self.watch_layers()
         replay_native(self.replay)
         sys.meta_path.insert(0, SupportFinder(self._watch_support))
@@ -70,14 +70,16 @@ class Follower(Watcher):
             self.state.check({**last["state"], "tensors": alive})
         return self.findings.result()
 
-    def _spare_numpy(self) -> None:
-        """MindSpore seeds NumPy's generator and draws from it, which would change what the program draws."""
+    def _spare_generators(self) -> None:
+        """MindSpore seeds Python's and NumPy's and draws from the latter, which would change what the program draws."""
 
         def set_seed(real: Any, seed: int) -> None:
-            state = np.random.get_state()
+            python_state, numpy_state = random.getstate(), np.random.get_state()
             real(seed)
+            if seed not in self.totals["python_seeds"]:  # otherwise it may stand for the original's own call
+                random.setstate(python_state)
             if seed not in self.totals["numpy_seeds"]:
-                np.random.set_state(state)
+                np.random.set_state(numpy_state)
 
         wrap(ms, "set_seed", set_seed)
         own = np.random.RandomState(self.job["seed"])

@@ -204,6 +204,8 @@ class PortCalls:
         limit = self._limit if is_simple or not is_model else self.tolerance * 10
         if is_model or is_simple or error <= limit:
             findings.agrees("outputs", layer["name"], error, limit)
+        elif not misfit:
+            findings.note_layer(layer["name"], error)
         if error <= limit:
             if is_model and any(recorded):
                 findings.suspect = None

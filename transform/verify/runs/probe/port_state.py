@@ -68,6 +68,8 @@ class PortState:
     def _pair(self, roots: list[tuple[Event, Any]]) -> None:
         for model, root in roots:
             self.pairs.pair(model, root)
+            for layer in model["layers"]:  # so that the report has them in order
+                self.findings.layers.setdefault(layer["name"], {})
             name = model["layers"][0]["name"]
             if root is None:
                 self.findings.lacks_partner(name, "a model only in the original", False)

@@ -51,6 +51,7 @@ def program_frames() -> Iterator[FrameType]:
 class Script:
     def __init__(self, job: dict[str, Any]) -> None:
         self.job = job
+        _pin_seeds(job["seed"])
         self._copy = job["copy"] + os.sep
         #: Keeps the script's variables alive for a last look.
         self._names: dict[str, Any] = {}
@@ -79,7 +80,6 @@ class Script:
         first, *rest = job["command"]
         start = job["cwd"] if first == "-m" else os.path.dirname(os.path.abspath(first))
         sys.path[:] = [start, *map(self._in_copy, sys.path), job["copy"]]
-        _pin_seeds(job["seed"])
         _sort_listings()
         sys.addaudithook(self._refuse_writes)
         forget_our_package()

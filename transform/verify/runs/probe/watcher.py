@@ -49,6 +49,7 @@ class Notes:
 class Watcher(ABC):
     def __init__(self, framework: Framework, job: dict[str, Any]) -> None:
         self.framework = framework
+        framework.seed(job["seed"])
         self.script = Script(job)
         #: Where each layer, loader and optimiser was built.
         self.built = Notes()
