@@ -201,3 +201,7 @@ threshold_ = _in_place(threshold)
 leaky_relu_ = _in_place(leaky_relu)
 celu_ = _in_place(celu)
 selu_ = _in_place(selu)
+
+
+def softmax_gradient(grad_output: Tensor, output: Tensor, dim: int, input_dtype: Any) -> Tensor:
+    return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).astype(input_dtype)

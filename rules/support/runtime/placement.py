@@ -66,7 +66,9 @@ class Device(metaclass=_DeviceClass):
         """Nothing tells of a new tensor, so those of a meta block are found by what was not there before it."""
         was_meta = cls.defaults[-1] == "meta"
         if was_meta != (defaults[-1] == "meta"):
-            tensors = {id(one): one for one in gc.get_objects() if issubclass(type(one), Tensor)}
+            objects = gc.get_objects()
+            kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, Tensor)}
+            tensors = {id(one): one for one in objects if type(one) in kinds}
             cls.meta.update({key: one for key, one in tensors.items() if was_meta and key not in cls.earlier})
             cls.earlier.update(tensors)
         cls.defaults[:] = defaults

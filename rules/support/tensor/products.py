@@ -37,6 +37,27 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return matmul(input, mat2)
 
 
+def grouped_mm(
+    mat_a: Tensor, mat_b: Tensor, *, offs: Tensor | None = None, bias: Tensor | None = None, out_dtype: Any = None
+) -> Tensor:
+    """One product for each group. `offs` has the ends of the groups, along the axis that a 2-D operand has them on."""
+    ends = [] if offs is None else offs.tolist()
+    groups = list(enumerate(map(slice, [0, *ends], ends)))
+    if offs is None:
+        product = matmul(mat_a, mat_b)
+    elif mat_a.ndim == mat_b.ndim == 2:
+        product = ops.stack([matmul(mat_a[:, part], mat_b[part]) for _, part in groups])
+    else:
+        a, b = (mat_a, mat_b) if mat_a.ndim == 2 else (mat_b.T, mat_a.swapaxes(1, 2))
+        rows = [matmul(a[part], b[number]) for number, part in groups if part.stop > part.start]
+        if ends[-1] < len(a):  # rows that no group has
+            rows.append(ops.zeros((len(a) - ends[-1], b.shape[2]), a.dtype))
+        product = ops.cat(rows) if mat_a.ndim == 2 else ops.cat(rows).T
+    if bias is not None:
+        raise RuntimeError("grouped_mm takes no bias, as in PyTorch")
+    return product if out_dtype is None else product.astype(out_dtype)
+
+
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     return matmul(input, vec)
 

@@ -167,6 +167,8 @@ class Program:
 
     def is_mentioned_beside(self, file: Path, words: Iterable[str]) -> bool:
         """Whether another file that may run along with this one holds one of the words. A library's may, unseen."""
+        if self.is_library:
+            return True
         holders = {path for word in words for path in self.graph.holding(word)} - {file}
         if not holders.isdisjoint(closure([file], lambda path: self.graph.imports(path).files)):
             return True
@@ -198,7 +200,8 @@ class Program:
 
     def watches_layers(self, file: Path) -> bool:
         """Whether a program with the file may keep a layer's output that its callers never see."""
-        if any(self.graph.run_together(file, path) for path in self.graph.holding(Member.FORWARD_HOOK)):
+        hooking = self.graph.holding(Member.FORWARD_HOOK)
+        if self.is_library or any(self.graph.run_together(file, path) for path in hooking):
             return True
         for path in self.graph.users(file):
             if path not in self._watchers:
@@ -218,6 +221,8 @@ class Program:
 
     def shares_gradients(self, file: Path) -> bool:
         """Whether code elsewhere that takes or reads gradients may run in one program with the file's."""
+        if self.is_library:
+            return True
         users, others = self.graph.users(file), self.graph.programs_with(file) - {file}
         if any("convert" in self._policies(path) for path in users):
             return True
