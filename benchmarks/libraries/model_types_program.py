@@ -1,5 +1,6 @@
 """The PyTorch program of `model_types`, which is converted for the other side: `SIDE WORK [TYPE...]`."""
 
+import gc
 import inspect
 import json
 import sys
@@ -146,6 +147,7 @@ def port(name: str) -> Iterator[str]:
 def main() -> None:
     for shared in ("PreTrainedModel", "BertModel", "LlamaModel"):  # import what all models need once
         getattr(transformers, shared)
+    gc.freeze()  # or each child would copy all of this memory
     names = sys.argv[3:] or [name for name in sorted(class_names()) if not (WORK / name / f"{SIDE}.json").exists()]
     if SIDE == "port":
         names = [name for name in names if (WORK / name / "original.npz").exists()]

@@ -2,16 +2,21 @@
 
 import ast
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from transform.source.analysis.modules.program import Program
+
+_WIDENERS: WeakKeyDictionary[Program, list[Path]] = WeakKeyDictionary()
 
 
 def widens_default(program: Program, file: Path) -> bool:
     """Tests do not count: a library's often do it for themselves."""
-    apis = (api for effect, api in program.book.effects.entries if effect == "sets_default_dtype")
-    setters = {api.rpartition(".")[2] for api in apis}
-    others = {path for setter in setters for path in program.graph.holding(setter) if not _is_test(path)}
-    return any(_widens(program, path, setters) and program.graph.run_together(file, path) for path in sorted(others))
+    if program not in _WIDENERS:
+        apis = (api for effect, api in program.book.effects.entries if effect == "sets_default_dtype")
+        setters = {api.rpartition(".")[2] for api in apis}
+        others = {path for setter in setters for path in program.graph.holding(setter) if not _is_test(path)}
+        _WIDENERS[program] = [path for path in sorted(others) if _widens(program, path, setters)]
+    return any(program.graph.run_together(file, path) for path in _WIDENERS[program])
 
 
 def _is_test(file: Path) -> bool:
