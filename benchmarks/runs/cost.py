@@ -11,7 +11,17 @@ from typing import NamedTuple
 import transform
 from benchmarks.without_torch import python_without_torch
 
-_ONE_THREAD = Path(__file__).parents[2] / "tests" / "helpers" / "one_thread"
+#: Sets MindSpore up as `verify` does. Its threads would otherwise spin, and flatter the ratio.
+_START_PORT = """
+import os, runpy, sys
+import mindspore as ms
+ms.runtime.launch_blocking()
+ms.runtime.dispatch_threads_num(1)
+ms.device_context.cpu.op_tuning.threads_num(1)
+del sys.argv[0]
+sys.path.insert(0, os.path.dirname(sys.argv[0]))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 _SCRIPT = """
 import sys
 import torch
@@ -26,15 +36,15 @@ for step in range(int(sys.argv[1])):
     optimizer.step()
 """
 _BLOCK = "nn.Conv2d({}, 32, 3, padding=1), nn.BatchNorm2d(32), nn.ReLU()"
-#: Its layers, the shape of a batch, and two numbers of steps.
+#: Its layers, the shape of a batch, and the numbers of steps.
 MODELS = {
-    "tiny": ("nn.Linear(8, 64), nn.Tanh(), nn.Dropout(0.1), nn.Linear(64, 2)", "32, 8", (10, 1000)),
-    "wide": ("nn.Linear(2048, 2048), nn.ReLU(), nn.Linear(2048, 2048)", "64, 2048", (10, 50)),
-    "convolutions": (f"{_BLOCK.format(3)}, {_BLOCK.format(32)}, {_BLOCK.format(32)}", "16, 3, 32, 32", (10, 50)),
+    "tiny": ("nn.Linear(8, 64), nn.Tanh(), nn.Dropout(0.1), nn.Linear(64, 2)", "32, 8", (10, 300)),
+    "wide": ("nn.Linear(1024, 1024), nn.ReLU(), nn.Linear(1024, 1024)", "64, 1024", (10, 40)),
+    "convolutions": (f"{_BLOCK.format(3)}, {_BLOCK.format(32)}, {_BLOCK.format(32)}", "16, 3, 32, 32", (10,)),
     "transformer": (
         "*(nn.TransformerEncoderLayer(128, 4, 512, batch_first=True) for _ in range(4))",
         "12, 64, 128",
-        (10, 50),
+        (10,),
     ),
 }
 
@@ -53,15 +63,15 @@ def measure(name: str) -> Iterator[tuple[int, Cost, Cost]]:
         transform.convert_tree(original, port)
         for steps in counts:
             first = _cost([sys.executable, original / "train.py", steps])
-            second = _cost([python, port / "train.py", steps], PYTHONPATH=str(_ONE_THREAD))
+            second = _cost([python, "-c", _START_PORT, port / "train.py", steps])
             verify = [Path(sys.executable).with_name("mindport"), "verify", original, port, "--steps", steps]
             verified = _cost([*verify, "--run", f"train.py {steps}", "--mindspore-python", python])
             yield steps, Cost(first.seconds + second.seconds, max(first.megabytes, second.megabytes)), verified
 
 
-def _cost(command: list[object], **environment: str) -> Cost:
+def _cost(command: list[object]) -> Cost:
     """Of the process, and of those that it has waited for."""
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "GLOG_v": "4", **environment}
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "GLOG_v": "4"}
     process = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
