@@ -128,6 +128,25 @@ for _ in range(4):
     assert (wrong.culprit.what, wrong.culprit.original.line) == ("draws", 6) and wrong.unpaired[0].matters
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "what"),
+    [("0.9 * speed", "0.8 * speed", "weights"), ("[1.0, 2.0]", "[2.0, 1.0]", "initial weights")],
+)
+def test_only_what_is_random_is_given_to_the_port_unchecked(right, wrong, what, tmp_path):
+    text = f"""{START}
+model = nn.Linear(2, 2, bias=False)
+model.register_buffer("table", torch.tensor([1.0, 2.0]))
+speed = model.weight.detach() * 0
+for step in range(3):
+    model.zero_grad()
+    model(torch.randn(4, 2)).pow(2).mean().backward()
+    speed = 0.9 * speed + model.weight.grad
+    model.weight.data -= 0.1 * speed
+"""
+    port = converted(tmp_path / "b", text.replace(right, wrong))
+    assert verify_run(script_in(tmp_path / "a", text), port, TRAIN).culprit.what == what
+
+
 def test_a_loop_in_a_library_with_an_installed_ms_support(tmp_path):
     library = """
         import torch

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from transform.verify.runs.probe.copies import collections_of
-from transform.verify.runs.probe.origins import DRAWN, FIXED, INITIALIZED, UNSET, Origins
+from transform.verify.runs.probe.origins import DRAWN, INITIALIZED, UNSET, Origins
 from transform.verify.runs.probe.storage import Event, Stored, Writer, checksum
 from transform.verify.runs.probe.watcher import Notes, Watcher
 
@@ -77,10 +77,7 @@ class OriginalState:
         if with_copies:
             copies = [(key, "copy", one) for key, one in self._find_copies([tensor for _, _, tensor in tensors])]
             entries.update({key: entry for key, role, one in copies if (entry := self._entry(key, role, one))})
-            tensors += copies
-        for _, _, tensor in tensors:
-            self.origins.mark(tensor, FIXED)
-        self.origins.has_initialized = False
+        self.origins.forget()
         return {"models": models, "tensors": entries, "place": self.watcher.script.here()}
 
     def _entry(self, key: str, role: str, tensor: Any) -> Event | None:

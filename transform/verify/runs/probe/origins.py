@@ -15,6 +15,8 @@ from transform.verify.draws.original import DrawWatcher, is_called_from
 #: Where a tensor's values come from. A result has the highest origin of its operands.
 FIXED, UNSET, DRAWN, INITIALIZED = range(4)
 _ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
+#: These take only a shape from their operand, or wrap values that Python gave.
+_CONSTANTS = ("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "lift_fresh")
 _OVERWRITERS = ("copy_", "fill_", "zero_")
 _NORMS = {torch.ops.aten.linalg_vector_norm.default, torch.ops.aten._foreach_norm.Scalar}
 
@@ -25,7 +27,7 @@ class Origins(DrawWatcher):
         super().__init__(on_draw)
         self._is_busy = is_busy
         self._origins: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        #: Whether an initialiser has run since this was last cleared.
+        #: Whether an initialiser has run since `forget`.
         self.has_initialized = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -43,6 +45,11 @@ class Origins(DrawWatcher):
         if (storage := _storage(tensor)) is not None:
             self._origins[storage] = origin
 
+    def forget(self) -> None:
+        """Once the port has been given the weights, whatever happens to them must be the same there."""
+        self._origins.clear()
+        self.has_initialized = False
+
     def drawn(self, name: str, given: dict[str, Any], result: Any) -> None:
         is_initial = is_called_from("torch.nn.init")
         if not self._is_busy():
@@ -54,11 +61,13 @@ class Origins(DrawWatcher):
             super().drawn("torch.nn.init", given, result)
 
     def computed(self, func: Any, args: Any, result: Any) -> None:
-        if self._is_busy() or func.is_view:
+        if self._is_busy():
             return
         name, writes = _name(func), func._schema.is_mutable
-        if name in _ALLOCATORS:
-            self.mark(result, UNSET)
+        if name in _ALLOCATORS or name in _CONSTANTS:
+            self.mark(result, UNSET if name in _ALLOCATORS else FIXED)
+            return
+        if func.is_view:
             return
         operands = ADAPTER.tensors_in(args)
         targets = ADAPTER.tensors_in(args[:1] if writes and result is None else result)

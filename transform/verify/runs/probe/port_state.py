@@ -29,14 +29,10 @@ class PortState:
         self._last: dict[str, Stored] = {}
         self._their_place: Place | None = None
 
-    def places(self, key: str, which: str = "place") -> tuple[Place | None, Place | None]:
-        """Of the layer that has this tensor."""
+    def places(self, key: str) -> tuple[Place | None, Place | None]:
+        """Where the layer that has this tensor was built."""
         name = key.rpartition(".")[0]
-        cell = self.pairs.cell(name)
-        ours = (
-            None if cell is None else self.watcher.place_of(cell) if which == "place" else self.watcher.built.get(cell)
-        )
-        return self.pairs.layers.get(name, {}).get(which), ours
+        return self.pairs.layers.get(name, {}).get("built"), self.watcher.built.get(self.pairs.cell(name))
 
     def check(self, state: Event, step: tuple[set[str], Any] | None = None, roots: Any = None) -> None:
         """`step` has the weights that an optimiser has just changed, and the places of that optimiser."""
@@ -57,10 +53,10 @@ class PortState:
                 self._missing(key, entry, tensor)
             elif (got := self.watcher.framework.view(tensor)) is not None:
                 self._compare(key, entries, tensor, got, step if step and key in step[0] else None)
-        self._last = {**self._last, **{key: entry["array"] for key, entry in entries.items()}}
+        self._last.update({key: entry["array"] for key, entry in entries.items()})
 
     def _differ(self, what: str, key: str, detail: str, error: float = math.inf, places: Any = None) -> None:
-        places = places or self.places(key, "built")
+        places = places or self.places(key)
         if not any(places):
             places = self._their_place, self.watcher.script.here()
         self.findings.differ(self.findings.describe(what, key, detail, places, error))
@@ -83,11 +79,11 @@ class PortState:
                 for own, weight in own_weights(cell).items():
                     if weight.requires_grad and id(weight) not in taken:
                         key = ".".join(filter(None, (name, path, own)))
-                        places = self.places(key, "built")[0], self.watcher.built.get(cell)
+                        places = self.places(key)[0], self.watcher.built.get(cell)
                         self._differ("weights", key, "it is only in the port", places=places)
 
     def _nearest(self, key: str, root: Any) -> tuple[Place | None, Place | None]:
-        theirs, ours = self.places(key, "built")
+        theirs, ours = self.places(key)
         return theirs, ours or self.watcher.place_of(root)
 
     def _missing(self, key: str, entry: Event, tensor: Any) -> None:
@@ -108,11 +104,9 @@ class PortState:
         """Random weights that are equal are tied or copied. Giving them to the port would hide that its are not."""
         firsts: dict[int, tuple[str, int]] = {}
         for key, entry in entries.items():
-            got = (
-                self.watcher.framework.view(tensors[key])
-                if entry["start"] == "random" and tensors[key] is not None
-                else None
-            )
+            if entry["start"] != "random" or tensors[key] is None:
+                continue
+            got = self.watcher.framework.view(tensors[key])
             if got is not None and got.dtype.kind == "f" and got.size >= 4 and got.std():
                 first, own = firsts.setdefault(entry["array"]["checksum"], (key, checksum(got)))
                 if own != checksum(got):
