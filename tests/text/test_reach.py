@@ -48,6 +48,20 @@ def test_file_that_is_handed_tensors_is_converted(tmp_path, main):
     assert "tools.py" in changed(tmp_path, {"main.py": f"import torch\n{main}\n"} | others)
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        "for value in model.state_dict().values():\n            value *= 0.5",
+        "value = model.fetch()\n        value += 1",
+        "for value in model.table().values():\n            value[0] = 1",
+    ],
+)
+def test_write_to_what_an_argument_gives_is_adjusted(tmp_path, write):
+    average = f"class Average:\n    def update(self, model):\n        {write}\n"
+    main = "import torch, average\naverage.Average().update(torch.nn.Linear(1, 1))\n"
+    assert "average.py" in changed(tmp_path, {"main.py": main, "average.py": average})
+
+
 def test_file_on_a_changed_path_is_found(tmp_path):
     main = "import sys, torch\nsys.path.append('../lib')\nimport far\nfar.spread(torch.ones(2))\n"
     assert "lib/far.py" in changed(tmp_path, {"jobs/run.py": main, "lib/far.py": TOOLS})

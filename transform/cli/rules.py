@@ -88,8 +88,9 @@ def show(api: str, rules: Paths, signatures: Paths) -> None:
 )
 @click.option("--respell/--no-respell", default=True, help="Also run other spellings of each call.  [default: respell]")
 @click.option("--timeout", type=click.FloatRange(0, 86400, min_open=True), default=60, help="Seconds for one example.")
+@click.option("--jit", is_flag=True, help="Run converted code under ms.jit, where an example has something to compile.")
 @book_options
-def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, signatures: Paths) -> None:
+def test(files: Paths, only: str, respell: bool, timeout: float, jit: bool, rules: Paths, signatures: Paths) -> None:
     """Run the examples in FILES, or all, on PyTorch and converted on MindSpore, and compare.
 
     Examples are programs: test only rule files that you trust.
@@ -116,7 +117,7 @@ def test(files: Paths, only: str, respell: bool, timeout: float, rules: Paths, s
         click.echo(f"{count} rules are skipped, since {library} is not installed.")
     work = [(rule, examples) for rule, examples in work if not missing[rule.names]]
     console = Console(stderr=True)
-    with Prover(book, timeout) as prover:
+    with Prover(book, timeout, jit=jit) as prover:
         for rule, examples in track(work, "Proving", console=console, transient=True, disable=not console.is_terminal):
             for result in prover.prove(rule, examples, lambda: respell):
                 counts["examples" if result.spelling == AS_WRITTEN else "respellings"] += 1

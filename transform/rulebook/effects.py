@@ -28,6 +28,8 @@ Effect = Literal[
     "reads_default_dtype",
     "makes_default_dtype",
     "is_compiled",
+    "stays_eager",
+    "adds_buffer",
     "scripts",
     "holds_layers",
     "gives_tuple",

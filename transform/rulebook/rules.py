@@ -26,6 +26,8 @@ class Form(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     when: str | None = None
     #: The one target that it is for, if not all.
     target: str | None = None
+    #: Whether it also means the same for any other object on which the call would run, such as an array.
+    any_receiver: bool = False
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

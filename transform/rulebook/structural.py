@@ -144,6 +144,7 @@ class Helper:
     WIDEN_BFLOAT16: Final = "widen_bfloat16"
     KEEP_NANS: Final = "keep_nans"
     ALLOW_EMPTY_TENSORS: Final = "allow_empty_tensors"
+    SAVE_BUFFERS: Final = "save_buffers"
     ALLOW_PICKLING: Final = "allow_pickling"
     SPARE_NUMPY_DRAWS: Final = "spare_numpy_draws"
     RAISE_ERRORS_AT_ONCE: Final = "raise_errors_at_once"

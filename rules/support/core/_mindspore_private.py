@@ -13,6 +13,7 @@ from mindspore import Tensor, nn, ops
 from mindspore._c_expression import _DispatchGuardStack, run_backward
 from mindspore.graph.api import _pynative_executor
 from mindspore.nn.cell import register_cell_buffer_registration_hook
+from mindspore.ops.primitive import _primexpr
 
 _TESTED_WITH = "2.10."
 _Accessor = TypeVar("_Accessor")
@@ -33,6 +34,8 @@ def _private_api(accessor: _Accessor) -> _Accessor:
 
 _Unrecorded: Any = _private_api(ms._no_grad)
 _CustomFunction: Any = _private_api(ms._Function)
+#: Like `ops.constexpr`, which would silently hand on None for an argument that is not constant.
+_constant_expression: Any = _private_api(_primexpr)
 
 
 @_private_api
@@ -169,6 +172,28 @@ def _cell_table(cell: nn.Cell) -> dict[str, Any]:
 @_private_api
 def _parameter_table(cell: nn.Cell) -> dict[str, Any]:
     return cell._params
+
+
+@_private_api
+def _replace_parameter_table(cell: nn.Cell, table: dict[str, Any]) -> None:
+    vars(cell)["_params"] = table
+
+
+@_private_api
+def _state_reader(frame: Any) -> str | None:
+    """Whether the code that runs there is naming a cell's weights, or saving, loading or exporting their values."""
+    while frame and frame.f_globals.get("__name__") == "mindspore.nn.cell":
+        if frame.f_code.co_name == "update_parameters_name":
+            return "names"
+        if frame.f_code.co_name in ("check_names_and_refresh_name", "init_parameters_data"):
+            return "weights"
+        frame = frame.f_back
+    return "values" if frame and frame.f_globals.get("__name__") == "mindspore.train.serialization" else None
+
+
+@_private_api
+def _unsaved_buffers(cell: nn.Cell) -> set[str]:
+    return cell._non_persistent_buffers_set
 
 
 @_private_api

@@ -10,7 +10,11 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from .compiling import _is_compiling, _refuse_compiling, _static
+from .hardware import _ON_CPU
 
+
+@_static
 def _dim(dim: Any, ndim: int) -> int:
     """A dimension counted from the front. A 0-d tensor has dimensions 0 and -1, as in PyTorch."""
     rank = max(ndim, 1)
@@ -19,6 +23,7 @@ def _dim(dim: Any, ndim: int) -> int:
     return int(dim) % rank
 
 
+@_static
 def _dims(dim: Any, ndim: int) -> tuple[int, ...]:
     """The dimensions that a reduction covers: all of them if none is named."""
     named = [] if dim is None else dim if isinstance(dim, (list, tuple)) else [dim]
@@ -26,6 +31,7 @@ def _dims(dim: Any, ndim: int) -> tuple[int, ...]:
     return found if found and ndim else tuple(range(ndim))
 
 
+@_static
 def _sizes(*sizes: Any) -> tuple[int, ...]:
     """Python integers, from sizes given one by one or as one sequence."""
     if len(sizes) == 1 and (isinstance(sizes[0], (list, tuple, range)) or getattr(sizes[0], "ndim", 0) > 0):
@@ -33,6 +39,13 @@ def _sizes(*sizes: Any) -> tuple[int, ...]:
     return tuple(int(size) for size in sizes)
 
 
+@_static
+def _given_sizes(spread: tuple[Any, ...], named: Any) -> tuple[int, ...]:
+    """Sizes that are given one by one, as one sequence or by name."""
+    return _sizes(*spread or [named])
+
+
+@_static
 def _number(value: Any) -> Any:
     """The Python number in a NumPy scalar or in a tensor of one element."""
     return value.item() if isinstance(value, (Tensor, np.generic, np.ndarray)) else value
@@ -43,8 +56,11 @@ def _numpy_dtype(dtype: Any) -> Any:
     return np.dtype(str(dtype).lower())
 
 
+@_static
 def _constant(values: Any, dtype: Any = None) -> Tensor:
     """A new tensor that holds NumPy data or Python numbers."""
+    if _is_compiling():  # so the values are no constants, and the compiler would guess their shape
+        return _refuse_compiling("a function that reads a tensor's values on the host", "call it outside ms.jit")
     if dtype == ms.bfloat16:
         return Tensor(np.array(values, np.float32)).astype(dtype)
     array = np.asarray(values)
@@ -58,6 +74,7 @@ def _cast(input: Tensor, dtype: Any) -> Tensor:
     return (input if _category(dtype) >= 2 else ops.stop_gradient(input)).astype(dtype)
 
 
+@_static
 def _category(dtype: Any) -> int:
     """0 for Boolean, 1 for integer, 2 for floating point and 3 for complex dtypes."""
     if dtype in (ms.float32, ms.float64, ms.float16, ms.bfloat16):
@@ -65,12 +82,18 @@ def _category(dtype: Any) -> int:
     return 3 if dtype in (ms.complex64, ms.complex128) else int(dtype != ms.bool_)
 
 
+@_static
 def _scalar_dtype(value: Any) -> Any:
     return {bool: ms.bool_, int: ms.int64, complex: ms.complex64}.get(type(_number(value)), ms.float32)
 
 
 def promote_types(type1: Any, type2: Any) -> Any:
     """The smallest dtype that PyTorch takes to hold both."""
+    return _promoted(type1, type2)
+
+
+@_static
+def _promoted(type1: Any, type2: Any) -> Any:
     if type1 == type2:
         return type1
     low, high = sorted((type1, type2), key=_category)
@@ -85,17 +108,23 @@ def can_cast(from_: Any, to: Any) -> bool:
 
 
 def _common_dtype(*operands: Any) -> Any:
+    return _prevailing_dtype(*[_standing(operand) for operand in operands])
+
+
+def _standing(operand: Any) -> tuple[int, Any]:
+    if isinstance(operand, Tensor):
+        return 0 if operand.ndim else 1, operand.dtype
+    return 2, _scalar_dtype(operand)
+
+
+@_static
+def _prevailing_dtype(*standings: tuple[int, Any]) -> Any:
     """0-d tensors, and after them numbers, only count where they are of a higher category."""
-    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    groups = (
-        [tensor.dtype for tensor in tensors if tensor.ndim],
-        [tensor.dtype for tensor in tensors if not tensor.ndim],
-        [_scalar_dtype(operand) for operand in operands if not isinstance(operand, Tensor)],
-    )
-    found, *weaker = (functools.reduce(promote_types, group) for group in groups if group)
+    groups = ([dtype for place, dtype in standings if place == wanted] for wanted in range(3))
+    found, *weaker = (functools.reduce(_promoted, group) for group in groups if group)
     for dtype in weaker:
         if _category(dtype) > _category(found):
-            found = promote_types(found, dtype)
+            found = _promoted(found, dtype)
     return found
 
 
@@ -119,8 +148,13 @@ def _floating(input: Tensor) -> Tensor:
     return input if _category(input.dtype) >= 2 else input.astype(ms.float32)
 
 
+@_static
+def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    return np.broadcast_shapes(*shapes)
+
+
 def _broadcast(*tensors: Tensor) -> list[Tensor]:
-    shape = np.broadcast_shapes(*(tensor.shape for tensor in tensors))
+    shape = _common_shape(*[tensor.shape for tensor in tensors])
     return [tensor if tensor.shape == shape else ops.broadcast_to(tensor, shape) for tensor in tensors]
 
 
@@ -137,10 +171,24 @@ def _choose(condition: Tensor, input: Any, other: Any) -> Tensor:
     return ops.select(*_broadcast(condition, *_promote(input, other)))
 
 
+def _is_readable() -> bool:
+    """Whether a tensor's values are there, and on the host, so that reading them waits for no device."""
+    return _ON_CPU and not _is_compiling()
+
+
+def _checked_indices(indices: Tensor, count: int, what: str) -> Tensor:
+    """Kernels refuse an index that is too large, but would count a negative one from the end."""
+    if not _is_readable():
+        return ops.select(indices < 0, indices - count, indices) if _ON_CPU else indices
+    if ((indices < 0) | (indices >= count)).any():
+        raise IndexError(f"{what} must lie between 0 and {count - 1}")
+    return indices
+
+
 def _keeping_nan(result: Tensor, *operands: Tensor) -> Tensor:
     """Put back the NaNs that MindSpore's comparisons skip."""
     for operand in operands:
-        if np.isnan(operand.asnumpy()).any():
+        if _category(operand.dtype) >= 2 and (not _is_readable() or np.isnan(operand.asnumpy()).any()):
             result = _choose(ops.isnan(operand), operand, result)
     return result
 

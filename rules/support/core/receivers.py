@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, nn
 
+from .compiling import _is_compiling
+
 Twin = Callable[..., Any]
 
 
@@ -40,15 +42,24 @@ def _own(receiver: Any, name: str, renamed: str | None) -> Any:
     return getattr(receiver, _own_name(receiver, name, renamed))
 
 
+def _spelled_as_in_pytorch(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {{"axis": "dim", "keepdims": "keepdim"}.get(key, key): value for key, value in kwargs.items()}
+
+
 def _caller(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = None, renamed: str | None = None) -> Twin:
     """`receiver.name(...)`, as PyTorch does it for a tensor or a cell, and as it is for anything else."""
 
-    def call(receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
-        twin = _twin_for(receiver, name, on_tensor, on_cell)
+    # The compiler does not know `/`, so the first parameter has a name that no keyword will have.
+    def call(_receiver: Any, *args: Any, **kwargs: Any) -> Any:
+        if _is_compiling():
+            if on_tensor is not None and isinstance(_receiver, Tensor):
+                return on_tensor(_receiver, *args, **kwargs)
+            if on_cell is None and renamed is None:
+                return getattr(_receiver, name)(*args, **kwargs)
+        twin = _twin_for(_receiver, name, on_tensor, on_cell)
         if twin is None:
-            return _own(receiver, name, renamed)(*args, **kwargs)
-        spelled = {{"axis": "dim", "keepdims": "keepdim"}.get(key, key): value for key, value in kwargs.items()}
-        return twin(_object_of(receiver), *args, **spelled)
+            return _own(_receiver, name, renamed)(*args, **kwargs)
+        return twin(_object_of(_receiver), *args, **_spelled_as_in_pytorch(kwargs))
 
     return call
 
@@ -57,6 +68,8 @@ def _getter(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = Non
     """The same for an attribute."""
 
     def get(receiver: Any) -> Any:
+        if on_tensor is not None and isinstance(receiver, Tensor):
+            return on_tensor(receiver)
         twin = _twin_for(receiver, name, on_tensor, on_cell)
         return twin(_object_of(receiver)) if twin else _own(receiver, name, renamed)
 

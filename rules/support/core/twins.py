@@ -7,11 +7,14 @@ from typing import Any
 
 from mindspore import nn
 
+from .weight_tables import _weight_table
+
 
 def _start(cell: nn.Cell) -> None:
     """Set up a cell as PyTorch sets up a module, skipping the constructor of the native layer that it subclasses."""
     nn.Cell.__init__(cell)
     cell.training = True
+    _weight_table(cell)
 
 
 class _Twin(abc.ABCMeta):

@@ -12,11 +12,15 @@ from mindspore import Tensor, ops
 
 from ._mindspore_private import _is_recording, _keeps_its_result, _takes_grad, _Unrecorded
 from .aliases import _address, _Aliases, _aliases_of, _offsets, _viewing, _whole_memory
+from .compiling import _is_compiling, _refuse_compiling
 from .operands import _as_operand, _category, _constant, _number
 
 
 def assign(target: Tensor, value: Any) -> Tensor:
     """Write `value`, broadcast and cast, into the memory of `target`, and return `target`."""
+    if _is_compiling():
+        # There a view is a copy, so the write might not reach the tensor that it is meant for.
+        return _refuse_compiling("a write in place", "give the result a name, or assign to an index")
     if not target.size:
         return target
     value = _as_operand(value, target.dtype)
@@ -153,13 +157,17 @@ class Unshared(dict[int, Any]):
         super().__setitem__(key, value)
 
 
+def _from_old_values(compute: Callable[..., Tensor], input: Tensor, args: Any, kwargs: Any) -> Tensor:
+    """The backward pass may need them, so this computes from a copy."""
+    old = _snapshot(input) if _is_recording() else input
+    return compute(old, *(old if arg is input else arg for arg in args), **kwargs)
+
+
 def _in_place(compute: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The in-place version of a function, as in `add_ = _in_place(add)`."""
 
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        # The backward pass may need the old values, so compute from a copy.
-        old = _snapshot(input) if _is_recording() else input
-        return assign(input, compute(old, *(old if arg is input else arg for arg in args), **kwargs))
+        return assign(input, input if _is_compiling() else _from_old_values(compute, input, args, kwargs))
 
     return write
 

@@ -10,7 +10,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor
 
-from .interception import _ON_CPU, _Corrections
+from ..core.hardware import _ON_CPU
+from .interception import _Corrections
 
 #: These only move or name memory, which a wider copy would not share.
 _KEEPS_MEMORY = (

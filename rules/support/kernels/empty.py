@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.hardware import _ON_CPU
 from ..core.operands import _constant
-from .interception import _ON_CPU, _Corrections
+from .interception import _Corrections
 
 
 def allow_empty_tensors() -> None:

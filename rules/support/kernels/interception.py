@@ -12,8 +12,6 @@ from mindspore import ops
 
 from ..core._mindspore_private import _leave_dispatch_modes, _stop_pipelining
 
-_ON_CPU = ms.get_current_device()[0] == "CPU"
-
 #: It is given the operator and the operands. It must call the operator, or MindSpore waits for ever.
 _Correction = Callable[..., Any]
 

@@ -10,7 +10,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from .interception import _ON_CPU, _Corrections, _first
+from ..core.hardware import _ON_CPU
+from .interception import _Corrections, _first
 
 
 def keep_nans() -> None:

@@ -18,6 +18,7 @@ from ..core._mindspore_private import (
     _takes_grad,
     _tape_node,
 )
+from ..core.compiling import _static
 from .interception import _Correction, _Corrections, _first, _Operator
 
 
@@ -26,6 +27,7 @@ def record_second_order() -> None:
     _Corrections.install("gradients", _SECOND_ORDER_CORRECTIONS)
 
 
+@_static
 def _records_second_order() -> bool:
     """Helpers then leave the fused kernels whose gradients cannot be differentiated."""
     return "gradients" in _Corrections.installed

@@ -9,13 +9,17 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
-from ..core.writes import _in_place, _store
+from ..core.compiling import _is_compiling
+from ..core.hardware import _ON_CPU
+from ..core.writes import _in_place, _snapshot, _store
 from ..tensor.elementwise import tanh
 from .layer_bases import _per_channel
 
 
 def _activate(compute: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
-    return _in_place(compute)(input) if inplace else compute(input)
+    if not inplace:
+        return compute(input)
+    return input.copy_(compute(_snapshot(input))) if _is_compiling() else _in_place(compute)(input)
 
 
 def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
@@ -24,15 +28,20 @@ def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     # Its gradient reads only the result, so the old values need no copy.
-    return _store(input, ops.relu(input)) if inplace and input.size else ops.relu(input)
+    result = ops.relu(input)
+    if not (inplace and input.size):
+        return result
+    return input.copy_(result) if _is_compiling() else _store(input, result)
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     if min_val > max_val:
         raise ValueError(f"min_val {min_val} is above max_val {max_val}")
-    return _activate(
-        lambda x: _fill_where(x >= max_val, max_val, _fill_where(x <= min_val, min_val, x)), input, inplace
-    )
+
+    def clip(x: Tensor) -> Tensor:
+        return _fill_where(x >= max_val, max_val, _fill_where(x <= min_val, min_val, x))
+
+    return _activate(clip, input, inplace)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -146,7 +155,7 @@ def _normalize_along(compute: Callable[[Tensor, int], Tensor], input: Tensor, di
 
 def _softmax_of_masked(input: Tensor, dim: int) -> Tensor:
     """The CPU kernel for the last axis drops NaNs, and stops at a row that is all -inf. The other one is right."""
-    if dim not in (-1, input.ndim - 1):
+    if not _ON_CPU or dim not in (-1, input.ndim - 1):
         return ops.softmax(input, dim)
     return ops.softmax(input.unsqueeze(-1), input.ndim - 1).squeeze(-1)
 

@@ -6,24 +6,32 @@ import math
 from typing import Any
 
 import mindspore as ms
-import numpy as np
 from mindspore import Tensor, nn, ops
 
-from .activations import _fill_where, softmax
+from ..core.operands import _choose
+from .activations import softmax
 from .dropouts import dropout
 from .initializers import init_zeros_, xavier_normal_, xavier_uniform_
-from .layer_bases import _Layer, _new_parameter
+from .layer_bases import _filled, _Layer, _new_parameter
 from .linear_layers import NonDynamicallyQuantizableLinear, linear
 from .padding import pad
 
 
 def _additive_mask(mask: Tensor, dtype: Any) -> Tensor:
     """A mask to add to the scores. A Boolean mask is true where attention is barred."""
-    return mask.astype(dtype) if mask.is_floating_point() else Tensor(np.where(mask.asnumpy(), -np.inf, 0), dtype)
+    if mask.is_floating_point():
+        return mask.astype(dtype)
+    return _choose(mask.astype(ms.bool_), -math.inf, 0.0).astype(dtype)
+
+
+def _barred_queries(mask: Tensor) -> Tensor:
+    return ops.all(mask.astype(ms.float32) == -math.inf, -1, True)
 
 
 def _causal_mask(rows: int, columns: int, dtype: Any) -> Tensor:
-    return Tensor(np.triu(np.full((rows, columns), -np.inf), 1), dtype)
+    if not (rows and columns):
+        return _filled((rows, columns), 0, dtype)
+    return _additive_mask(ops.arange(rows).unsqueeze(1) < ops.arange(columns), dtype)
 
 
 def _attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
@@ -31,11 +39,8 @@ def _attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: f
     scores = ops.matmul(query * (query.shape[-1] ** -0.5 if scale is None else float(scale)), key.swapaxes(-1, -2))
     if mask is None:
         return softmax(scores, -1)
-    barred = np.isneginf(mask.asnumpy()).all(-1, keepdims=True)
-    if not barred.any():
-        return softmax(scores + mask, -1)
-    mask = _fill_where(Tensor(np.broadcast_to(barred, mask.shape).copy()), 0, mask)
-    return softmax(scores + mask, -1) * Tensor(~barred).astype(scores.dtype)
+    barred = _barred_queries(mask)
+    return softmax(scores + _choose(barred, 0.0, mask), -1) * ops.logical_not(barred).astype(scores.dtype)
 
 
 def scaled_dot_product_attention(
@@ -50,8 +55,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     if enable_gqa:
-        heads = np.arange(query.shape[-3])
-        key, value = (ops.gather(x, Tensor(heads * x.shape[-3] // len(heads)), x.ndim - 3) for x in (key, value))
+        heads = query.shape[-3]
+        key, value = [ops.gather(x, ops.arange(heads) * x.shape[-3] // heads, x.ndim - 3) for x in (key, value)]
     if attn_mask is not None:
         attn_mask = _additive_mask(~attn_mask if attn_mask.dtype == ms.bool_ else attn_mask, query.dtype)
     if is_causal:
@@ -114,22 +119,19 @@ def multi_head_attention_forward(
         (q_proj_weight, k_proj_weight, v_proj_weight) if use_separate_proj_weight else ops.chunk(in_proj_weight, 3)
     )
     biases = (None,) * 3 if in_proj_bias is None else ops.chunk(in_proj_bias, 3)
-    q, k, v = (
+    q, k, v = [
         linear(x, weight, bias).reshape(-1, batch, heads, width).permute(1, 2, 0, 3)
         for x, weight, bias in zip((query, key, value), weights, biases)
-    )
-    k, v = (
-        x if static is None else static.reshape(batch, heads, -1, width) for x, static in ((k, static_k), (v, static_v))
-    )
+    ]
+    k = k if static_k is None else static_k.reshape(batch, heads, -1, width)
+    v = v if static_v is None else static_v.reshape(batch, heads, -1, width)
     if is_causal and key_padding_mask is None and not need_weights:
         # PyTorch then trusts the hint, and lays its own mask over the added keys too.
         attn_mask = None
     mask = _head_mask(attn_mask, key_padding_mask, (batch, heads, q.shape[2], k.shape[2]), q.dtype)
     if bias_k is not None and bias_v is not None:
-        k, v = (
-            ops.cat([x, extra.reshape(1, heads, 1, width).tile((batch, 1, 1, 1))], 2)
-            for x, extra in ((k, bias_k), (v, bias_v))
-        )
+        k = ops.cat([k, bias_k.reshape(1, heads, 1, width).tile((batch, 1, 1, 1))], 2)
+        v = ops.cat([v, bias_v.reshape(1, heads, 1, width).tile((batch, 1, 1, 1))], 2)
     if add_zero_attn:
         k, v = pad(k, (0, 0, 0, 1)), pad(v, (0, 0, 0, 1))
     if mask is None and is_causal:
@@ -137,9 +139,9 @@ def multi_head_attention_forward(
     elif mask is not None and mask.shape[-1] < k.shape[2]:
         mask = pad(mask, (0, k.shape[2] - mask.shape[-1]))
     shares = _attention_weights(q, k, mask, None)
-    if need_weights and mask is not None and (barred := np.isneginf(mask.asnumpy()).all(-1, keepdims=True)).any():
+    if need_weights and mask is not None:
         # When it returns the weights, PyTorch gives NaN for a query that may attend to nothing.
-        shares = shares * Tensor(np.where(barred, math.nan, 1), shares.dtype)
+        shares = shares * _choose(_barred_queries(mask), math.nan, 1.0).astype(shares.dtype)
     shares = dropout(shares, dropout_p, training)
     output = linear(ops.matmul(shares, v).permute(2, 0, 1, 3).reshape(query.shape), out_proj_weight, out_proj_bias)
     if not need_weights:
@@ -207,7 +209,7 @@ class MultiheadAttention(_Layer, nn.MultiheadAttention):
     ) -> tuple[Tensor, Tensor | None]:
         swap = self.batch_first and query.ndim == 3
         if swap:
-            query, key, value = (x.swapaxes(0, 1) for x in (query, key, value))
+            query, key, value = [x.swapaxes(0, 1) for x in (query, key, value)]
         output, shares = multi_head_attention_forward(
             query,
             key,

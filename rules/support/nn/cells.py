@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,8 @@ from ..core._mindspore_private import (
     _parameter_table,
     _refresh_sequence,
 )
+from ..core.weight_tables import _as_statistic, _name_weights, _weight_table
+from ..core.writes import assign
 from ..runtime.placement import Device
 
 
@@ -45,12 +48,15 @@ def assignable_buffers(cls: Any) -> Any:
 
     def set_attribute(self: nn.Cell, name: str, value: Any) -> None:
         buffers = _buffer_table(self)
-        if isinstance(value, (ms.Parameter, nn.Cell)):
+        is_weight = isinstance(value, ms.Parameter) and not _is_buffer(value)
+        if is_weight or isinstance(value, nn.Cell):
             buffers.pop(name, None)
-        if not isinstance(value, Tensor) or isinstance(value, ms.Parameter):
+        if is_weight or not isinstance(value, Tensor):
             inherited(self, name, value)
         elif "persistent" in vars(value):  # it comes from nn.Buffer
             self.register_buffer(name, value, value.persistent)
+        elif isinstance(buffers.get(name), ms.Parameter) and buffers[name] is not value:
+            self.register_buffer(name, _as_statistic(value, buffers[name].name))
         elif name in buffers:
             buffers[name] = value
         elif _is_buffer(value):
@@ -105,12 +111,17 @@ def set_eval(self: nn.Cell) -> nn.Cell:
 
 def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
     self.insert_child_to_cell(name, module)
+    if module is not None:
+        _name_weights(self, name, module)
     if isinstance(self, nn.SequentialCell):
         _refresh_sequence(self)
 
 
 def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
     self.insert_param_to_cell(name, param)
+    place = _weight_table(self).place.name
+    if param is not None:
+        param.name = place + name
 
 
 def named_modules(
@@ -198,8 +209,15 @@ def set_child(owner: Any, name: str, value: Any) -> None:
     """`setattr`, which on a SequentialCell would change its weights and not what it runs."""
     if isinstance(owner, nn.SequentialCell) and (isinstance(value, nn.Cell) or name in _cell_table(owner)):
         add_module(owner, name, value)
-    else:
-        setattr(owner, name, value)
+        return
+    if isinstance(owner, nn.Cell) and isinstance(value, Tensor) and not isinstance(value, ms.Parameter):
+        # It may stand where a layer had a Parameter, which initialisers fill with this method.
+        value.set_data = functools.partial(_fill_with, value)
+    setattr(owner, name, value)
+
+
+def _fill_with(tensor: Tensor, data: Tensor) -> None:
+    assign(tensor.data, data.init_data() if data.has_init else data)
 
 
 def new_parameter(data: Tensor | None = None, requires_grad: bool = True) -> ms.Parameter:

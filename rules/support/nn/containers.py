@@ -11,6 +11,7 @@ import mindspore as ms
 from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _cell_table, _parameter_table, _start_sequence
+from ..core.compiling import _is_compiling
 from ..core.twins import _start, _Twin
 from .cells import add_module, new_parameter
 
@@ -89,7 +90,7 @@ class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
         return Sequential(*self, *other)
 
     def construct(self, input: Any) -> Any:
-        for cell in self:
+        for cell in self.cell_list if _is_compiling() else self:
             input = cell(input)
         return input
 

@@ -6,10 +6,29 @@ from typing import Any
 
 from mindspore import Tensor, nn
 
+from ..core.compiling import _static
 from .convolutions import _convolve, _convolve_transposed, _padding_pairs
 from .layer_bases import _axis_ints, _Family, _Layer, _new_parameter, _ntuple
 from .linear_layers import _reset_weight_and_bias
 from .padding import pad
+
+
+@_static
+def _border_of(padding: Any, kernel: tuple[int, ...], dilation: Any) -> list[int]:
+    pairs = _padding_pairs(padding, kernel, _axis_ints(dilation, len(kernel)))
+    return [amount for pair in pairs[::-1] for amount in pair]
+
+
+@_static
+def _extras_for(wanted: Any, sizes: tuple[int, ...], *settings: Any) -> tuple[int, ...]:
+    """The output padding with which a transposed convolution gives the wanted sizes."""
+    strides, amounts, kernel, gaps = (_axis_ints(setting, len(sizes)) for setting in settings)
+    axes = zip(sizes, strides, amounts, kernel, gaps)
+    least = [(size - 1) * step - 2 * amount + gap * (k - 1) + 1 for size, step, amount, k, gap in axes]
+    extras = tuple(int(one) - size for one, size in zip(wanted[-len(sizes) :], least))
+    if len(extras) != len(sizes) or not all(0 <= extra < step for extra, step in zip(extras, strides)):
+        raise ValueError(f"an input of size {sizes} cannot give the output size {wanted}")
+    return extras
 
 
 class _ConvNd(_Layer, metaclass=_Family):
@@ -54,8 +73,7 @@ class _ConvNd(_Layer, metaclass=_Family):
 
     @property
     def _reversed_padding_repeated_twice(self) -> list[int]:
-        pairs = _padding_pairs(self.padding, self.kernel_size, _axis_ints(self.dilation, len(self.kernel_size)))
-        return vars(self).get("_border") or [amount for pair in pairs[::-1] for amount in pair]
+        return getattr(self, "_border", None) or _border_of(self.padding, self.kernel_size, self.dilation)
 
     @_reversed_padding_repeated_twice.setter
     def _reversed_padding_repeated_twice(self, amounts: list[int]) -> None:
@@ -124,15 +142,7 @@ class _ConvTransposeNd(_ConvNd):
         rank = num_spatial_dims or len(kernel_size)
         if output_size is None:
             return _axis_ints(self.output_padding, rank)
-        strides = _axis_ints(stride, rank)
-        axes = zip(
-            input.shape[-rank:], strides, *(_axis_ints(item, rank) for item in (padding, kernel_size, dilation or 1))
-        )
-        least = [(size - 1) * step - 2 * amount + gap * (k - 1) + 1 for size, step, amount, k, gap in axes]
-        extras = tuple(int(wanted) - size for wanted, size in zip(output_size[-rank:], least))
-        if len(extras) != rank or not all(0 <= extra < step for extra, step in zip(extras, strides)):
-            raise ValueError(f"an input of shape {input.shape} cannot give the output size {output_size}")
-        return extras
+        return _extras_for(output_size, input.shape[-rank:], stride, padding, kernel_size, dilation or 1)
 
 
 class _TransposedConv(_ConvTransposeNd):

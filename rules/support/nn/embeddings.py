@@ -6,19 +6,22 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn, ops
+from mindspore import Tensor, mint, nn, ops
 
+from ..core.hardware import _ON_ASCEND
+from ..core.operands import _checked_indices, _is_readable
 from ..tensor.sampling import _numpy_generator
 from .initializers import _initialize
 from .layer_bases import _filled, _Layer, _new_parameter
 
 
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
-    labels = input.asnumpy()
-    count = int(labels.max()) + 1 if num_classes == -1 else int(num_classes)
-    if labels.size and not 0 <= labels.min() <= labels.max() < count:
+    count = int(input.max()) + 1 if num_classes == -1 else int(num_classes)
+    if not input.size:
+        return _filled(input.shape + (count,), 0, ms.int64)
+    if _is_readable() and ((input < 0) | (input >= count)).any():
         raise ValueError(f"labels must lie between 0 and {count - 1}")
-    return Tensor((labels[..., None] == np.arange(count)).astype(np.int64))
+    return (input.unsqueeze(-1) == ops.arange(count)).astype(ms.int64)
 
 
 def _limit_row_norms(weight: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> None:
@@ -39,20 +42,23 @@ def embedding(
 ) -> Tensor:
     if not input.size:
         return _filled(input.shape + weight.shape[1:], 0, weight.dtype)
-    indices = input.asnumpy()
-    if indices.min() < 0 or indices.max() >= weight.shape[0]:
-        raise IndexError(f"indices must lie between 0 and {weight.shape[0] - 1}")
+    indices = _checked_indices(input, weight.shape[0], "indices")
+    padding = None if padding_idx is None else int(padding_idx) % weight.shape[0]
+    if _ON_ASCEND:
+        return mint.nn.functional.embedding(indices, weight, padding, max_norm, float(norm_type), scale_grad_by_freq)
     if max_norm is not None:
         _limit_row_norms(weight, input, max_norm, norm_type)
-    rows = ops.gather(weight, input, 0)
+    rows = ops.gather(weight, indices, 0)
     if scale_grad_by_freq:
-        shares = 1 / np.bincount(indices.reshape(-1))[indices[..., None]]
-        rows = ops.stop_gradient(rows) + (rows - ops.stop_gradient(rows)) * Tensor(shares, rows.dtype)
-    if padding_idx is not None:
-        is_padding = indices[..., None] == int(padding_idx) % weight.shape[0]
-        if is_padding.any():
-            rows = ops.where(Tensor(is_padding), ops.stop_gradient(rows), rows)
+        rows = ops.stop_gradient(rows) + (rows - ops.stop_gradient(rows)) * _rarity(indices, rows.dtype)
+    if padding is not None:
+        rows = ops.where((indices == padding).unsqueeze(-1), ops.stop_gradient(rows), rows)
     return rows
+
+
+def _rarity(indices: Tensor, dtype: Any) -> Tensor:
+    places = indices.asnumpy()
+    return Tensor(1 / np.bincount(places.reshape(-1))[places[..., None]], dtype)
 
 
 def embedding_bag(

@@ -8,8 +8,9 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn, ops
+from mindspore import Tensor, nn
 
+from ..core.compiling import _static
 from ..core.failures import _name_failure
 from ..core.twins import _start, _Twin
 
@@ -62,10 +63,12 @@ _triple = _ntuple(3, "_triple")
 _quadruple = _ntuple(4, "_quadruple")
 
 
+@_static
 def _reverse_repeat_tuple(t: Any, n: int) -> tuple[Any, ...]:
     return tuple(item for item in t[::-1] for _ in range(n))
 
 
+@_static
 def _per_axis(value: Any, count: int) -> tuple[Any, ...]:
     """`count` values, from one or from as many."""
     items = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) > 0 else (value,)
@@ -74,6 +77,7 @@ def _per_axis(value: Any, count: int) -> tuple[Any, ...]:
     return items * count if len(items) == 1 else items
 
 
+@_static
 def _axis_ints(value: Any, count: int) -> tuple[int, ...]:
     return tuple(map(int, _per_axis(value, count)))
 
@@ -82,10 +86,12 @@ def _new_parameter(shape: Iterable[Any], dtype: Any = None, fill: float = 0) -> 
     return ms.Parameter(_filled(shape, fill, dtype or ms.float32))
 
 
+@_static
 def _filled(shape: Iterable[Any], value: Any, dtype: Any) -> Tensor:
     return Tensor(np.full([int(size) for size in shape], value), dtype)
 
 
+@_static
 @functools.lru_cache(maxsize=1024, typed=True)
 def _primitive(kind: Any, *settings: Any) -> Any:
     """A shared operator, since building one costs more than running it on a small input."""
@@ -98,7 +104,7 @@ def _with_batch(compute: Callable[[Tensor], Any], input: Tensor, ndim: int) -> A
         return compute(input)
     if input.ndim != ndim - 1:
         raise ValueError(f"expected an input with {ndim - 1} or {ndim} axes, got the shape {input.shape}")
-    result = compute(ops.expand_dims(input, 0))
+    result = compute(input.unsqueeze(0))
     return tuple(part.squeeze(0) for part in result) if isinstance(result, tuple) else result.squeeze(0)
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from mindspore import Tensor, nn, ops
 
 from ..core.twins import _Twin
+from ..tensor.shapes import flatten, unflatten
 from .initializers import _calculate_correct_fan, _reset_by_fan
 from .layer_bases import _filled, _Layer, _new_parameter
 
@@ -26,8 +26,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     width = weight.shape[1] * weight.shape[2]
-    products = ops.expand_dims(input1, -1) * ops.expand_dims(input2, -2)
-    return linear(products.reshape((*input1.shape[:-1], width)), weight.reshape(weight.shape[0], width), bias)
+    products = input1.unsqueeze(-1) * input2.unsqueeze(-2)
+    return linear(products.reshape(input1.shape[:-1] + (width,)), weight.reshape(weight.shape[0], width), bias)
 
 
 class Linear(_Layer, nn.Dense, metaclass=_Twin):
@@ -94,9 +94,7 @@ class Flatten(_Layer, nn.Flatten, metaclass=_Twin):
         self._configure(start_dim=start_dim, end_dim=end_dim)
 
     def construct(self, input: Tensor) -> Tensor:
-        shape = input.shape or (1,)
-        start, end = (range(len(shape))[dim] for dim in (self.start_dim, self.end_dim))
-        return input.reshape((*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+        return flatten(input, self.start_dim, self.end_dim)
 
 
 class Unflatten(_Layer, nn.Unflatten, metaclass=_Twin):
@@ -104,5 +102,4 @@ class Unflatten(_Layer, nn.Unflatten, metaclass=_Twin):
         self._configure(dim=dim, unflattened_size=unflattened_size)
 
     def construct(self, input: Tensor) -> Tensor:
-        axis = range(input.ndim)[self.dim]
-        return input.reshape((*input.shape[:axis], *map(int, self.unflattened_size), *input.shape[axis + 1 :]))
+        return unflatten(input, self.dim, self.unflattened_size)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.compiling import _static
+from ..core.operands import _category, _checked_indices, _is_readable
 from ..kernels.empty import _overruled
 from ..kernels.second_order import _records_second_order
 from .activations import _fill_where, log_softmax
@@ -36,6 +39,12 @@ class _Reduction:
         return _Reduction.get_enum(_Reduction.legacy_get_string(size_average, reduce))
 
 
+@_static
+def _reduction_code(reduction: str) -> int:
+    return _Reduction.get_enum(reduction)
+
+
+@_static
 def _chosen_reduction(reduction: str, size_average: Any, reduce: Any) -> str:
     return reduction if size_average is None and reduce is None else _Reduction.legacy_get_string(size_average, reduce)
 
@@ -44,7 +53,7 @@ def _reduce_loss(
     loss: Tensor, reduction: str, size_average: Any = None, reduce: Any = None, total: Any = None
 ) -> Tensor:
     """Apply a reduction. With `total`, the mean divides by that in place of the count."""
-    code = _Reduction.get_enum(_chosen_reduction(reduction, size_average, reduce))
+    code = _reduction_code(_chosen_reduction(reduction, size_average, reduce))
     if code == 0:
         return loss
     if not loss.size:
@@ -119,7 +128,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     _check_same_shape(input, target)
     p = ops.stop_gradient(input)
-    if input.size and ((p < 0) | (p > 1)).any():
+    if input.size and _is_readable() and ((p < 0) | (p > 1)).any():
         raise ValueError("the input of binary cross entropy must lie between 0 and 1")
     loss = (target - 1) * ops.log1p(-p).clamp(min=-100.0) - target * ops.log(p).clamp(min=-100.0)
     # The logarithms are cut off, and the gradient is bounded separately.
@@ -152,27 +161,24 @@ def _label_loss(
     if log_probs.ndim == 1:
         loss = _label_loss(log_probs.reshape(1, -1), target.reshape(1), weight, ignore_index, reduction, smoothing)
         return loss.reshape(())
-    classes, labels = log_probs.shape[1], target.asnumpy()
-    if labels.dtype.kind not in "iu" or labels.shape != log_probs.shape[:1] + log_probs.shape[2:]:
+    if _category(target.dtype) != 1 or target.shape != log_probs.shape[:1] + log_probs.shape[2:]:
         raise ValueError(
-            f"{target.dtype} labels of shape {labels.shape} do not fit the input's shape {log_probs.shape}"
+            f"{target.dtype} labels of shape {target.shape} do not fit the input's shape {log_probs.shape}"
         )
-    if not labels.size:
+    if not target.size:
         return _reduce_loss(log_probs.sum(1), reduction)
-    ignored = labels == ignore_index
-    labels = np.where(ignored, 0, labels).astype(np.int64)
-    if labels.min() < 0 or labels.max() >= classes:
-        raise IndexError(f"labels must lie between 0 and {classes - 1}")
-    loss = -ops.gather_elements(log_probs, 1, Tensor(labels[:, None])).squeeze(1)
-    total = Tensor(float(labels.size - ignored.sum()), loss.dtype)
+    labels = target.astype(ms.int64)
+    counted = labels != ignore_index
+    labels = _checked_indices(labels * counted.astype(ms.int64), log_probs.shape[1], "labels")
+    loss = -ops.gather_elements(log_probs, 1, labels.unsqueeze(1)).squeeze(1)
+    total = counted.astype(ms.int64).sum().astype(loss.dtype)
     if weight is not None:
-        shares = ops.gather(weight, Tensor(labels), 0) * Tensor(~ignored).astype(weight.dtype)
+        shares = ops.gather(weight, labels, 0) * counted.astype(weight.dtype)
         loss, total = loss * shares, shares.sum()
     if smoothing:
         spread = log_probs if weight is None else log_probs * _per_channel(weight, log_probs.ndim)
         loss = loss * (1 - smoothing) - spread.mean(1) * smoothing
-    if ignored.any():
-        loss = _fill_where(Tensor(ignored), 0, loss)
+    loss = _fill_where(ops.logical_not(counted), 0, loss)
     return _reduce_loss(loss, reduction, total=total)
 
 
@@ -251,7 +257,7 @@ def gaussian_nll_loss(
     if (var < 0).any():
         raise ValueError("a variance is negative")
     if var.ndim and var.shape == input.shape[:-1]:
-        var = ops.expand_dims(var, -1)
+        var = var.unsqueeze(-1)
     var = ops.stop_gradient(var.clamp(min=eps)) + (var - ops.stop_gradient(var))
     loss = (ops.log(var) + ops.square(input - target) / var + (math.log(math.tau) if full else 0)) / 2
     return _reduce_loss(loss, reduction)
@@ -275,7 +281,7 @@ def ctc_loss(
     padded = np.full((len(lengths), max(lengths.max(), 1)), int(not blank), np.int64)
     for line, row, length in zip(padded, rows, lengths):
         line[:length] = row[:length]
-    batch = log_probs if log_probs.ndim == 3 else ops.expand_dims(log_probs, 1)
+    batch = log_probs if log_probs.ndim == 3 else log_probs.unsqueeze(1)
     # The kernel refuses a target that is longer than its input, where PyTorch gives an infinite loss.
     kernel = ops.CTCLossV2(int(blank), "none", bool(zero_infinity))
     loss = kernel(batch, Tensor(padded), Tensor(frames), Tensor(np.minimum(lengths, frames)))[0]

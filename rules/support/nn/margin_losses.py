@@ -139,5 +139,5 @@ def multilabel_margin_loss(
     listed = np.logical_and.accumulate(labels >= 0, 1)[..., None]
     counts = (listed & (labels[..., None] == np.arange(scores.shape[1]))).sum(1)
     pairs = Tensor(counts[:, :, None] * (counts[:, None] == 0) / scores.shape[1], scores.dtype)
-    loss = (ops.relu(1 - ops.expand_dims(scores, 2) + ops.expand_dims(scores, 1)) * pairs).sum((1, 2))
+    loss = (ops.relu(1 - scores.unsqueeze(2) + scores.unsqueeze(1)) * pairs).sum((1, 2))
     return _reduce_loss(loss.reshape(input.shape[:-1]), reduction, size_average, reduce)

@@ -7,9 +7,12 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, ops
+from mindspore import Tensor, mint, ops
 
 from ..core._mindspore_private import _Unrecorded
+from ..core.compiling import _is_compiling, _refuse_compiling, _static
+from ..core.hardware import _ON_ASCEND
+from ..core.operands import _numpy_dtype, _sizes
 from ..core.writes import _snapshot, assign
 from ..kernels.second_order import _records_second_order
 from .layer_bases import _filled, _per_channel, _primitive, _span
@@ -34,8 +37,21 @@ def _scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -
 
 def _track(running: Tensor | None, value: Tensor, momentum: float) -> None:
     if running is not None:
-        with _Unrecorded():
-            assign(running, running * (1 - momentum) + ops.stop_gradient(value).reshape(running.shape) * momentum)
+        _update(running, running * (1 - momentum) + ops.stop_gradient(value).reshape(running.shape) * momentum)
+
+
+def _update(running: Tensor, value: Tensor) -> None:
+    if not _is_compiling():
+        _write_unrecorded(running, value)
+    elif isinstance(running, ms.Parameter):
+        ops.assign(running, value.astype(running.dtype))
+    else:
+        _refuse_compiling("an update of running statistics that are no Parameters", "hold them in Parameters")
+
+
+def _write_unrecorded(target: Tensor, value: Tensor) -> None:
+    with _Unrecorded():
+        assign(target, value)
 
 
 def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:
@@ -44,22 +60,31 @@ def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:
             raise ValueError(f"expected {vector.size} channels, got the shape {input.shape}")
 
 
+def _fits_kernel(*vectors: Tensor | None) -> bool:
+    for vector in vectors:
+        if vector is not None and (vector.dtype != ms.float32 or vector.ndim != 1):
+            return False
+    return True
+
+
 def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: float, eps: float) -> Tensor:
     shape = input.shape
     operands = [_filled(shape[1:2], fill, ms.float32) if v is None else v for v, fill in zip(vectors, (1, 0, 0, 1))]
-    if training:
-        # The kernel's update is lost on a tensor that was ever written to by index, so it gets copies.
-        operands[2:] = [_snapshot(running) for running in operands[2:]]
+    weight, bias, mean, variance = operands
+    if _ON_ASCEND:
+        return mint.nn.functional.batch_norm(input, mean, variance, weight, bias, training, momentum, eps)
+    # The kernel's update is lost on a tensor that was ever written to by index, so it gets copies.
+    takes_copies = training and not _is_compiling()
+    if takes_copies:
+        mean, variance = _snapshot(mean), _snapshot(variance)
     kernel = _primitive(ops.BatchNorm, training, eps, momentum)
     if len(shape) in (2, 4):
-        output = kernel(input, *operands)[0]
+        output = kernel(input, weight, bias, mean, variance)[0]
     else:
-        output = kernel(input.reshape(*shape[:2], -1, 1), *operands)[0].reshape(shape)
-    if training:
-        with _Unrecorded():
-            for running, updated in zip(vectors[2:], operands[2:]):
-                if running is not None:
-                    assign(running, updated)
+        output = kernel(input.reshape(shape[:2] + (-1, 1)), weight, bias, mean, variance)[0].reshape(shape)
+    for running, updated in zip(vectors[2:], (mean, variance)):
+        if takes_copies and running is not None:
+            _update(running, updated)
     return output
 
 
@@ -85,15 +110,17 @@ def batch_norm(
     if not training and (running_mean is None or running_var is None):
         raise ValueError("batch norm needs running statistics outside training")
     momentum = float(momentum or 0)
-    fused = all(v is None or (v.dtype == ms.float32 and v.ndim == 1) for v in vectors) and input.dtype == ms.float32
+    fused = _fits_kernel(*vectors) and (input.dtype == ms.float32 or _ON_ASCEND)
+    if training and _is_compiling():  # there the kernel only updates Parameters
+        fused = fused and isinstance(running_mean, ms.Parameter) and isinstance(running_var, ms.Parameter)
     if fused and 0 < eps <= 1 and 0 <= momentum <= 1:
         return _fused_batch_norm(input, vectors, bool(training), momentum, float(eps))
     if training:
-        mean, variance = _mean_and_variance(input, (0, *range(2, input.ndim)))
+        mean, variance = _mean_and_variance(input, (0,) + tuple(range(2, input.ndim)))
         _track(running_mean, mean, momentum)
         _track(running_var, variance * (count / (count - 1)), momentum)
     else:
-        mean, variance = (_per_channel(v, input.ndim) for v in vectors[2:])
+        mean, variance = [_per_channel(v, input.ndim) for v in vectors[2:]]
     return _scale_channels(((input - mean) / ops.sqrt(variance + eps)).astype(input.dtype), weight, bias)
 
 
@@ -134,7 +161,7 @@ def group_norm(
 
 
 def _trailing_axes(input: Tensor, normalized_shape: Any) -> tuple[int, ...]:
-    shape = tuple(map(int, normalized_shape))
+    shape = _sizes(normalized_shape)
     if input.shape[-len(shape) :] != shape:
         raise ValueError(f"expected a shape that ends in {shape}, got {input.shape}")
     return tuple(range(input.ndim - len(shape), input.ndim))
@@ -150,7 +177,14 @@ def layer_norm(
     bias = _filled(input.shape[first:], 0, input.dtype) if bias is None else bias
     if _records_second_order():
         return _standardized(input, tuple(range(first, input.ndim)), eps) * weight + bias
+    if _ON_ASCEND:
+        return mint.nn.functional.layer_norm(input, input.shape[first:], weight, bias, float(eps))
     return _primitive(ops.LayerNorm, first, first, float(eps))(input, weight, bias)[0]
+
+
+@_static
+def _resolution(dtype: Any) -> float:
+    return float(np.finfo(_numpy_dtype(dtype)).eps)
 
 
 def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
@@ -158,7 +192,7 @@ def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None,
     if not input.size:
         return input
     wide = input if input.dtype == ms.float64 else input.astype(ms.float32)
-    eps = float(np.finfo(ms.dtype_to_nptype(wide.dtype)).eps) if eps is None else eps
+    eps = _resolution(wide.dtype) if eps is None else eps
     output = wide * ops.rsqrt(ops.mean(ops.square(wide), axes, True) + eps)
     return (output if weight is None else output * weight).astype(input.dtype)
 
@@ -167,7 +201,7 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
     if not input.size:
         return input
     squares = pad(ops.square(input), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
-    total = sum(_span(squares, 1, start, start + input.shape[1]) for start in range(size))
+    total = ops.addn([_span(squares, 1, start, start + input.shape[1]) for start in range(size)])
     return input / (total * (alpha / size) + k) ** beta
 
 

@@ -10,11 +10,12 @@ import mindspore as ms
 from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _before_loading, _buffer_table
+from ..core.weight_tables import _as_statistic
 from ..core.writes import Unshared
 from .cells import assignable_buffers
 from .initializers import init_constant_
 from .layer_bases import _filled, _Layer, _new_parameter, _per_channel, _with_batch
-from .normalization import batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
+from .normalization import _update, batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
 
 
 class _AffineNorm(_Layer):
@@ -67,11 +68,12 @@ class _NormBase(_AffineNorm):
         )
         self._add_affine((num_features,), affine, bias, dtype)
         for name, fill in (("running_mean", 0), ("running_var", 1)):
-            self.register_buffer(
-                name, _filled((num_features,), fill, dtype or ms.float32) if track_running_stats else None
-            )
-        self.register_buffer("num_batches_tracked", Tensor(0, ms.int64) if track_running_stats else None)
+            self._add_statistic(name, _filled((num_features,), fill, dtype or ms.float32))
+        self._add_statistic("num_batches_tracked", Tensor(0, ms.int64))
         self._reset_if_overridden()
+
+    def _add_statistic(self, name: str, start: Tensor) -> None:
+        self.register_buffer(name, _as_statistic(start, name) if self.track_running_stats else None)
 
     def reset_running_stats(self) -> None:
         if self.track_running_stats:
@@ -91,7 +93,7 @@ class _NormBase(_AffineNorm):
 
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in getattr(self, "_ranks", (input.ndim,)):
-            raise ValueError(f"{type(self).__name__} cannot take an input of shape {input.shape}")
+            raise ValueError(f"{self.cls_name} cannot take an input of shape {input.shape}")
 
 
 class _BatchNorm(_NormBase):
@@ -101,7 +103,7 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = variance = None
         elif self.training and self.num_batches_tracked is not None:
-            self.num_batches_tracked[...] = self.num_batches_tracked + 1
+            _update(self.num_batches_tracked, self.num_batches_tracked + 1)
             momentum = 1 / int(self.num_batches_tracked) if momentum is None else momentum
         from_batch = self.training or (mean is None and variance is None)
         return batch_norm(input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps)
@@ -165,7 +167,7 @@ class FrozenBatchNorm2d(_Layer):
     def __init__(self, num_features: int, eps: float = 1e-5) -> None:
         self._configure(eps=eps)
         for name, fill in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
-            self.register_buffer(name, _filled((num_features,), fill, ms.float32))
+            self.register_buffer(name, _as_statistic(_filled((num_features,), fill, ms.float32), name))
 
     def construct(self, x: Tensor) -> Tensor:
         scale = self.weight / (self.running_var + self.eps).sqrt()

@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core.compiling import _static
+from ..core.operands import _number, _sizes
 from .layer_bases import _axis_ints, _Family, _filled, _Layer, _span
 
 
 def pad(input: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:
     """Pad or, with negative amounts, crop. `pad` holds a pair for each axis, starting from the last."""
-    amounts = [int(amount) for amount in pad]
+    amounts = _sizes(pad)
     if len(amounts) % 2 or len(amounts) > 2 * input.ndim:
         raise ValueError(f"the padding {pad} does not fit the shape {input.shape}")
     if mode not in ("constant", "reflect", "replicate", "circular"):
         raise ValueError(f"unknown padding mode {mode!r}")
-    if not any(amounts):
+    if not amounts or max(amounts) == min(amounts) == 0:
         return Tensor.copy(input)
     fits_kernel = input.size and input.ndim <= 5 and input.is_floating_point() and min(amounts) >= 0
     if mode == "constant" and fits_kernel:
         return ops.pad(input, amounts, value=float(value or 0))
-    for axis, (before, after) in enumerate(zip(amounts[::2], amounts[1::2]), 1):
+    for place in range(len(amounts) // 2):
+        before, after = amounts[2 * place], amounts[2 * place + 1]
         if before or after:
-            input = _pad_axis(input, input.ndim - axis, before, after, mode, value)
+            input = _pad_axis(input, input.ndim - 1 - place, before, after, mode, value)
     return input
 
 
@@ -33,19 +36,24 @@ def _pad_axis(input: Tensor, axis: int, before: int, after: int, mode: str, valu
     if mode in ("constant", "circular") and min(before, after) < 0:
         input = _span(input, axis, max(-before, 0), size + min(after, 0))
         before, after, size = max(before, 0), max(after, 0), input.shape[axis]
-    if mode == "constant":
-        fill = value.item() if isinstance(value, Tensor) else value or 0
-        head, tail = ((*input.shape[:axis], count, *input.shape[axis + 1 :]) for count in (before, after))
-        parts = [_filled(head, fill, input.dtype), input, _filled(tail, fill, input.dtype)]
-        if not any(part.size for part in parts):
-            return _filled((*head[:axis], before + size + after, *head[axis + 1 :]), fill, input.dtype)
-        return ops.cat([part for part in parts if part.size], axis)
+    if mode != "constant":
+        return ops.gather(input, _padded_places(size, before, after, mode), axis)
+    fill, lead, rest = _number(value) or 0, input.shape[:axis], input.shape[axis + 1 :]
+    if not input.size:
+        return _filled(lead + (before + size + after,) + rest, fill, input.dtype)
+    head = [_filled(lead + (before,) + rest, fill, input.dtype)] if before else []
+    tail = [_filled(lead + (after,) + rest, fill, input.dtype)] if after else []
+    return ops.cat(head + [input] + tail, axis)
+
+
+@_static
+def _padded_places(size: int, before: int, after: int, mode: str) -> Tensor:
     if mode != "replicate" and max(before, after) > size - (mode == "reflect"):
         raise ValueError(f"the {mode} padding {(before, after)} is too large for an axis of size {size}")
     places = np.arange(-before, size + after)
     if mode == "reflect":
         places = size - 1 - abs(size - 1 - abs(places))
-    return ops.gather(input, Tensor(places % size if mode == "circular" else places.clip(0, size - 1)), axis)
+    return Tensor(places % size if mode == "circular" else places.clip(0, size - 1))
 
 
 class _PadNd(_Layer, metaclass=_Family):

@@ -7,16 +7,20 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, ops
+from mindspore import Tensor, mint, ops
 
+from ..core.compiling import _static
+from ..core.hardware import _ON_ASCEND
+from ..tensor.reductions import argmax
 from .layer_bases import _axis_ints, _filled, _per_axis, _primitive, _with_batch
 
 
-def _mix_axis(input: Tensor, axis: int, matrix: Any) -> Tensor:
+def _mix_axis(input: Tensor, axis: int, matrix: Tensor) -> Tensor:
     """Replace an axis with the weighted sums that the rows of `matrix` describe."""
-    return ops.dense(input.swapaxes(axis, -1), Tensor(matrix, input.dtype)).swapaxes(axis, -1)
+    return ops.dense(input.swapaxes(axis, -1), matrix).swapaxes(axis, -1)
 
 
+@_static
 def _window(rank: int, kernel_size: Any, stride: Any, padding: Any) -> tuple[tuple[int, ...], ...]:
     unset = stride is None or (isinstance(stride, (tuple, list)) and not stride)
     return tuple(_axis_ints(value, rank) for value in (kernel_size, kernel_size if unset else stride, padding))
@@ -29,20 +33,37 @@ def _window_starts(size: int, extent: int, step: int, amount: int, ceil_mode: bo
     return starts
 
 
-def _take_maxima(input: Tensor, windows: list[Any]) -> tuple[Tensor, Tensor]:
-    """Maxima and their flat places. For each spatial axis, `windows` holds places shaped (..., outputs, taps)."""
-    rank = len(windows)
-    lead, sizes = input.shape[:-rank], tuple(window.shape[-2] for window in windows)
-    if not input.size:
-        return _filled(lead + sizes, 0, input.dtype), _filled(lead + sizes, 0, ms.int64)
+def _window_places(sizes: tuple[int, ...], windows: list[Any]) -> Tensor:
+    """The flat place of each tap, shaped (1 or planes, outputs..., taps). A window is shaped (..., outputs, taps)."""
     places = np.zeros((1, 1, 1), np.int64)
-    for size, window in zip(input.shape[-rank:], windows):
+    for size, window in zip(sizes, windows):
         places = places[:, :, None, :, None] * size + window.reshape(-1, 1, window.shape[-2], 1, window.shape[-1])
         places = places.reshape(len(places), places.shape[1] * places.shape[2], -1)
-    planes = input.reshape(math.prod(lead), -1)
-    best = np.take_along_axis(planes.asnumpy()[:, None], places, 2).argmax(2)
-    indices = Tensor(np.take_along_axis(places, best[..., None], 2)[..., 0])
+    return Tensor(places.reshape(len(places), *(window.shape[-2] for window in windows), -1))
+
+
+def _take_maxima(input: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+    """The maxima of the windows, and their flat places."""
+    lead, sizes, taps = input.shape[: 2 - places.ndim], places.shape[1:-1], places.shape[-1]
+    if not input.size:
+        return _filled(lead + sizes, 0, input.dtype), _filled(lead + sizes, 0, ms.int64)
+    count = math.prod(lead)
+    planes, places = input.reshape(count, -1), ops.broadcast_to(places.reshape(len(places), -1), (count, -1))
+    windows = ops.gather_elements(ops.stop_gradient(planes), 1, places).reshape(count, -1, taps)
+    indices = ops.gather_elements(places.reshape(count, -1, taps), 2, argmax(windows, 2, True)).squeeze(2)
     return ops.gather_elements(planes, 1, indices).reshape(lead + sizes), indices.reshape(lead + sizes)
+
+
+@_static
+def _sliding_places(sizes: Any, kernel: Any, strides: Any, amounts: Any, gaps: Any, ceil_mode: bool) -> Tensor:
+    windows = []
+    for size, k, step, amount, gap in zip(sizes, kernel, strides, amounts, gaps):
+        taps = _window_starts(size, gap * (k - 1) + 1, step, amount, ceil_mode)[:, None] + np.arange(k) * gap
+        inside = (taps >= 0) & (taps < size)
+        if not inside.any(1).all():
+            raise ValueError("a pooling window lies wholly in the padding")
+        windows.append(np.where(inside, taps, np.where(inside, taps, size).min(1, keepdims=True)))
+    return _window_places(sizes, windows)
 
 
 def _max_pool(
@@ -55,24 +76,43 @@ def _max_pool(
     ceil_mode: bool,
     return_indices: bool,
 ) -> Any:
-    (kernel, strides, amounts), gaps = _window(rank, kernel_size, stride, padding), _axis_ints(dilation, rank)
-    if input.size and not return_indices and max(gaps) == 1 and not ceil_mode and input.is_floating_point():
-        if rank == 1:
-            window = (1, *kernel), (1, *strides), (0, *amounts)
-            return _max_pool(2, ops.expand_dims(input, -2), *window, 1, False, False).squeeze(-2)
-        if rank == 2 and not any(amounts):
-            return _with_batch(_primitive(ops.MaxPool, kernel, strides), input, 4)
-        pool = ops.max_pool2d if rank == 2 else ops.max_pool3d
-        return _with_batch(lambda batch: pool(batch, kernel, strides, amounts), input, rank + 2)
-    windows = []
-    for size, k, step, amount, gap in zip(input.shape[-rank:], kernel, strides, amounts, gaps):
-        taps = _window_starts(size, gap * (k - 1) + 1, step, amount, ceil_mode)[:, None] + np.arange(k) * gap
-        inside = (taps >= 0) & (taps < size)
-        if not inside.any(1).all():
-            raise ValueError("a pooling window lies wholly in the padding")
-        windows.append(np.where(inside, taps, np.where(inside, taps, size).min(1, keepdims=True)))
-    result = _take_maxima(input, windows)
-    return result if return_indices else result[0]
+    kernel, strides, amounts = _window(rank, kernel_size, stride, padding)
+    gaps = _axis_ints(dilation, rank)
+    if not (input.size and input.is_floating_point()) or return_indices or max(gaps) > 1 or ceil_mode:
+        result = _take_maxima(input, _sliding_places(input.shape[-rank:], kernel, strides, amounts, gaps, ceil_mode))
+        return result if return_indices else result[0]
+    if rank == 1:
+        window = (1,) + kernel, (1,) + strides, (0,) + amounts
+        return _max_pool(2, input.unsqueeze(-2), *window, 1, False, False).squeeze(-2)
+
+    def compute(batch: Tensor) -> Tensor:
+        if rank == 3:
+            return ops.max_pool3d(batch, kernel, strides, amounts)
+        if _ON_ASCEND:
+            return mint.nn.functional.max_pool2d(batch, kernel, strides, amounts)
+        if max(amounts):
+            return ops.max_pool2d(batch, kernel, strides, amounts)
+        return _primitive(ops.MaxPool, kernel, strides)(batch)
+
+    return _with_batch(compute, input, rank + 2)
+
+
+@_static
+def _averaging_kernel(sizes: Any, kernel: Any, strides: Any, amounts: Any, count_include_pad: bool) -> Any:
+    """None where a window is larger than the input."""
+    if any(k > size for k, size in zip(kernel, sizes)):
+        return None
+    unit = (1,) * (3 - len(sizes))
+    borders = tuple(amount for amount in (0,) * len(unit) + amounts for _ in range(2))
+    return _primitive(ops.AvgPool3D, unit + kernel, unit + strides, "pad", borders, False, bool(count_include_pad))
+
+
+@_static
+def _averaging_matrix(size: int, k: int, step: int, amount: int, ceil_mode: bool, counted: str, dtype: Any) -> Tensor:
+    starts = _window_starts(size, k, step, amount, ceil_mode)[:, None]
+    matrix = (np.arange(size) >= starts) & (np.arange(size) < starts + k)
+    counts = {"padding": np.minimum(k, size + amount - starts), "inside": matrix.sum(1, keepdims=True), "nothing": 1}
+    return Tensor(matrix / counts[counted], dtype)
 
 
 def _avg_pool(
@@ -86,19 +126,14 @@ def _avg_pool(
     divisor_override: int | None,
 ) -> Tensor:
     kernel, strides, amounts = _window(rank, kernel_size, stride, padding)
-    fits = all(k <= size for k, size in zip(kernel, input.shape[-rank:]))
-    if input.size and fits and not ceil_mode and not divisor_override and input.dtype == ms.float32:
-        unit = (1,) * (3 - rank)
-        borders = tuple(amount for amount in (0,) * (3 - rank) + amounts for _ in range(2))
-        pool = _primitive(ops.AvgPool3D, unit + kernel, unit + strides, "pad", borders, False, bool(count_include_pad))
-        output = pool(input.reshape(-1, input.shape[-rank - 1], *unit, *input.shape[-rank:]))
+    pool = _averaging_kernel(input.shape[-rank:], kernel, strides, amounts, count_include_pad)
+    if input.size and pool is not None and not ceil_mode and not divisor_override and input.dtype == ms.float32:
+        output = pool(input.reshape((-1, input.shape[-rank - 1]) + (1,) * (3 - rank) + input.shape[-rank:]))
         return output.reshape(input.shape[:-rank] + output.shape[-rank:])
+    counted = "nothing" if divisor_override else "padding" if count_include_pad else "inside"
     for axis, k, step, amount in zip(range(-rank, 0), kernel, strides, amounts):
-        size = input.shape[axis]
-        starts = _window_starts(size, k, step, amount, ceil_mode)[:, None]
-        matrix = (np.arange(size) >= starts) & (np.arange(size) < starts + k)
-        counts = np.minimum(k, size + amount - starts) if count_include_pad else matrix.sum(1, keepdims=True)
-        input = _mix_axis(input, axis, matrix / (1 if divisor_override else counts))
+        matrix = _averaging_matrix(input.shape[axis], k, step, amount, ceil_mode, counted, input.dtype)
+        input = _mix_axis(input, axis, matrix)
     return input / divisor_override if divisor_override else input
 
 
@@ -112,10 +147,9 @@ def _lp_pool(rank: int, input: Tensor, norm_type: float, kernel_size: Any, strid
     return (total + zero) ** (1 / norm_type) * (1 - zero)
 
 
-def _adaptive_sizes(input: Tensor, output_size: Any, rank: int) -> tuple[int, ...]:
-    return tuple(
-        old if new is None else int(new) for new, old in zip(_per_axis(output_size, rank), input.shape[-rank:])
-    )
+@_static
+def _adaptive_sizes(sizes: tuple[int, ...], output_size: Any) -> tuple[int, ...]:
+    return tuple(old if new is None else int(new) for new, old in zip(_per_axis(output_size, len(sizes)), sizes))
 
 
 def _adaptive_bounds(size: int, count: int) -> tuple[Any, Any]:
@@ -124,19 +158,24 @@ def _adaptive_bounds(size: int, count: int) -> tuple[Any, Any]:
 
 
 def _adaptive_avg_pool(input: Tensor, output_size: Any, rank: int) -> Tensor:
-    sizes = _adaptive_sizes(input, output_size, rank)
-    if not (input.size and all(sizes)):
+    sizes = _adaptive_sizes(input.shape[-rank:], output_size)
+    if not (input.size and min(sizes)):
         return _filled(input.shape[:-rank] + sizes, 0, input.dtype)
     if max(sizes) == 1:
         return ops.mean(input, tuple(range(-rank, 0)), True)
     if rank == 1:
-        return ops.adaptive_avg_pool2d(ops.expand_dims(input, -2), (1, *sizes)).squeeze(-2)
+        return ops.adaptive_avg_pool2d(input.unsqueeze(-2), (1,) + sizes).squeeze(-2)
     return (ops.adaptive_avg_pool2d if rank == 2 else ops.adaptive_avg_pool3d)(input, sizes)
 
 
+@_static
+def _adaptive_places(sizes: tuple[int, ...], output_size: Any) -> Tensor:
+    bounds = map(_adaptive_bounds, sizes, _adaptive_sizes(sizes, output_size))
+    return _window_places(sizes, [np.minimum(start + np.arange((end - start).max()), end - 1) for start, end in bounds])
+
+
 def _adaptive_max_pool(input: Tensor, output_size: Any, rank: int, return_indices: bool) -> Any:
-    bounds = map(_adaptive_bounds, input.shape[-rank:], _adaptive_sizes(input, output_size, rank))
-    result = _take_maxima(input, [np.minimum(start + np.arange((end - start).max()), end - 1) for start, end in bounds])
+    result = _take_maxima(input, _adaptive_places(input.shape[-rank:], output_size))
     return result if return_indices else result[0]
 
 
@@ -164,7 +203,7 @@ def _fractional_max_pool(
         starts = edges - edges[:, :1]
         starts[:, -1] = size - k
         windows.append(starts[..., None] + np.arange(k))
-    result = _take_maxima(input, windows)
+    result = _take_maxima(input, _window_places(old, windows))
     return result if return_indices else result[0]
 
 

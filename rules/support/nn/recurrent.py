@@ -7,6 +7,8 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..core.compiling import _static
+from ..core.hardware import _ON_CPU
 from ..kernels.second_order import _records_second_order
 from ..tensor.elementwise import tanh
 from .dropouts import dropout
@@ -39,7 +41,7 @@ def _fused_lstm(steps: Tensor, state: list[Tensor], weights: list[Any]) -> tuple
     parts = [weight_ih, weight_hh] if bias_ih is None else [weight_ih, weight_hh, bias_ih + bias_hh]
     kernel = _primitive(ops.LSTM, weight_ih.shape[1], weight_hh.shape[1], 1, bias_ih is not None, False, 0.0)
     flat = ops.cat([part.reshape(-1, 1, 1) for part in parts])
-    output, hidden, cell = kernel(steps, *(ops.expand_dims(part, 0) for part in state), flat)[:3]
+    output, hidden, cell = kernel(steps, state[0].unsqueeze(0), state[1].unsqueeze(0), flat)[:3]
     return output, [hidden.squeeze(0), cell.squeeze(0)]
 
 
@@ -48,19 +50,28 @@ def _run_direction(
 ) -> tuple[Tensor, list[Tensor]]:
     """Run one direction of one layer. A sequence keeps its state over the steps that `filled` leaves out."""
     weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = weights
-    fits_kernel = mode == "LSTM" and weight_hr is None and steps.dtype == ms.float32
+    fits_kernel = _ON_CPU and mode == "LSTM" and weight_hr is None and steps.dtype == ms.float32
     if fits_kernel and (filled is None or filled.all()) and not _records_second_order():
         return _fused_lstm(steps, state, weights)
     outputs = []
-    for time, projected in enumerate(ops.unstack(linear(steps, weight_ih, bias_ih))):
+    for time, projected in enumerate(linear(steps, weight_ih, bias_ih).unbind(0)):
         new = _recurrent_step(mode, projected, state, weight_hh, bias_hh)
         if weight_hr is not None:
-            new[0] = linear(new[0], weight_hr)
+            new = [linear(new[0], weight_hr), new[1]]
         if filled is not None and not filled[time].all():
             new = [ops.where(Tensor(filled[time, :, None].copy()), after, before) for after, before in zip(new, state)]
         state = new
         outputs.append(state[0])
     return ops.stack(outputs), state
+
+
+def _stacked(states: list[list[Tensor]], place: int) -> Tensor:
+    return ops.stack([state[place] for state in states])
+
+
+@_static
+def _weight_name(kind: str, layer: int, suffix: str) -> str:
+    return f"{kind}_l{layer}{suffix}"
 
 
 def _initial_state(hx: Any, shapes: list[tuple[int, ...]], dtype: Any) -> list[Tensor]:
@@ -109,7 +120,7 @@ class RNNBase(_Layer):
             if proj_size:
                 shapes["weight_hr"] = proj_size, hidden_size
             for suffix in suffixes:
-                self._all_weights.append([f"{kind}_l{layer}{suffix}" for kind in shapes])
+                self._all_weights.append([_weight_name(kind, layer, suffix) for kind in shapes])
                 for name, shape in zip(self._all_weights[-1], shapes.values()):
                     setattr(self, name, _new_parameter(shape, dtype))
         self._flat_weights_names = [name for names in self._all_weights for name in names]
@@ -133,7 +144,7 @@ class RNNBase(_Layer):
                 steps = dropout(steps, self.dropout, self.training)
             outputs = []
             for suffix in ("", "_reverse") if self.bidirectional else ("",):
-                weights = [getattr(self, f"{kind}_l{layer}{suffix}", None) for kind in kinds]
+                weights = [getattr(self, _weight_name(kind, layer, suffix), None) for kind in kinds]
                 start = [part[len(finals)] for part in state]
                 if suffix:
                     backward = None if filled is None else filled[::-1]
@@ -144,10 +155,10 @@ class RNNBase(_Layer):
                 outputs.append(output)
                 finals.append(final)
             steps = ops.cat(outputs, -1)
-        return steps, [ops.stack(parts) for parts in zip(*finals)]
+        return steps, [_stacked(finals, place) for place in range(len(state))]
 
     def construct(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
-        packed, filled = isinstance(input, PackedSequence), None
+        packed, filled = not isinstance(input, Tensor), None
         if packed:
             filled = _filled_steps(input.batch_sizes)
             steps = _spread_steps(input.data, filled, 0)
@@ -157,9 +168,9 @@ class RNNBase(_Layer):
             raise ValueError(f"expected 2 or 3 axes and {self.input_size} features, got the shape {steps.shape}")
         widths = (self.proj_size or self.hidden_size, self.hidden_size)[: 1 + (self.mode == "LSTM")]
         count = self.num_layers * (2 if self.bidirectional else 1)
-        state = _initial_state(hx, [(count, *steps.shape[1:-1], width) for width in widths], steps.dtype)
+        state = _initial_state(hx, [(count,) + steps.shape[1:-1] + (width,) for width in widths], steps.dtype)
         if steps.ndim == 2:
-            output, state = self._run_layers(ops.expand_dims(steps, 1), [ops.expand_dims(s, 1) for s in state], None)
+            output, state = self._run_layers(steps.unsqueeze(1), [part.unsqueeze(1) for part in state], None)
             output, state = output.squeeze(1), [part.squeeze(1) for part in state]
         elif packed:
             output, state = self._run_layers(steps, self.permute_hidden(state, input.sorted_indices), filled)
@@ -218,7 +229,7 @@ class RNNCellBase(_Layer):
         _reset_by_fan(self.hidden_size, *self.get_parameters())
 
     def _advance(self, mode: str, input: Tensor, hx: Any) -> list[Tensor]:
-        state = _initial_state(hx, [(*input.shape[:-1], self.hidden_size)] * (1 + (mode == "LSTM")), input.dtype)
+        state = _initial_state(hx, [input.shape[:-1] + (self.hidden_size,)] * (1 + (mode == "LSTM")), input.dtype)
         return _recurrent_step(mode, linear(input, self.weight_ih, self.bias_ih), state, self.weight_hh, self.bias_hh)
 
 

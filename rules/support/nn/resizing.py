@@ -9,6 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, nn, ops
 
+from ..core.compiling import _static
 from .layer_bases import _axis_ints, _filled, _Layer, _per_axis
 from .pooling import _adaptive_avg_pool, _mix_axis
 
@@ -41,17 +42,55 @@ def _antialias_matrix(size: int, new_size: int, step: float, mode: str) -> Any:
     return weights / weights.sum(1, keepdims=True)
 
 
-def _resize_nearest(input: Tensor, sizes: tuple[int, ...], steps: list[float], exact: bool) -> Tensor:
-    old = input.shape[2:]
+@_static
+def _nearest_places(old: Any, sizes: Any, factors: Any, exact: bool, dtype: Any) -> tuple[Tensor, ...]:
+    """What each axis picks. Nothing where MindSpore's kernel picks the same."""
+    steps = _steps(old, sizes, factors)
     if not exact and len(old) == 2 and sum(sizes) <= 128:
         # For small images, PyTorch ignores the scale factor of an axis that keeps or doubles its size.
         steps = [a / b if b in (a, 2 * a) else step for a, b, step in zip(old, sizes, steps)]
-    if not exact and input.dtype == ms.float32 and all(a / b == step for a, b, step in zip(old, sizes, steps)):
-        return mint.nn.functional.interpolate(input, sizes)
-    for axis, (size, new_size, step) in enumerate(zip(old, sizes, steps), 2):
-        places = (np.arange(new_size, dtype=np.float32) + 0.5 * exact) * np.float32(step)
-        input = ops.gather(input, Tensor(places.astype(np.int64).clip(0, size - 1)), axis)
-    return input
+    if not exact and dtype == ms.float32 and all(a / b == step for a, b, step in zip(old, sizes, steps)):
+        return ()
+    places = ((np.arange(size, dtype=np.float32) + 0.5 * exact) * np.float32(step) for size, step in zip(sizes, steps))
+    return tuple(Tensor(picked.astype(np.int64).clip(0, size - 1)) for picked, size in zip(places, old))
+
+
+def _steps(old: Any, sizes: Any, factors: Any) -> list[float]:
+    return [1 / float(factor) for factor in factors] if factors else [a / b for a, b in zip(old, sizes)]
+
+
+@_static
+def _resampling_matrices(
+    old: Any, sizes: Any, factors: Any, mode: str, align_corners: bool, antialias: bool, dtype: Any
+) -> tuple[Tensor | None, ...]:
+    """One for each axis, or None for an axis that stays. Nothing where MindSpore's kernel samples alike."""
+    steps = _steps(old, sizes, factors)
+    if mode == "bilinear" and not antialias and (align_corners or steps == _steps(old, sizes, ())):
+        return ()
+    if align_corners:
+        steps = [(a - 1) / (b - 1) if b > 1 else 0 for a, b in zip(old, sizes)]
+    matrices: list[Tensor | None] = []
+    for length, new_length, step in zip(old, sizes, steps):
+        if length == new_length and (antialias or mode != "bicubic"):
+            matrices.append(None)
+        elif antialias:
+            matrices.append(Tensor(_antialias_matrix(length, new_length, step, mode), dtype))
+        else:
+            matrices.append(Tensor(_interpolation_matrix(length, new_length, step, mode, align_corners), dtype))
+    return tuple(matrices)
+
+
+@_static
+def _new_sizes(old: Any, size: Any, scale_factor: Any, mode: str, antialias: bool) -> tuple[int, ...]:
+    if (size is None) == (scale_factor is None):
+        raise ValueError("give one of size and scale_factor")
+    if mode not in ("nearest", "nearest-exact", "area") and _INTERPOLATION_RANKS.get(mode) != len(old):
+        raise NotImplementedError(f"the mode {mode!r} cannot resize an input of size {old}")
+    if (antialias and _INTERPOLATION_RANKS.get(mode) != 2) or (mode == "lanczos" and not antialias):
+        raise ValueError(f"the mode {mode!r} does not go with antialias={antialias}")
+    if scale_factor is None:
+        return _axis_ints(size, len(old))
+    return tuple(math.floor(length * float(factor)) for length, factor in zip(old, _per_axis(scale_factor, len(old))))
 
 
 def interpolate(
@@ -64,34 +103,22 @@ def interpolate(
     antialias: bool = False,
 ) -> Tensor:
     old = input.shape[2:]
-    if (size is None) == (scale_factor is None):
-        raise ValueError("give one of size and scale_factor")
-    if mode not in ("nearest", "nearest-exact", "area") and _INTERPOLATION_RANKS.get(mode) != len(old):
-        raise NotImplementedError(f"the mode {mode!r} cannot resize an input of shape {input.shape}")
-    if (antialias and _INTERPOLATION_RANKS.get(mode) != 2) or (mode == "lanczos" and not antialias):
-        raise ValueError(f"the mode {mode!r} does not go with antialias={antialias}")
-    factors = [] if scale_factor is None else [float(factor) for factor in _per_axis(scale_factor, len(old))]
-    sizes = tuple(math.floor(a * b) for a, b in zip(old, factors)) if factors else _axis_ints(size, len(old))
+    sizes = _new_sizes(old, size, scale_factor, mode, antialias)
     if not input.shape[0]:
         return _filled(input.shape[:2] + sizes, 0, input.dtype)
     if mode == "area":
         return _adaptive_avg_pool(input, sizes, len(old))
-    even = [a / b for a, b in zip(old, sizes)]
-    steps = [1 / factor for factor in factors] if factors and not recompute_scale_factor else even
-    if mode.startswith("nearest"):
-        return _resize_nearest(input, sizes, steps, mode == "nearest-exact")
-    if mode == "bilinear" and not antialias and (align_corners or steps == even):
+    factors = () if scale_factor is None or recompute_scale_factor else _per_axis(scale_factor, len(old))
+    if mode in ("nearest", "nearest-exact"):
+        places = _nearest_places(old, sizes, factors, mode == "nearest-exact", input.dtype)
+        for axis, picked in zip((2, 3, 4), places):
+            input = ops.gather(input, picked, axis)
+        return input if len(places) else mint.nn.functional.interpolate(input, sizes)
+    matrices = _resampling_matrices(old, sizes, factors, mode, bool(align_corners), antialias, input.dtype)
+    if not len(matrices):
         return ops.interpolate(input, sizes, mode=mode, align_corners=bool(align_corners))
-    if align_corners:
-        steps = [(a - 1) / (b - 1) if b > 1 else 0 for a, b in zip(old, sizes)]
-    for axis, (length, new_length, step) in enumerate(zip(old, sizes, steps), 2):
-        if length == new_length and (antialias or mode != "bicubic"):
-            continue
-        if antialias:
-            matrix = _antialias_matrix(length, new_length, step, mode)
-        else:
-            matrix = _interpolation_matrix(length, new_length, step, mode, bool(align_corners))
-        input = _mix_axis(input, axis, matrix)
+    for axis, matrix in zip((2, 3, 4), matrices):
+        input = input if matrix is None else _mix_axis(input, axis, matrix)
     return Tensor.copy(input) if sizes == old else input
 
 
@@ -159,5 +186,5 @@ def grid_sample(
         weights = _cubic_weight((places - taps).abs(), -0.75)
         spots = (taps - (sizes - 1) / 2) / half.clamp(min=0.5)
         pixels = ops.grid_sample(input, spots, "nearest", padding_mode, bool(align_corners))
-        terms.append(pixels * ops.expand_dims(weights[..., 0] * weights[..., 1], 1))
+        terms.append(pixels * (weights[..., 0] * weights[..., 1]).unsqueeze(1))
     return ops.addn(terms)

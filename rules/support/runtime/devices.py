@@ -11,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core.compiling import _static
 from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
 from ..nn.native_layers import spare_numpy_draws
@@ -42,14 +43,20 @@ def _converted(input: Tensor, dtype: Any) -> Tensor:
 
 def _converted_cell(cell: nn.Cell, dtype: Any) -> nn.Cell:
     """After `Cell.to` alone, operators that have met a weight still take it for its old dtype."""
-    for weight in cell.get_parameters():
+    statistics = [buffer for buffer in cell.buffers() if isinstance(buffer, ms.Parameter)]
+    for weight in [*cell.get_parameters(), *statistics]:
         if weight.is_floating_point() and weight.dtype != dtype and dtype in (ms.float16, ms.float32, ms.float64):
             weight.set_dtype(dtype)
     return nn.Cell.to(cell, dtype)
 
 
 def _dtype_in(value: Any) -> Any:
-    if isinstance(value, (Tensor, _TensorType)):
+    return value.dtype if isinstance(value, Tensor) else _dtype_named(value)
+
+
+@_static
+def _dtype_named(value: Any) -> Any:
+    if isinstance(value, _TensorType):
         return value.dtype
     if isinstance(value, ms.Type):
         return value
@@ -60,14 +67,19 @@ def cast_to(input: Any, *args: Any, **kwargs: Any) -> Any:
     """`input.to(...)`, for a tensor, a cell, or an object with a `to` of its own."""
     if not isinstance(input, (Tensor, nn.Cell)):
         return input.to(*args, **kwargs)
-    dtype = next((found for value in (*args, *kwargs.values()) if (found := _dtype_in(value)) is not None), None)
+    dtype = None
+    for value in args + tuple(kwargs.values()):
+        dtype = _dtype_in(value) if dtype is None else dtype
     if dtype is not None:
         input = _converted_cell(input, dtype) if isinstance(input, nn.Cell) else _converted(input, dtype)
     return _snapshot(input) if kwargs.get("copy") else input
 
 
 def _caster(dtype: Any) -> Any:
-    return lambda input, memory_format=None: cast_to(input, dtype)
+    def cast(input: Any, memory_format: Any = None) -> Any:
+        return cast_to(input, dtype)
+
+    return cast
 
 
 to_long = _caster(ms.int64)
@@ -90,15 +102,28 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 def tensor_type(input: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
     """`input.type(...)`: a cast, or the name of the tensor's old-style class."""
-    names = {ms.float32: "Float", ms.float64: "Double", ms.float16: "Half", ms.bfloat16: "BFloat16", ms.int64: "Long"}
-    names.update({ms.int32: "Int", ms.int16: "Short", ms.int8: "Char", ms.uint8: "Byte", ms.bool_: "Bool"})
     if dtype is None:
-        return f"torch.{names[input.dtype]}Tensor"
-    if isinstance(dtype, str):
-        dtype = {f"{name}Tensor": found for found, name in names.items()}[dtype.rpartition(".")[2]]
-    return cast_to(input, dtype)
+        return _class_name(input.dtype)
+    return cast_to(input, _dtype_of_class(dtype) if isinstance(dtype, str) else dtype)
 
 
+_CLASS_PREFIXES = {
+    ms.float32: "Float", ms.float64: "Double", ms.float16: "Half", ms.bfloat16: "BFloat16", ms.int64: "Long",
+    ms.int32: "Int", ms.int16: "Short", ms.int8: "Char", ms.uint8: "Byte", ms.bool_: "Bool",
+}  # fmt: skip
+
+
+@_static
+def _class_name(dtype: Any) -> str:
+    return f"torch.{_CLASS_PREFIXES[dtype]}Tensor"
+
+
+@_static
+def _dtype_of_class(name: str) -> Any:
+    return {f"{prefix}Tensor": dtype for dtype, prefix in _CLASS_PREFIXES.items()}[name.rpartition(".")[2]]
+
+
+@_static
 def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Tensor:
     """What PyTorch's old constructors make. A tuple counts as data: `torch.Size` is told apart when converting."""
     if len(args) == 1 and isinstance(args[0], Tensor):

@@ -5,37 +5,51 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import mindspore as ms
 import numpy as np
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
-from ..core.operands import _constant, _promote
+from ..core.operands import _broadcast, _constant, _is_readable, _promote
 from ..core.writes import _in_place
 
 
-def _exactly(compute: Callable[..., Any]) -> Callable[[Any, Any], Tensor]:
+def _exactly(compute: Callable[..., Any], kernel: Any = None) -> Callable[[Any, Any], Tensor]:
+    """NumPy takes every dtype and shape. The kernel serves where the values cannot be read, or not for free."""
+
     def apply(input: Any, other: Any) -> Tensor:
         input, other = _promote(input, other)
+        if kernel is not None and not _is_readable():
+            return kernel(input, other)
         return _constant(compute(input.asnumpy(), other.asnumpy()))
 
     return apply
 
 
-def _testing(test: Callable[[Any], Any]) -> Callable[[Tensor], Tensor]:
+def _testing(test: Callable[[Any], Any], kernel: Any = None) -> Callable[[Tensor], Tensor]:
     def apply(input: Tensor) -> Tensor:
+        if kernel is not None and not _is_readable():
+            return kernel(input)
         return _constant(test(input.asnumpy()))
 
     return apply
 
 
-eq = _exactly(np.equal)
-ne = _exactly(np.not_equal)
-lt = _exactly(np.less)
-le = _exactly(np.less_equal)
-gt = _exactly(np.greater)
-ge = _exactly(np.greater_equal)
-logical_and = _exactly(np.logical_and)
-logical_or = _exactly(np.logical_or)
-logical_xor = _exactly(np.logical_xor)
+def _on_truths(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def apply(*operands: Tensor) -> Tensor:
+        return kernel(*[operand.astype(ms.bool_) for operand in _broadcast(*operands)])
+
+    return apply
+
+
+eq = _exactly(np.equal, ops.equal)
+ne = _exactly(np.not_equal, ops.not_equal)
+lt = _exactly(np.less, ops.less)
+le = _exactly(np.less_equal, ops.less_equal)
+gt = _exactly(np.greater, ops.greater)
+ge = _exactly(np.greater_equal, ops.greater_equal)
+logical_and = _exactly(np.logical_and, _on_truths(ops.logical_and))
+logical_or = _exactly(np.logical_or, _on_truths(ops.logical_or))
+logical_xor = _exactly(np.logical_xor, _on_truths(ops.logical_xor))
 bitwise_and = _exactly(np.bitwise_and)
 bitwise_or = _exactly(np.bitwise_or)
 bitwise_xor = _exactly(np.bitwise_xor)
@@ -43,11 +57,11 @@ bitwise_left_shift = _exactly(np.left_shift)
 bitwise_right_shift = _exactly(np.right_shift)
 gcd = _exactly(np.gcd)
 lcm = _exactly(np.lcm)
-logical_not = _testing(np.logical_not)
+logical_not = _testing(np.logical_not, _on_truths(ops.logical_not))
 bitwise_not = _testing(np.invert)
-isfinite = _testing(np.isfinite)
-isinf = _testing(np.isinf)
-isnan = _testing(np.isnan)
+isfinite = _testing(np.isfinite, ops.isfinite)
+isinf = _testing(np.isinf, ops.isinf)
+isnan = _testing(np.isnan, ops.isnan)
 isneginf = _testing(np.isneginf)
 isposinf = _testing(np.isposinf)
 isreal = _testing(np.isreal)

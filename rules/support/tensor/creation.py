@@ -10,11 +10,13 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.compiling import _static
 from ..core.operands import (
     _as_operand,
     _cast,
     _category,
     _constant,
+    _given_sizes,
     _number,
     _numpy_dtype,
     _scalar_dtype,
@@ -44,6 +46,11 @@ def tensor(data: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
     """A copy of `data` that passes no gradient on."""
     if isinstance(data, Tensor):
         return _cast(_snapshot(ops.stop_gradient(data)), dtype)
+    return _from_data(data, dtype)
+
+
+@_static
+def _from_data(data: Any, dtype: Any) -> Tensor:
     if dtype is None:
         kinds = {(type(leaf), getattr(leaf, "dtype", None)): leaf for leaf in _leaves(data)}
         dtype = functools.reduce(promote_types, map(_leaf_dtype, kinds.values())) if kinds else ms.float32
@@ -74,16 +81,21 @@ def scalar_tensor(s: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
 
 
 def full(size: Any, fill_value: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    return _full(size, fill_value, dtype)
+
+
+@_static
+def _full(size: Any, fill_value: Any, dtype: Any) -> Tensor:
     value = _constant(_number(fill_value), dtype or _scalar_dtype(fill_value))
     return Tensor.from_numpy(np.full(_sizes(size), value.asnumpy()))
 
 
 def zeros(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
-    return full(_sizes(*sizes or [size]), 0.0, dtype=dtype)
+    return full(_given_sizes(sizes, size), 0.0, dtype=dtype)
 
 
 def ones(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
-    return full(_sizes(*sizes or [size]), 1.0, dtype=dtype)
+    return full(_given_sizes(sizes, size), 1.0, dtype=dtype)
 
 
 def empty_strided(size: Any, stride: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
@@ -127,6 +139,11 @@ def new_tensor(input: Tensor, data: Any, *, dtype: Any = None, **placement: Any)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None, **placement: Any) -> Tensor:
+    return _arange(start, end, step, dtype)
+
+
+@_static
+def _arange(start: Any, end: Any, step: Any, dtype: Any) -> Tensor:
     start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
     if dtype is None:
         dtype = ms.float32 if any(isinstance(bound, float) for bound in (start, end, step)) else ms.int64
@@ -143,6 +160,11 @@ def inclusive_range(start: Any, end: Any, step: Any = 1, *, dtype: Any = None, *
 
 
 def linspace(start: Any, end: Any, steps: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    return _linspace(start, end, steps, dtype)
+
+
+@_static
+def _linspace(start: Any, end: Any, steps: Any, dtype: Any) -> Tensor:
     start, end = _number(start), _number(end)
     if dtype is not None and _category(dtype) == 1:
         start, end = int(start), int(end)

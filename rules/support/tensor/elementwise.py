@@ -12,6 +12,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from ..core.compiling import _is_compiling
+from ..core.hardware import _ON_CPU
 from ..core.operands import (
     _broadcast,
     _cast,
@@ -23,7 +24,6 @@ from ..core.operands import (
     _numpy_dtype,
 )
 from ..core.writes import _in_place, _snapshot
-from ..kernels.interception import _ON_CPU
 
 
 def _on_floats(compute: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

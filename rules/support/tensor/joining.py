@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -10,21 +9,35 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..core.operands import _cast, _choose, _constant, _dim, _pick, _positions, _sizes, _take_slices, promote_types
+from ..core.compiling import _static
+from ..core.operands import (
+    _cast,
+    _choose,
+    _constant,
+    _dim,
+    _given_sizes,
+    _pick,
+    _positions,
+    _prevailing_dtype,
+    _sizes,
+    _take_slices,
+)
 from ..core.writes import _in_place, _snapshot
 from .shapes import _copying, atleast_1d, atleast_2d, atleast_3d, movedim, narrow, ravel, transpose
 
 
 def _of_one_dtype(tensors: Sequence[Tensor]) -> list[Tensor]:
-    dtype = functools.reduce(promote_types, (one.dtype for one in tensors))
+    dtype = _prevailing_dtype(*[(0, one.dtype) for one in tensors])
     return [_cast(one, dtype) for one in tensors]
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Promotes dtypes, and skips tensors of shape (0,) whatever the rank of the others."""
-    parts = _of_one_dtype(tensors)
-    parts = [part for part in parts if part.shape != (0,)] or parts
-    return ops.cat(parts, 0 if parts[0].shape == (0,) else int(dim))
+    promoted, parts = _of_one_dtype(tensors), []
+    for part in promoted:
+        if part.shape != (0,):
+            parts.append(part)
+    return ops.cat(parts, int(dim)) if parts else ops.cat(promoted)
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
@@ -67,20 +80,25 @@ def unflatten_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[Tensor, 
     return tuple(narrow(flat, 0, start, one.size).reshape(one.shape) for start, one in zip(starts, tensors))
 
 
+@_static
+def _pieces(total: int, size: Any) -> tuple[tuple[int, int], ...]:
+    """The start and the length of each, from one size for all or from the size of each."""
+    if isinstance(size, (list, tuple)):
+        lengths = _sizes(size)
+    else:
+        lengths = tuple(min(int(size), total - start) for start in range(0, total, int(size))) if total else (0,)
+    if sum(lengths) != total:
+        raise RuntimeError(f"the sizes {lengths} do not add up to {total}")
+    return tuple(zip(itertools.accumulate(lengths, initial=0), lengths))
+
+
 def split_with_sizes(input: Tensor, split_sizes: Any, dim: int = 0) -> tuple[Tensor, ...]:
-    lengths = _sizes(split_sizes)
-    if sum(lengths) != input.shape[dim]:
-        raise RuntimeError(f"the sizes {lengths} do not add up to {input.shape[dim]}")
-    return tuple(
-        narrow(input, dim, end - length, length) for end, length in zip(itertools.accumulate(lengths), lengths)
-    )
+    return split(input, _sizes(split_sizes), dim)
 
 
 def split(tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None) -> Any:
-    size, total = split_size_or_sections if split_size is None else split_size, tensor.shape[dim]
-    if not isinstance(size, (list, tuple)):
-        size = [min(int(size), total - start) for start in range(0, total, int(size))] if total else [0]
-    return split_with_sizes(tensor, size, dim)
+    pieces = _pieces(tensor.shape[dim], split_size_or_sections if split_size is None else split_size)
+    return tuple([narrow(tensor, dim, piece[0], piece[1]) for piece in pieces])
 
 
 def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
@@ -119,8 +137,8 @@ unbind_copy = _copying(unbind)
 
 
 def tile(input: Tensor, *counts: Any, dims: Any = ()) -> Tensor:
-    times = _sizes(*counts or [dims])
-    if input.size and all(times):
+    times = _given_sizes(counts, dims)
+    if input.size and 0 not in times:
         return input.tile(times) if times else _snapshot(input)
     return _constant(np.tile(np.zeros(input.shape), times), input.dtype)
 
@@ -134,12 +152,16 @@ def repeat_interleave(input: Any = None, repeats: Any = None, dim: Any = None, *
         counts = repeats if input is None else input
         return _constant(np.repeat(np.arange(counts.size), counts.asnumpy()), counts.dtype)
     input, dim = (ravel(input), 0) if dim is None else (input, _dim(dim, input.ndim))
-    counts = repeats.asnumpy() if isinstance(repeats, Tensor) else repeats
-    return _take_slices(input, dim, np.repeat(np.arange(input.shape[dim]), counts))
+    return _take_slices(input, dim, _repeated_places(input.shape[dim], repeats))
+
+
+@_static
+def _repeated_places(size: int, repeats: Any) -> Tensor:
+    return _constant(np.repeat(np.arange(size), repeats.asnumpy() if isinstance(repeats, Tensor) else repeats))
 
 
 def flip(input: Tensor, *axes: Any, dims: Any = ()) -> Tensor:
-    flipped = tuple(_dim(dim, input.ndim) for dim in _sizes(*axes or [dims]))
+    flipped = tuple(_dim(dim, input.ndim) for dim in _given_sizes(axes, dims))
     return ops.flip(input, flipped) if flipped and input.size > 1 else _snapshot(input)
 
 
@@ -149,8 +171,13 @@ def roll(input: Tensor, shifts: Any, dims: Any = ()) -> Tensor:
     if len(_sizes(shifts)) != len(_sizes(dims)):
         raise RuntimeError("roll needs one shift for each dimension")
     for shift, dim in zip(_sizes(shifts), _sizes(dims)):
-        input = _take_slices(input, _dim(dim, input.ndim), np.roll(np.arange(input.shape[dim]), shift))
+        input = _take_slices(input, _dim(dim, input.ndim), _rolled_places(input.shape[dim], shift))
     return input
+
+
+@_static
+def _rolled_places(size: int, shift: int) -> Tensor:
+    return _constant(np.roll(np.arange(size), shift))
 
 
 def rot90(input: Tensor, k: int = 1, dims: Any = (0, 1)) -> Tensor:
@@ -162,8 +189,8 @@ def rot90(input: Tensor, k: int = 1, dims: Any = (0, 1)) -> Tensor:
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     axes = list(tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors)
     if indexing == "xy" and len(axes) > 1:
-        second, first, *rest = meshgrid(axes[1], axes[0], *axes[2:])
-        return (first, second, *rest)
+        grids = meshgrid([axes[1], axes[0]] + axes[2:])
+        return (grids[1], grids[0]) + grids[2:]
     shape = tuple(axis.size for axis in axes)
     return tuple(
         ops.broadcast_to(axis.reshape((axis.size,) + (1,) * (len(axes) - 1 - at)), shape)
@@ -180,12 +207,17 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     return _pick(input, np.array(list(choose(range(input.size), r))).reshape(-1, r) if r else np.arange(0))
 
 
+@_static
+def _lower_triangle(shape: tuple[int, ...], diagonal: int) -> Tensor:
+    return _constant(np.tri(shape[-2], shape[-1], int(diagonal), bool))
+
+
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    return _choose(_constant(np.tri(*input.shape[-2:], int(diagonal), bool)), input, False)
+    return _choose(_lower_triangle(input.shape, diagonal), input, False)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    return _choose(_constant(np.tri(*input.shape[-2:], int(diagonal) - 1, bool)), False, input)
+    return _choose(_lower_triangle(input.shape, diagonal - 1), False, input)
 
 
 tril_ = _in_place(tril)

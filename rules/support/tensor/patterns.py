@@ -12,8 +12,8 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core.twins import _start
+from .contractions import einsum
 from .joining import cat, stack
-from .products import einsum
 from .reductions import amax, amin, mean, prod, reduce_all, reduce_any, reduce_sum
 
 

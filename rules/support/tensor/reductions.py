@@ -9,8 +9,10 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, ops
+from mindspore import Tensor, mint, ops
 
+from ..core.compiling import _static
+from ..core.hardware import _ON_ASCEND
 from ..core.operands import (
     _cast,
     _category,
@@ -19,10 +21,11 @@ from ..core.operands import (
     _dim,
     _dims,
     _floating,
+    _given_sizes,
+    _is_readable,
     _pick,
     _positions,
     _Selection,
-    _sizes,
     _take_along,
     _with_gradient_of,
 )
@@ -33,15 +36,20 @@ from .shapes import narrow
 
 
 def _reduced_shape(input: Tensor, dims: tuple[int, ...], keepdim: bool) -> tuple[int, ...]:
-    return tuple(1 if at in dims else size for at, size in enumerate(input.shape) if keepdim or at not in dims)
+    return _without_dims(input.shape, dims, keepdim)
+
+
+@_static
+def _without_dims(shape: tuple[int, ...], dims: tuple[int, ...], keepdim: bool) -> tuple[int, ...]:
+    return tuple(1 if at in dims else size for at, size in enumerate(shape) if keepdim or at not in dims)
 
 
 def _count(input: Tensor, dim: Any) -> int:
-    return math.prod(input.shape[at] for at in _dims(dim, input.ndim))
+    return math.prod([input.shape[at] for at in _dims(dim, input.ndim)])
 
 
 def _accumulator(input: Tensor, dtype: Any) -> Tensor:
-    return _cast(input, dtype or (ms.int64 if _category(input.dtype) < 2 else None))
+    return _cast(input, ms.int64 if dtype is None and _category(input.dtype) < 2 else dtype)
 
 
 def _reduce_with(compute: Callable[..., Tensor], identity: float, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
@@ -77,7 +85,7 @@ def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any
 
 
 def sum_to_size(input: Tensor, *sizes: Any, size: Any = ()) -> Tensor:
-    shape = _sizes(*sizes or [size])
+    shape = _given_sizes(sizes, size)
     padded = (1,) * (input.ndim - len(shape)) + shape
     dims = [at for at, length in enumerate(padded) if length != input.shape[at]]
     return (reduce_sum(input, dims) if dims else input).reshape(shape)
@@ -87,40 +95,59 @@ def trace(input: Tensor) -> Tensor:
     return reduce_sum(_pick(input, _positions(input).diagonal()))
 
 
-def _truth(test: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
-    dims = () if dim in ((), []) else _dims(dim, input.ndim)
-    return _constant(test(input.asnumpy(), dims, keepdims=keepdim), ms.uint8 if input.dtype == ms.uint8 else ms.bool_)
+def _truth(test: Callable[..., Tensor], of_nothing: bool, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    dims = () if isinstance(dim, (tuple, list)) and not dim else _dims(dim, input.ndim)
+    dtype = ms.uint8 if input.dtype == ms.uint8 else ms.bool_
+    if not input.size:
+        return _constant(np.full(_reduced_shape(input, dims, keepdim), of_nothing), dtype)
+    truths = input if input.dtype == ms.bool_ else ops.stop_gradient(input) != 0
+    return (test(truths, dims, bool(keepdim)) if dims else _snapshot(truths)).astype(dtype)
 
 
 def reduce_all(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
-    return _truth(np.all, input, dim, keepdim)
+    return _truth(ops.all, True, input, dim, keepdim)
 
 
 def reduce_any(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
-    return _truth(np.any, input, dim, keepdim)
+    return _truth(ops.any, False, input, dim, keepdim)
 
 
 def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
     return reduce_sum(input != 0, dim)
 
 
-def _place_of(find: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+def _place_of(is_largest: bool, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+    """The first such place. A NaN wins, which it does not in MindSpore's kernels."""
     axis = None if dim is None or not input.ndim else int(dim)
-    return _constant(find(input.asnumpy(), axis, keepdims=bool(keepdim)), ms.int64)
+    if _is_readable():
+        return _constant((np.argmax if is_largest else np.argmin)(input.asnumpy(), axis, keepdims=bool(keepdim)))
+    values = ops.stop_gradient(input if input.dtype != ms.bool_ else input.astype(ms.int32))
+    if _category(values.dtype) == 2:
+        values = _choose(ops.isnan(values), math.inf if is_largest else -math.inf, values)
+    find = ops.argmax if is_largest else ops.argmin
+    places = find(values.reshape(-1), 0) if axis is None else find(values, axis)
+    return places.astype(ms.int64).reshape(_reduced_shape(input, _dims(axis, input.ndim), keepdim))
 
 
 def argmax(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
-    return _place_of(np.argmax, input, dim, keepdim)
+    return _place_of(True, input, dim, keepdim)
 
 
 def argmin(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
-    return _place_of(np.argmin, input, dim, keepdim)
+    return _place_of(False, input, dim, keepdim)
 
 
-def _bound(find: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> Tensor:
+def _bound(is_largest: bool, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
     """The largest or smallest value. Ties share the gradient."""
-    dims, values = _dims(dim, input.ndim), input.asnumpy()
-    found = find(values, dims, keepdims=True)
+    dims = _dims(dim, input.ndim)
+    if not _is_readable():
+        values = input.astype(ms.int32) if input.dtype == ms.bool_ else input
+        result = (ops.amax if is_largest else ops.amin)(values, dims, bool(keepdim))
+        if _category(input.dtype) < 2:
+            return _cast(result, input.dtype)
+        return _choose(ops.any(ops.isnan(input), dims, bool(keepdim)), math.nan, result)
+    values = input.asnumpy()
+    found = (np.max if is_largest else np.min)(values, dims, keepdims=True)
     result = _constant(found)
     if _category(input.dtype) == 2 and input.size:
         ties = values == found
@@ -130,11 +157,11 @@ def _bound(find: Callable[..., Any], input: Tensor, dim: Any, keepdim: bool) -> 
 
 
 def amax(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
-    return _bound(np.max, input, dim, keepdim)
+    return _bound(True, input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
-    return _bound(np.min, input, dim, keepdim)
+    return _bound(False, input, dim, keepdim)
 
 
 _Extremes = namedtuple("_Extremes", ["min", "max"])
@@ -166,15 +193,19 @@ def reduce_min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: 
 
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     input, dims = _floating(input), _dims(dim, input.ndim)
-    largest = input.asnumpy().max(dims, keepdims=True, initial=-np.inf)
-    shift = _constant(np.where(np.isfinite(largest), largest, 0), input.dtype)
+    shift = _constant(0, input.dtype)
+    if input.size:
+        largest = amax(ops.stop_gradient(input), dims, True)
+        shift = _choose(ops.isfinite(largest), largest, 0)
     result = ops.log(reduce_sum(ops.exp(input - shift), dims, True)) + shift
     return result.reshape(_reduced_shape(input, dims, keepdim))
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     input = _accumulator(input, dtype)
-    return ops.cumsum(input, int(dim)) if input.size > 1 else _snapshot(input)
+    if input.size <= 1:
+        return _snapshot(input)
+    return mint.cumsum(input, int(dim)) if _ON_ASCEND else ops.cumsum(input, int(dim))
 
 
 def _running(combine: Callable[[Tensor, Tensor], Tensor], input: Tensor, dim: int) -> Tensor:

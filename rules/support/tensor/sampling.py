@@ -8,7 +8,17 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..core.operands import _as_operand, _broadcast, _cast, _category, _constant, _numpy_dtype, _promote, _sizes
+from ..core.operands import (
+    _as_operand,
+    _broadcast,
+    _cast,
+    _category,
+    _constant,
+    _given_sizes,
+    _numpy_dtype,
+    _promote,
+    _sizes,
+)
 from ..core.writes import assign
 from ..runtime.generators import _generator_or_default
 
@@ -23,7 +33,7 @@ def _drawn_as(dtype: Any) -> Any:
 
 
 def rand(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, **placement: Any) -> Tensor:
-    shape, drawn = _sizes(*sizes or [size]), _drawn_as(dtype)
+    shape, drawn = _given_sizes(sizes, size), _drawn_as(dtype)
     draws = ops.rand(shape) if generator is None else _constant(generator._uniform(shape, drawn == ms.float64), drawn)
     if dtype in (ms.float16, ms.bfloat16):
         # Rounding to the nearest would give 1.
@@ -33,7 +43,7 @@ def rand(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, 
 
 
 def randn(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, **placement: Any) -> Tensor:
-    shape, drawn = _sizes(*sizes or [size]), _drawn_as(dtype)
+    shape, drawn = _given_sizes(sizes, size), _drawn_as(dtype)
     if dtype is not None and _category(dtype) == 3:
         parts = randn((*shape, 2), dtype=drawn, generator=generator) * 0.5**0.5
         return _cast(ops.Complex()(parts[..., 0], parts[..., 1]), dtype)

@@ -12,7 +12,8 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from ..core.aliases import _address, _aliases_of
-from ..core.operands import _constant, _dim, _pick, _positions, _sizes, _take_slices
+from ..core.compiling import _is_compiling, _static
+from ..core.operands import _common_shape, _constant, _dim, _given_sizes, _pick, _positions, _sizes, _take_slices
 from ..core.writes import _make_writable, _snapshot, assign
 
 
@@ -42,7 +43,7 @@ def is_contiguous(input: Tensor, memory_format: Any = None) -> bool:
 
 def contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
     """MindSpore also copies a view that only starts further into its memory."""
-    return input if input.is_contiguous() else input.contiguous()
+    return input if _is_compiling() or input.is_contiguous() else input.contiguous()
 
 
 def to_numpy(input: Tensor, *, force: bool = False) -> Any:
@@ -62,14 +63,19 @@ def unchanged(input: Tensor) -> Tensor:
     return input
 
 
+@_static
+def _is_dtype(value: Any) -> bool:
+    return isinstance(value, ms.Type)
+
+
 def reshape(input: Tensor, *sizes: Any, shape: Any = ()) -> Tensor:
-    return input.reshape(_sizes(*sizes or [shape]))
+    return input.reshape(_given_sizes(sizes, shape))
 
 
 def view(input: Tensor, *sizes: Any, size: Any = (), dtype: Any = None) -> Tensor:
-    if dtype is not None or (sizes and isinstance(sizes[0], ms.Type)):
+    if dtype is not None or (len(sizes) == 1 and _is_dtype(sizes[0])):
         return input.view(dtype or sizes[0])
-    return input.reshape(_sizes(*sizes or [size]))
+    return input.reshape(_given_sizes(sizes, size))
 
 
 def ravel(input: Tensor) -> Tensor:
@@ -78,19 +84,23 @@ def ravel(input: Tensor) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     first, last = _dim(start_dim, input.ndim), _dim(end_dim, input.ndim) + 1
-    return input.reshape((*input.shape[:first], math.prod(input.shape[first:last]), *input.shape[last:]))
+    return input.reshape(input.shape[:first] + (math.prod(input.shape[first:last]),) + input.shape[last:])
 
 
 def unflatten(input: Tensor, dim: int, sizes: Any) -> Tensor:
     dim, sizes = _dim(dim, input.ndim), _sizes(sizes)
     parts = [input.shape[dim] // -math.prod(sizes) if size == -1 else size for size in sizes]
-    return input.reshape((*input.shape[:dim], *parts, *input.shape[dim + 1 :]))
+    return input.reshape(input.shape[:dim] + tuple(parts) + input.shape[dim + 1 :])
+
+
+@_static
+def _squeezed(shape: tuple[int, ...], dims: tuple[Any, ...], dim: Any) -> tuple[int, ...]:
+    dropped = {_dim(one, len(shape)) for one in _given_sizes(dims, range(len(shape)) if dim is None else dim)}
+    return tuple(size for at, size in enumerate(shape) if size != 1 or at not in dropped)
 
 
 def squeeze(input: Tensor, *dims: Any, dim: Any = None) -> Tensor:
-    named = _sizes(*dims or [range(input.ndim) if dim is None else dim])
-    dropped = {_dim(one, input.ndim) for one in named}
-    return input.reshape(tuple(size for at, size in enumerate(input.shape) if size != 1 or at not in dropped))
+    return input.reshape(_squeezed(input.shape, dims, dim))
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
@@ -98,7 +108,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def permute(input: Tensor, *order: Any, dims: Any = ()) -> Tensor:
-    return input.permute(_sizes(*order or [dims])) if input.ndim else input
+    return input.permute(_given_sizes(order, dims)) if input.ndim else input
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -113,15 +123,20 @@ def adjoint(input: Tensor) -> Tensor:
     return transpose(ops.conj(input) if input.is_complex() else input, -1, -2)
 
 
+@_static
+def _moved_order(ndim: int, source: Any, destination: Any) -> tuple[int, ...]:
+    order = [dim for dim in range(ndim) if dim not in [_dim(one, ndim) for one in _sizes(source)]]
+    for place, dim in sorted(zip((_dim(one, ndim) for one in _sizes(destination)), _sizes(source))):
+        order.insert(place, _dim(dim, ndim))
+    return tuple(order)
+
+
 def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
-    order = [dim for dim in range(input.ndim) if dim not in [_dim(one, input.ndim) for one in _sizes(source)]]
-    for place, dim in sorted(zip((_dim(one, input.ndim) for one in _sizes(destination)), _sizes(source))):
-        order.insert(place, _dim(dim, input.ndim))
-    return permute(input, order)
+    return permute(input, _moved_order(input.ndim, source, destination))
 
 
 def expand(input: Tensor, *sizes: Any, size: Any = (), implicit: bool = False) -> Tensor:
-    wanted = _sizes(*sizes or [size])
+    wanted = _given_sizes(sizes, size)
     shape = tuple(input.shape[at - len(wanted)] if length == -1 else length for at, length in enumerate(wanted))
     return ops.broadcast_to(input, shape)
 
@@ -131,7 +146,7 @@ def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
-    shape = np.broadcast_shapes(*(one.shape for one in tensors))
+    shape = _common_shape(*[one.shape for one in tensors])
     return tuple(ops.broadcast_to(one, shape) for one in tensors)
 
 
@@ -176,8 +191,12 @@ def unfold_dimension(input: Tensor, dimension: int, size: int, step: int) -> Ten
     dim, size = _dim(dimension, input.ndim), int(size)
     if size > input.shape[dim]:
         raise RuntimeError(f"a window of {size} does not fit in a dimension of size {input.shape[dim]}")
-    starts = np.arange(0, input.shape[dim] - size + 1, int(step))
-    return movedim(_take_slices(input, dim, starts[:, None] + np.arange(size)), dim + 1, -1)
+    return movedim(_take_slices(input, dim, _window_indices(input.shape[dim], size, int(step))), dim + 1, -1)
+
+
+@_static
+def _window_indices(length: int, size: int, step: int) -> Tensor:
+    return _constant(np.arange(0, length - size + 1, step)[:, None] + np.arange(size))
 
 
 def _addresses(size: Any, stride: Any, offset: int) -> Any:
@@ -253,7 +272,7 @@ def _reshaping(make_view: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _resized(input: Tensor, *sizes: Any, size: Any = (), memory_format: Any = None) -> Tensor:
-    shape = _sizes(*sizes or [size])
+    shape = _given_sizes(sizes, size)
     missing = math.prod(shape) - input.size
     if missing > 0:
         return ops.cat([ravel(input), _constant(np.zeros(missing), input.dtype)]).reshape(shape)

@@ -18,15 +18,17 @@ from ..core.operands import (
     _constant,
     _dim,
     _dims,
+    _is_readable,
     _number,
     _promote,
     _Selection,
     _take_along,
     _with_gradient_of,
 )
+from ..core.writes import _snapshot
 from .arithmetic import lerp
 from .reductions import _reduced_shape, _selected
-from .shapes import movedim, ravel
+from .shapes import movedim, narrow, ravel
 
 
 def _order(input: Tensor, dim: int, descending: bool = False) -> Any:
@@ -39,7 +41,10 @@ def _order(input: Tensor, dim: int, descending: bool = False) -> Any:
 
 
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> Tensor:
-    return _constant(_order(input, int(dim), descending), ms.int64)
+    if _is_readable() or input.size <= 1 or input.dtype not in (ms.float32, ms.float16, ms.bfloat16):
+        return _constant(_order(input, int(dim), descending), ms.int64)
+    values = _choose(ops.isnan(input), math.inf, ops.stop_gradient(input)).astype(ms.float32)
+    return ops.sort(values, int(dim), bool(descending))[1].astype(ms.int64)
 
 
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> _Selection:
@@ -52,8 +57,8 @@ def msort(input: Tensor) -> Tensor:
 
 
 def topk(input: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> _Selection:
-    order = _order(input, int(dim), largest)
-    indices = _constant(order.take(np.arange(int(k)), int(dim)) if input.ndim else order, ms.int64)
+    order = argsort(input, dim, largest)
+    indices = _snapshot(narrow(order, dim, 0, k)) if input.ndim else order
     return _Selection(_take_along(input, dim, indices), indices)
 
 

@@ -8,7 +8,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..core.operands import _cast, _constant, _dim, _dims, _sizes, _take_slices
+from ..core.operands import _cast, _constant, _dim, _dims, _given_sizes, _sizes, _take_slices
 from .creation import as_tensor
 from .sparse import SparseTensor
 from .sparse_entries import _flat_places, _segment_sum
@@ -62,7 +62,7 @@ class _SparseType(type):
     def __call__(cls, *args: Any, device: Any = None, **named: Any) -> SparseTensor:
         if named or (args and isinstance(args[0], Tensor)):
             return sparse_coo_tensor(*args, dtype=cls.dtype, **named)
-        return sparse_coo_tensor(size=_sizes(*args or [0]), dtype=cls.dtype)
+        return sparse_coo_tensor(size=_given_sizes(args, 0), dtype=cls.dtype)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, SparseTensor) and instance.is_sparse and instance.dtype == cls.dtype

@@ -334,17 +334,15 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         noise = _normal_noise(self._extended_shape(sample_shape), self.loc.dtype)
-        return self.loc + (self.scale_tril * ops.expand_dims(noise, -2)).sum(-1)
+        return self.loc + (self.scale_tril * noise.unsqueeze(-2)).sum(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        distance = self._whitened_square(ops.expand_dims(value - self.loc, -1))
+        distance = self._whitened_square((value - self.loc).unsqueeze(-1))
         return -(distance + self.loc.shape[-1] * math.log(math.tau)) / 2 - self._half_log_determinant()
 
     def entropy(self) -> Tensor:
         return self._half_log_determinant() + self.loc.shape[-1] * (1 + math.log(math.tau)) / 2
 
     def _divergence(self, other: MultivariateNormal) -> Tensor:
-        spread = other._whitened_square(self.scale_tril) + other._whitened_square(
-            ops.expand_dims(self.loc - other.loc, -1)
-        )
+        spread = other._whitened_square(self.scale_tril) + other._whitened_square((self.loc - other.loc).unsqueeze(-1))
         return other._half_log_determinant() - self._half_log_determinant() + (spread - self.loc.shape[-1]) / 2

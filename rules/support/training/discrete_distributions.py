@@ -174,7 +174,7 @@ class MixtureSameFamily(Distribution):
     @property
     def variance(self) -> Tensor:
         parts = self.component_distribution
-        spread = parts.variance + ops.square(parts.mean - ops.expand_dims(self.mean, self._axis))
+        spread = parts.variance + ops.square(parts.mean - self.mean.unsqueeze(self._axis))
         return self._mix(self.mixture_distribution.probs, spread)
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
@@ -183,6 +183,6 @@ class MixtureSameFamily(Distribution):
         return self._mix(one_hot(labels, draws.shape[self._axis]).astype(draws.dtype), draws)
 
     def log_prob(self, x: Tensor) -> Tensor:
-        joint = self.component_distribution.log_prob(ops.expand_dims(x, self._axis)) + self.mixture_distribution.logits
+        joint = self.component_distribution.log_prob(x.unsqueeze(self._axis)) + self.mixture_distribution.logits
         peak = ops.stop_gradient(ops.amax(joint, -1))
-        return peak + ops.log(ops.exp(joint - ops.expand_dims(peak, -1)).sum(-1))
+        return peak + ops.log(ops.exp(joint - peak.unsqueeze(-1)).sum(-1))

@@ -55,6 +55,14 @@ class Framework(Tensors):
     def reset(self) -> None:
         """Undo what earlier code may have set for the whole process."""
 
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` as a graph, where the framework under test makes one."""
+        return function
+
+    def at_compile_time(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, such that a graph which calls it holds its result as a constant."""
+        return function
+
     def plain_array(self, tensor: Any) -> Array:
         """In a dtype of NumPy's own, which has no bfloat16."""
         if self.dtype_name(tensor.dtype) == "bfloat16":

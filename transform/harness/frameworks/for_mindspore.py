@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -11,6 +12,8 @@ import mindspore as ms
 import numpy as np
 
 from transform.harness.frameworks.base import NATIVE_NAMES, Array, Framework
+
+_COMPILED: list[object] = []
 
 
 @cache
@@ -45,6 +48,19 @@ class MindSpore(Framework):
         _pynative_executor.set_grad_flag(False)
         if hasattr(ms.Tensor, "unadjust_operators"):  # by an earlier ms_support
             ms.Tensor.unadjust_operators()
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
+
+        # The compiler remembers functions by their address, so none that it has seen may be freed.
+        _COMPILED.append((call, sys.modules.get("ms_support")))
+        jitted: Callable[..., Any] = ms.jit(call)
+        return jitted
+
+    def at_compile_time(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        constant: Callable[..., Any] = ms.ops.constexpr(function, reuse_result=False)
+        return constant
 
     def tensor(self, array: Array) -> Any:
         return ms.Tensor(np.array(array, order="C"))

@@ -52,8 +52,10 @@ def _writes(context: RewriteContext) -> Iterator[Node]:
 
 def _may_be_handed_in(context: RewriteContext, node: Node) -> bool:
     """A file that may get no tensor at all is not changed for the sake of its own counters and tables."""
-    storages = context.analysis.value(node).storages
-    return context.analysis.reach != "maybe" or any(storage.argument for storage in storages)
+    value = context.analysis.value(node)
+    if context.analysis.reach != "maybe" or value.kinds & (kind.TENSORS | kind.MODULE_IO):
+        return True
+    return any(storage.argument or storage.presumed for storage in value.storages)
 
 
 def _reads(context: RewriteContext) -> Iterator[Node]:

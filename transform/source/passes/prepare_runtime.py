@@ -113,5 +113,6 @@ _NEEDS: dict[str, Sign] = {
     Helper.ALLOW_EMPTY_TENSORS: _empty_tensors,
     Helper.RAISE_ERRORS_AT_ONCE: _caught_errors,
     Helper.ALLOW_PICKLING: _pickled_modules,
+    Helper.SAVE_BUFFERS: lambda context: _mentions(context, "adds_buffer"),
     Helper.SPARE_NUMPY_DRAWS: lambda context: _mentions(context, "seeds_numpy"),
 }

@@ -117,6 +117,10 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
     context, name = site.context, use.api.rpartition(".")[2]
     if rule and stays(site, rule) and not _is_written_through(site):
         return None
+    general = tuple(form for form in rule.all_forms if form.any_receiver) if rule else ()
+    if rule and general and (result := plain_form(site, rule, general)):
+        note_converted(context, site.original, use)
+        return result
     if rule and (rule.twin or rule.rename) and not _refused(site, rule):
         note_converted(context, site.original, use)
         return _with_function(site, context.helper(caller_name(name)), takes_super=True)

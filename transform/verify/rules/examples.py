@@ -7,7 +7,7 @@ import textwrap
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
@@ -19,7 +19,7 @@ from transform.rulebook.helpers.support_file import support_text
 from transform.rulebook.rules import Rule
 from transform.verify.rules.judging import Judge
 from transform.verify.rules.respelling import HIDDEN, respellings
-from transform.verify.rules.trials import ENTRY_POINT, FIXTURES, Outcome, Trial
+from transform.verify.rules.trials import ENTRY_POINT, FIXTURES, Compiled, Outcome, Trial
 
 AS_WRITTEN = "as written"
 UNANNOTATED = "with unannotated inputs"
@@ -142,9 +142,23 @@ def missing_kernels(rule: Rule, book: RuleBook) -> set[str]:
     return set()
 
 
+def compiled_part(example: ast.Module, apis: Iterable[str], book: RuleBook) -> Compiled:
+    """What a `construct` could hold. Building, initialising, loading and differentiating happen outside one."""
+    names = {node.id for node in ast.walk(example) if isinstance(node, ast.Name)}
+    if "run" in names:
+        return "layers"
+    if "drawn" in names or any(isinstance(node, ast.ClassDef) for node in ast.walk(example)):
+        return None
+    return None if any(book.has(api, "stays_eager") or book.is_layer(api) for api in apis) else "example"
+
+
 class Prover:
-    def __init__(self, book: RuleBook, timeout: float = 60, mindspore_python: str | Path | None = None) -> None:
-        self.book = book
+    """With `jit`, converted code runs under `ms.jit`, and an example that has nothing to compile is passed over."""
+
+    def __init__(
+        self, book: RuleBook, timeout: float = 60, mindspore_python: str | Path | None = None, jit: bool = False
+    ) -> None:
+        self.book, self.jit = book, jit
         self.judge = Judge(timeout, mindspore_python)
 
     def prove(
@@ -159,7 +173,8 @@ class Prover:
                 continue
             done: set[str] = set()
             first = self._try(rule, example, AS_WRITTEN, done)
-            assert first
+            if first is None:
+                continue
             yield first
             if not first.failed:
                 others = (pair for pair in respellings(example, rule.names, self.book) if respell())
@@ -183,7 +198,12 @@ class Prover:
 
         attributes = {node.attr for node in ast.walk(example) if isinstance(node, ast.Attribute)}
         gradients = attributes.isdisjoint({"backward", "grad"})
-        outcome = self.run(Trial(source, converted.code, converted.support, dict.fromkeys(inputs), gradients=gradients))
+        trial = Trial(source, converted.code, converted.support, dict.fromkeys(inputs), gradients=gradients)
+        if self.jit:
+            trial = replace(trial, compiles=compiled_part(example, converted.apis, self.book), gradients=False)
+            if not trial.compiles:
+                return None
+        outcome = self.run(trial)
         if outcome.status == "rejected":
             return result(outcome, True) if spelling == AS_WRITTEN else None
         done.add(body)

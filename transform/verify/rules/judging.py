@@ -34,6 +34,7 @@ class Judge:
         if want.error:
             return Outcome("rejected", want.error)
         converted = replace(original, source=trial.converted, support=trial.support, lazy=want.lazy)
+        converted = replace(converted, compiles=trial.compiles)
         outcome = _outcome(want, self.mindspore.call("observe", converted), trial, "")
         if outcome.status != "matches" or not (trial.gradients and trial.values and want.has_float_result):
             return outcome

@@ -127,8 +127,12 @@ class _ExampleRun:
         if self.job.support is not None:
             _load("ms_support", self.job.support)
         helpers = {"data": data, "seeded": data, "run": self._run, "drawn": Drawn, "hide": _hide}
-        module = _load("example", self.job.source, **helpers)
-        result = getattr(module, ENTRY_POINT)(*(tensors[name] for name in self.inputs))
+        if self.job.compiles == "example":
+            helpers["data"] = helpers["seeded"] = self.framework.at_compile_time(data)
+        example = getattr(_load("example", self.job.source, **helpers), ENTRY_POINT)
+        if self.job.compiles == "example":
+            example = self.framework.compiled(example)
+        result = example(*(tensors[name] for name in self.inputs))
         self.seen = {"result": self._freeze(result, self.terms)}
         # Random initialisers are judged by drawn(), so an input that is passed to it is not compared again.
         self.seen["input"] = {
@@ -145,7 +149,7 @@ class _ExampleRun:
             if number in self.lazy:
                 layer(*args, **kwargs)
             self._seed(layer, number)
-        return layer(*args, **kwargs)
+        return (self.framework.compiled(layer) if self.job.compiles else layer)(*args, **kwargs)
 
     def _seed(self, layer: Any, number: int) -> None:
         for key, tensor in sorted(self.framework.state(layer).items()):

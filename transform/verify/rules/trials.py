@@ -9,6 +9,8 @@ FIXTURES = ("x", "y", "p", "v", "sq", "seq", "img", "vol", "mask", "ints", "labe
 ENTRY_POINT = "example"
 #: The environment variable that tells a worker which framework to load.
 FRAMEWORK_VARIABLE = "MINDPORT_FRAMEWORK"
+#: The part of converted code that runs under `ms.jit`: the whole example, or each layer that it hands to `run`.
+Compiled = Literal["example", "layers"] | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Trial:
     gradients: bool = True
     #: False where only shapes and dtypes can agree.
     values: bool = True
+    compiles: Compiled = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Job:
     #: These two are what PyTorch's first `Observation` found.
     data: tuple[Array, ...] = ()
     lazy: frozenset[int] = frozenset()
+    compiles: Compiled = None
 
 
 @dataclass(frozen=True)
