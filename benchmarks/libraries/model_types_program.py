@@ -3,6 +3,7 @@
 import gc
 import inspect
 import json
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -151,7 +152,9 @@ def main() -> None:
     names = sys.argv[3:] or [name for name in sorted(class_names()) if not (WORK / name / f"{SIDE}.json").exists()]
     if SIDE == "port":
         names = [name for name in names if (WORK / name / "original.npz").exists()]
-    for name, ends in run_each(original if SIDE == "original" else port, names, workers=1, seconds=120):
+    for name, ends in run_each(
+        original if SIDE == "original" else port, names, workers=os.cpu_count() or 1, seconds=120
+    ):
         (WORK / name).mkdir(parents=True, exist_ok=True)
         (WORK / name / f"{SIDE}.json").write_text(json.dumps(ends[-1]))
 

@@ -127,8 +127,16 @@ def test_buffers():
                 self.kept = self.kept + x[0, :2]
                 return self.kept
 
+        class Named(nn.Module):
+            def __init__(self, names):
+                super().__init__()
+                for name in names:
+                    setattr(self, name, nn.Buffer(torch.ones(1), persistent=name == "a"))
+
         def main(x):
             net = Net()
+            net.named = Named("ab")
+            net.named.a = x
             return net(x), dict(net.state_dict()), [name for name, _ in net.named_buffers()]
     """)
     assert 'self.register_buffer("kept", ops.ones' in code
@@ -146,10 +154,17 @@ def test_dtypes_as_text_and_safe_open():
         def main(x):
             names = [str(x.dtype), f"{x.long().dtype}", is_whole(torch.int32), repr(torch.bool), str(1.5).split(".")[1]]
             with tempfile.TemporaryDirectory() as folder:
-                save_file({"w": x, "n": torch.tensor(3)}, folder + "/w.safetensors", {"a": "b"})
+                save_file({"w": x, "n": torch.tensor(3), "e": torch.ones(1, 0)}, folder + "/w.safetensors", {"a": "b"})
                 with safe_open(folder + "/w.safetensors", framework="pt") as file:
-                    part = file.get_slice("w")
-                    return names, file.metadata(), file.get_tensor("n"), part.get_shape(), part[1:, :2], part[...]
+                    part, empty = file.get_slice("w"), file.get_slice("e")[...]
+                    return names, file.metadata(), file.get_tensor("n"), part.get_shape(), part[1:, :2], empty
+    """)
+
+
+def test_python_classes_as_dtypes():
+    assert_same("""
+        def main(x):
+            return torch.tensor(0, dtype=int), torch.ones(2, dtype=bool), torch.arange(2, dtype=float)
     """)
 
 
@@ -198,3 +213,14 @@ def test_a_replacement_that_saves_time_is_dropped_with_a_warning():
 )
 def test_other_uses_stay_plain(source):
     assert "ms_support" not in converted(source, imports="").code
+
+
+def test_rotation_by_complex_numbers():
+    source = """
+        def rotated(pairs, turns):
+            return torch.view_as_real(torch.view_as_complex(pairs) * turns).flatten(1)
+
+        def main(x):
+            return rotated(x.reshape(3, 2, 2), torch.polar(torch.ones(2), torch.tensor([0.5, 2.0])))
+    """
+    assert_same(source, gradient=True)

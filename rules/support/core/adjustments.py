@@ -13,7 +13,7 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor
+from mindspore import Tensor, ops
 
 from ._mindspore_private import _is_recording
 from .items import _get_items, _set_items
@@ -57,9 +57,17 @@ def _binary(native: _TensorOperator, name: str) -> _TensorOperator:
             return other * operator.index(self)
         if name == "matmul" and isinstance(other, Tensor):
             self, other = _of_one_rank(self, other)
+        if name == "mul" and self.is_complex() and isinstance(other, Tensor) and _is_recording():
+            return _complex_product(*_promote(self, other))
         return native(self, other)
 
     return apply
+
+
+def _complex_product(left: Tensor, right: Tensor) -> Tensor:
+    """MindSpore's has no gradient."""
+    a, b, c, d = ops.real(left), ops.imag(left), ops.real(right), ops.imag(right)
+    return ops.Complex()(a * c - b * d, a * d + b * c)
 
 
 def _writing(compute: _TensorOperator, native: _TensorOperator | None, keeps_operands: bool) -> _TensorOperator:

@@ -67,8 +67,8 @@ def safe_open(filename: Any, framework: str, device: Any = "cpu", **options: Any
 class _GivingTensors:
     """An open file or a slice of one of its tensors."""
 
-    def __init__(self, source: Any) -> None:
-        self._source = source
+    def __init__(self, source: Any, items: Any = None) -> None:
+        self._source, self._items = source, items
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source, name)
@@ -80,7 +80,7 @@ class _GivingTensors:
         self._source.__exit__(*error)
 
     def __getitem__(self, index: Any) -> Tensor:
-        return Tensor(np.array(self._source[index], order="C"))
+        return Tensor(np.array(self._items[index], order="C"))
 
     def get_tensor(self, name: str) -> Tensor:
         return Tensor(self._source.get_tensor(name))
@@ -89,4 +89,5 @@ class _GivingTensors:
         return {name: self.get_tensor(name) for name in self._source.offset_keys()}
 
     def get_slice(self, name: str) -> _GivingTensors:
-        return _GivingTensors(self._source.get_slice(name))
+        part = self._source.get_slice(name)  # which cannot be indexed if it is empty
+        return _GivingTensors(part, self._source.get_tensor(name) if 0 in part.get_shape() else part)

@@ -42,7 +42,7 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
     has_mixed_in_mode = trainer and not trainer.layer and trainer.overrides_mode
     if has_mixed_in_mode or info.overrides_mode:
         decorators.append(context.helper(Helper.FOLLOWS_PARENT_MODE))
-    if info.has_own_buffers and _may_assign_buffer(context, info):
+    if (info.has_own_buffers and _may_assign_buffer(context, info)) or _hands_on_buffer(context, original):
         decorators.append(context.helper(Helper.ASSIGNABLE_BUFFERS))
     if names := keys_to_keep(info, context):
         strings = [context.string(name, original) for name in names]
@@ -76,6 +76,12 @@ def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
     return bool(is_assigned_here) or context.program.is_mentioned_beside(
         context.place, [*names, "setattr", Helper.SET_CHILD]
     )
+
+
+def _hands_on_buffer(context: RewriteContext, definition: cst.ClassDef) -> bool:
+    """As in `setattr(self, name, nn.Buffer(x))`."""
+    made = (node for node, use in context.analysis.uses.items() if use.api == BUFFER and type(node) is cst.Call)
+    return any(type(context.index.parent[node]) is cst.Arg and context.index.holds(definition, node) for node in made)
 
 
 def _is_registration(context: RewriteContext, target: cst.Attribute) -> bool:
