@@ -224,3 +224,41 @@ def test_rotation_by_complex_numbers():
             return rotated(x.reshape(3, 2, 2), torch.polar(torch.ones(2), torch.tensor([0.5, 2.0])))
     """
     assert_same(source, gradient=True)
+
+
+def test_wrappers_and_containers_of_libraries(tmp_path):
+    main = """\
+        import sys
+
+        import torch
+        from torch import nn
+
+        if sys.version_info < (3, 8):
+            import importlib_metadata as metadata
+        else:
+            from importlib import metadata
+
+        class Inner(nn.Linear):
+            def eval(self):
+                return self.train(False)
+
+        class Wrapper(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.inner = Inner(2, 3)
+
+            def __getattr__(self, name):
+                try:
+                    return super().__getattr__(name)
+                except AttributeError:
+                    return getattr(self.inner, name)
+
+        class Collection(nn.ModuleDict):
+            def update(self, *values):
+                print("updated")
+
+        [wrapper] = eval("[Wrapper()]")
+        print(wrapper.eval() is wrapper, wrapper.training, wrapper.in_features, len(Collection()))
+        print(metadata.version("torch")[:2])
+    """
+    assert_prints_same(tmp_path, {"main.py": main})

@@ -1,7 +1,7 @@
 """What `convert` and `check` share: from their options to a report, and from that to what they print."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Run:
         output: Path | None = None,
         in_place: bool = False,
         force: bool = False,
-        libraries: Sequence[str] = (),
+        libraries: Mapping[str, Path] | None = None,
     ) -> Report:
         settings = chosen_settings(self.config, self.isolated)
         with progress_bar() as progress:
@@ -71,7 +71,8 @@ class Run:
         book = converter.book_of(first / "_")
         builder = WheelBuilder(environment, book, home / "wheels", Report(), self.jobs, library_progress)
         needs = Needs(builder, converter)
-        report = self.batch(paths, output, output is None, force, needs.find(paths, self.exclude))
+        needs.find(paths, self.exclude)
+        report = self.batch(paths, output, output is None, force, builder.chosen)
         builder.build()
         needs.write_requirements(force)
         print_wheels(builder.folder, {name.file: state for name, state in builder.wheels.items()})

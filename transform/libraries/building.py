@@ -50,8 +50,8 @@ class WheelBuilder:
         self.runtime = WheelName(SUPPORT, version("mindport"))
         self._contents: dict[str, Contents | None] = {}
 
-    def choose(self, names: Iterable[str]) -> list[str]:
-        """Take the libraries on, with those that they need. Gives all that can be converted, by all their names."""
+    def choose(self, names: Iterable[str]) -> None:
+        """Take the libraries on, with those that they need."""
         for name in map(canonicalize_name, names):
             if name in self._contents or name == canonicalize_name(SUPPORT):
                 continue
@@ -64,7 +64,11 @@ class WheelBuilder:
             policy = self.environment.policy(name)
             self.choose(self._needed_by(contents.library))
             self.choose(filter(self.environment.named, policy.companions if policy else ()))
-        return self._names_of(self._contents)
+
+    @property
+    def chosen(self) -> dict[str, Path]:
+        """Where the original of each wheel is, as `convert_tree` takes it."""
+        return {SUPPORT: self.folder, **self._folders_of(self._contents)}
 
     def build(self) -> None:
         remove_scratch_files(self.folder)
@@ -77,10 +81,10 @@ class WheelBuilder:
         with self.report.noting_failure(self.folder / self.runtime.file):
             self._build_runtime()
 
-    def _names_of(self, libraries: Iterable[str]) -> list[str]:
-        """pip's, and those by which they are imported."""
+    def _folders_of(self, libraries: Iterable[str]) -> dict[str, Path]:
+        """By pip's names, and by those that are imported."""
         chosen = filter(None, map(self._contents.get, libraries))
-        return sorted({name for contents in chosen for name in (contents.library.name, *contents.packages)})
+        return {name: one.library.folder for one in chosen for name in (one.library.name, *one.packages)}
 
     def _open(self, name: str) -> Contents:
         library, policy = self.environment.named(name), self.environment.policy(name)
@@ -109,7 +113,7 @@ class WheelBuilder:
 
         def make() -> tuple[Iterable[Member], Notes]:
             with self.showing(f"{library.name} {library.version}") as progress:
-                converted = convert_library(contents, self.book, self._names_of(needed), self.jobs, progress)
+                converted = convert_library(contents, self.book, self._folders_of(needed), self.jobs, progress)
             listing = "".join(f"{diagnostic}\n\n" for diagnostic in converted.diagnostics)
             members = [*contents.members(converted.sources), Member(f"{name.info}/METADATA", metadata.encode())]
             members.append(Member(f"{name.info}/{_DIAGNOSTICS}", listing.encode(errors="replace")))

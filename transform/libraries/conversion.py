@@ -1,7 +1,7 @@
 """One library's source, patched and converted."""
 
 import tempfile
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -26,9 +26,9 @@ class Converted:
 
 
 def convert_library(
-    contents: Contents, book: RuleBook, others: Collection[str], jobs: int | None, progress: Progress | None
+    contents: Contents, book: RuleBook, others: Mapping[str, Path], jobs: int | None, progress: Progress | None
 ) -> Converted:
-    """`others` are the converted libraries that it stands on."""
+    """`others` are the converted libraries that it stands on, with the folders of their originals."""
     library = contents.library
     result = Converted({file: library.locate(file).read_bytes() for file in contents.sources})
     for patch in patches_for(library.name, library.version):
@@ -45,7 +45,8 @@ def convert_library(
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             (root / file).write_bytes(source)
         settings = Settings(respect_gitignore=False, libraries=(library.name, *others))
-        converter = Converter(book, finder=SettingsFinder(settings), whole_folders=[root], is_library=True)
+        finder = SettingsFinder(settings)
+        converter = Converter(book, finder=finder, whole_folders=[root], is_library=True, library_folders=others)
         entries = [Entry(root / file, root, root) for file in result.sources]
         for done, outcome in enumerate(convert_entries(entries, converter, True, jobs), 1):
             path = outcome.entry.path.relative_to(root)

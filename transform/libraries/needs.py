@@ -28,8 +28,8 @@ class Needs:
         self._others: set[str] = set()
         self._absent: set[str] = set()
 
-    def find(self, paths: Sequence[Path], exclude: Sequence[str]) -> list[str]:
-        """Gives the names of the wheels that the project will have."""
+    def find(self, paths: Sequence[Path], exclude: Sequence[str]) -> None:
+        """Have the builder choose the libraries that the files import."""
         self._builder.choose(self._converter.finder.of_file(paths[0] / "_").libraries)
         for entry in find_entries(paths, None, Exclusion(self._converter.finder, exclude), lambda _: None):
             if (entry.is_source or entry.path in paths) and entry.path.is_file():
@@ -37,7 +37,6 @@ class Needs:
                 code, project = code_of(place), self._converter.project_of(place, entry.root)
                 for found in library_imports(top_statements(place, code), code.decode("latin-1"), place, project):
                     self._builder.choose(self._to_convert(found, entry))
-        return [self._builder.runtime.distribution, *self._builder.choose([])]
 
     def _to_convert(self, found: LibraryImport, entry: Entry) -> Iterator[str]:
         book, environment = self._converter.book, self._environment

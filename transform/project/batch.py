@@ -1,7 +1,7 @@
 """Convert files and trees: into another folder, in place, or only to see what would change."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -39,19 +39,20 @@ def convert_tree(
     exclude: Sequence[str] = (),
     keep_originals: bool = False,
     compress_changes: bool = False,
-    libraries: Sequence[str] = (),
+    libraries: Mapping[str, Path] | None = None,
 ) -> Report:
     """Convert files and folders into `output`, or in place. With neither, nothing is written.
 
     A file that cannot be handled is reported, and the rest are converted. `progress` gets (files done, files in all).
     Each file follows its project's settings, unless others are given; `exclude` adds patterns to them.
-    `libraries` takes the place of the setting of that name.
+    `libraries` takes the place of the setting of that name, and has the folder in which each original is installed.
     `compress_changes` is accepted for older callers, and has no effect.
     """
     if output is not None and in_place:
         raise MindportError("choose either an output folder or in place")
     paths = [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
-    converter = Converter(book or shipped_book(), assume_torch, finder=SettingsFinder(settings, libraries))
+    finder = SettingsFinder(settings, list(libraries or ()))
+    converter = Converter(book or shipped_book(), assume_torch, finder=finder, library_folders=libraries or {})
     report = Report()
     folder = None if output is None else OutputFolder(Path(output), force, report)
     return _Batch(converter, report, folder, in_place, force, jobs, progress, keep_originals).run(paths, exclude)

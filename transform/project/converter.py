@@ -85,6 +85,8 @@ class Converter:
     whole_folders: Collection[Path] = ()
     #: Whether code that is not in sight uses the files.
     is_library: bool = False
+    #: Where the originals of the converted libraries are installed, in which base classes are looked up.
+    library_folders: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._books: dict[Settings, RuleBook] = {}
@@ -114,7 +116,7 @@ class Converter:
         if (book, top) not in self._programs:
             roots_of_folder = cache(lambda folder: import_roots(folder / "_", top) if top else [])
             own = book.with_converted(set(self._converted_packages(path, top)))
-            project = Project(own, top, self._code_of, lambda file: roots_of_folder(file.parent))
+            project = Project(own, top, self._code_of, lambda file: roots_of_folder(file.parent), self.library_folders)
             self._programs[book, top] = Program(project, lambda: self._files_under(top), self.is_library)
         return self._programs[book, top]
 

@@ -51,8 +51,12 @@ class Installed:
         paths = (PurePosixPath(row[0]) for row in csv.reader(self._record) if row)
         return [path for path in paths if path.parts and path.suffix != ".pyc" and not path.is_absolute()]
 
+    @cached_property
+    def folder(self) -> Path:
+        return Path(str(self.distribution.locate_file(""))).absolute()
+
     def locate(self, file: PurePosixPath) -> Path:
-        return Path(str(self.distribution.locate_file(str(file))))
+        return self.folder / file
 
     def provides(self, *names: str) -> bool:
         """Whether it has files of the module, whose dotted name is given in parts."""

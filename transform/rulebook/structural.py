@@ -152,6 +152,7 @@ class Helper:
     # What the helpers that follow from the rules are made with.
     CALLER: Final = "_caller"
     GETTER: Final = "_getter"
+    INHERITED: Final = "_Inherited"
     METHOD: Final = "_method"
     PROXY: Final = "_proxy"
     NAMESPACE: Final = "_names"

@@ -19,6 +19,10 @@ def _object_of(receiver: Any) -> Any:
     return receiver.__self__ if isinstance(receiver, super) else receiver  # type: ignore[attr-defined]
 
 
+class _Inherited(functools.partial):  # type: ignore[type-arg]
+    """The twin of a member that every module has, so that a wrapper's `__getattr__` is never asked for it."""
+
+
 def _twin_for(receiver: Any, name: str, on_tensor: Twin | None, on_cell: Twin | None) -> Twin | None:
     if isinstance(receiver, Tensor):
         return on_tensor
@@ -28,6 +32,8 @@ def _twin_for(receiver: Any, name: str, on_tensor: Twin | None, on_cell: Twin | 
     if cell is not receiver:
         classes = classes[classes.index(receiver.__thisclass__) + 1 :]
     owner = next((kind for kind in classes if name in vars(kind)), None)
+    if isinstance(on_cell, _Inherited) and owner is None and name not in vars(cell):
+        return on_cell
     is_authors = hasattr(receiver, name) and not (owner or type(cell)).__module__.startswith("mindspore.")
     return None if is_authors else on_cell
 

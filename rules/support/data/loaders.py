@@ -199,7 +199,8 @@ class DataLoader(Generic[_Sample]):
         self.collate_fn = collate_fn or (default_convert if batch_sampler is None else default_collate)
         self.num_workers, self.worker_init_fn = num_workers, worker_init_fn
         self.pin_memory, self.timeout, self.prefetch_factor = pin_memory, timeout, prefetch_factor
-        self.persistent_workers = persistent_workers
+        self.persistent_workers, self.pin_memory_device, self.in_order = persistent_workers, pin_memory_device, in_order
+        self.multiprocessing_context = None  # the workers take turns in this process
         self._workers: list[_LoaderWorker] = []
 
     def __iter__(self) -> _LoaderPass:

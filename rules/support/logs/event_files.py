@@ -69,3 +69,6 @@ class _EventFile:
         record = _with_checksum(struct.pack("<Q", len(event))) + _with_checksum(event)
         with self.lock, open(self.path, "ab") as file:
             file.write(record)
+
+    def add_summary(self, summary: bytes, global_step: Any = None, walltime: Any = None) -> None:
+        self.write(_proto((5, summary)), global_step, walltime)

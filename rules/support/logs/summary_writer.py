@@ -30,6 +30,14 @@ from .summaries import (
 )
 
 
+def _tagged(tag: str, summary: bytes) -> bytes:
+    return _proto((1, _proto((1, tag)) + summary))
+
+
+def hyperparameter_summaries(hparam_dict: Any, metric_dict: Any, hparam_domain_discrete: Any = None) -> list[bytes]:
+    return [_tagged(*pair) for pair in _hyperparameter_summaries(hparam_dict, metric_dict).items()]
+
+
 class SummaryWriter:
     def __init__(
         self,
@@ -58,7 +66,10 @@ class SummaryWriter:
         return self._files[run]
 
     def _add(self, tag: str, summary: bytes, step: Any, walltime: Any, run: str = "") -> None:
-        self._file(run).write(_proto((5, _proto((1, _proto((1, tag)) + summary)))), step, walltime)
+        self._file(run).add_summary(_tagged(tag, summary), step, walltime)
+
+    def _get_file_writer(self) -> _EventFile:
+        return self._file()
 
     def get_logdir(self) -> Any:
         return self.log_dir

@@ -165,7 +165,8 @@ class ModuleDict(_Keyed):
 
     def __init__(self, modules: Any = None) -> None:
         _start(self)
-        self.update(() if modules is None else modules)
+        if modules is not None:  # a subclass may have an `update` of another kind
+            self.update(modules)
 
     def _entries(self) -> dict[str, Any]:
         return _cell_table(self)

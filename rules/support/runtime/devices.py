@@ -75,6 +75,14 @@ def cast_to(input: Any, *args: Any, **kwargs: Any) -> Any:
     return _snapshot(input) if kwargs.get("copy") else input
 
 
+def parse_to(*args: Any, non_blocking: bool = False, **kwargs: Any) -> tuple[Any, Any, bool, None]:
+    """The device and the dtype that a call of `to` asks for."""
+    values = (*args, *kwargs.values())
+    places = (value for value in values if isinstance(value, (str, Device, Tensor)) or type(value) is int)
+    dtypes = (dtype for dtype in map(_dtype_in, values) if dtype is not None)
+    return next(map(Device, places), None), next(dtypes, None), non_blocking or any(one is True for one in args), None
+
+
 def _caster(dtype: Any) -> Any:
     def cast(input: Any, memory_format: Any = None) -> Any:
         return cast_to(input, dtype)
@@ -178,6 +186,27 @@ ShortTensor = _TensorType("ShortTensor", (), {"dtype": ms.int16})
 CharTensor = _TensorType("CharTensor", (), {"dtype": ms.int8})
 ByteTensor = _TensorType("ByteTensor", (), {"dtype": ms.uint8})
 BoolTensor = _TensorType("BoolTensor", (), {"dtype": ms.bool_})
+
+
+def as_subclass(input: Tensor, cls: type) -> Tensor:
+    view = input[...]
+    view.__class__ = Tensor if cls == Tensor else cls
+    return view
+
+
+class Storage:
+    """What tells tensors that share memory from those that do not."""
+
+    def __init__(self, input: Tensor) -> None:
+        self._storage = input.untyped_storage()
+
+    def data_ptr(self) -> int:
+        return self._storage.data_ptr()
+
+    def nbytes(self) -> int:
+        return self._storage.nbytes()
+
+    size = __len__ = nbytes
 
 
 def new_of_type(input: Tensor, *args: Any, device: Any = None) -> Tensor:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import importlib.machinery
 import types
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import mindspore as ms
 
-from ..training.autograd import never, no_effect, nothing
+from ..training.autograd import _NoEffect, never, no_effect, nothing
 from .devices import no_devices
 
 #: The releases that the rules follow.
@@ -51,3 +52,21 @@ def no_states() -> list[Any]:
 
 def autocast_dtype(device_type: str = "cpu") -> Any:
     return ms.bfloat16 if device_type == "cpu" else ms.float16
+
+
+def cpu_capability() -> str:
+    return "DEFAULT"
+
+
+class FlopCounter(_NoEffect):
+    """Lightning makes one for its summary of each model, and seldom enters it."""
+
+    def __enter__(self) -> FlopCounter:
+        warnings.warn("FlopCounterMode counts nothing in MindSpore, so its totals are 0", stacklevel=2)
+        return self
+
+    def get_total_flops(self) -> int:
+        return 0
+
+    def get_flop_counts(self) -> dict[str, Any]:
+        return {}

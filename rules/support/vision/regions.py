@@ -156,3 +156,17 @@ class StochasticDepth(_Layer):
 
     def construct(self, input: Tensor) -> Tensor:
         return stochastic_depth(input, self.p, self.mode, self.training)
+
+
+def roi_align_operator(
+    input: Tensor, rois: Tensor, spatial_scale: float, height: int, width: int, sampling_ratio: int, aligned: bool
+) -> Tensor:
+    return roi_align(input, rois, (height, width), spatial_scale, sampling_ratio, aligned)
+
+
+def deform_conv2d_operator(
+    input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Tensor, *settings: int
+) -> Tensor:
+    """The settings are the stride, padding and dilation of each axis, two counts of groups, and whether to mask."""
+    stride, padding, dilation, uses_mask = settings[:2], settings[2:4], settings[4:6], settings[8]
+    return deform_conv2d(input, offset, weight, bias, stride, padding, dilation, mask if uses_mask else None)

@@ -85,6 +85,8 @@ def _twins_of(member: str, book: RuleBook, is_called: bool) -> list[str]:
             if not (is_called or book.is_attribute(api)):
                 owners = _layers_with(member, book) if api in book.layer_members.get(member, ()) else []
                 twin = f"{Helper.METHOD}({', '.join([twin, *owners])})"
+            if api.startswith(f"{MODULE}."):
+                twin = f"{Helper.INHERITED}({twin})"
             arguments.append(f"{keyword}={twin}")
         elif rule.rename:
             arguments.append(f'renamed="{rule.rename}"')

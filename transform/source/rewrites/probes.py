@@ -17,7 +17,7 @@ def probe(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expres
     """`find_spec("torch")`, or `metadata.version(name)` in a function that all of a library's probes share."""
     symbol = context.analysis.value(original.func).symbol
     is_import = symbol == "importlib.import_module"
-    if not (original.args and (is_import or context.book.has(symbol, "probes"))):
+    if not (original.args and (is_import or _probes(context, original.func))):
         return node
     asked = original.args[0].value
     if isinstance(name := literal_of(asked), str):
@@ -48,6 +48,14 @@ def imported_module(context: RewriteContext, original: cst.Subscript, node: cst.
         return node
     is_table = _is_table_of_modules(context, original.value)
     return in_place_of(node, context.helper(package_name(PYTORCH))) if is_table else node
+
+
+def _probes(context: RewriteContext, function: Node) -> bool:
+    """Its module may be imported in two ways, from the standard library or from a backport."""
+    symbol = context.analysis.value(function).symbol
+    name, dot, rest = (path_of(function) or "").partition(".")
+    symbols = [symbol] if symbol else [f"{origin}{dot}{rest}" for origin in context.analysis.bound.get(name, ())]
+    return any(context.book.has(one, "probes") for one in symbols)
 
 
 def _is_table_of_modules(context: RewriteContext, node: Node) -> bool:

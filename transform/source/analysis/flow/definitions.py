@@ -78,7 +78,7 @@ def _declared(context: Context, parameter: cst.Param) -> Value | None:
 
 
 def _base(context: Context, node: cst.BaseExpression) -> Value:
-    value = context.evaluate(node)
+    value = context.project.base_in_library(context.evaluate(node))
     if context.is_api(value.symbol) or not (value.symbol and context.path and (written := path_of(node))):
         return value
     return context.project.base_by_jedi(lambda: context.index.root.code, context.path, written, value.symbol) or value

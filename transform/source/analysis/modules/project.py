@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from transform.rulebook.book import RuleBook
@@ -32,8 +32,10 @@ class Project:
         root: Path | None,
         code_of: Callable[[Path], bytes],
         roots_of: Callable[[Path], list[Path]],
+        library_folders: Mapping[str, Path] | None = None,
     ) -> None:
-        """`roots_of` tells where the absolute imports of a file may start."""
+        """`roots_of` tells where a file's absolute imports may start, and `library_folders` where packages are."""
+        self._library_folders = library_folders or {}
         self.book, self.root, self.code_of, self._roots_of = book, root, code_of, roots_of
         self.forget()
 
@@ -98,6 +100,16 @@ class Project:
     def api(name: str) -> Value:
         return Value(OTHER, name)
 
+    def base_in_library(self, base: Value) -> Value:
+        """A class of a library that is converted along with the project, as its installed source has it."""
+        package, *names = (base.symbol or "").split(".")
+        folder = self._library_folders.get(package)
+        file = module_file(folder / "_", package, []) if folder else None
+        found = Value(OTHER, f"{MODULE_FILE}{file}") if file else ANYTHING
+        for name in names:
+            found = self.member(found.symbol or "", name) or ANYTHING
+        return found if isinstance(found.definition, ClassInfo) else base
+
     def base_by_jedi(self, code: Callable[[], str], importer: Path, written: str, symbol: str) -> Value | None:
         """A base class that no import leads to directly, if a module of its name is somewhere in the project."""
         top = symbol.partition(".")[0]
@@ -151,7 +163,7 @@ class Project:
         return self.resolve(file, node.value) if isinstance(node, ast.Subscript) else ANYTHING
 
     def _describe(self, file: Path, node: ast.ClassDef) -> ClassInfo:
-        bases = [self.resolve(file, base) for base in node.bases]
+        bases = [self.base_in_library(self.resolve(file, base)) for base in node.bases]
         info = ClassInfo(node.name, [b.definition if isinstance(b.definition, ClassInfo) else b.symbol for b in bases])
         info.file, info.members = file, {name for name, _ in bindings(node.body)}
         methods = (one for one in node.body if isinstance(one, ast.FunctionDef) and one.name != "__init__")
