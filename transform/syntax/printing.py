@@ -55,10 +55,9 @@ class _Outline:
                 return node
             if header := self._header_of(node):
                 self._runs.append((header, ":"))
-                body = cst.IndentedBlock(
-                    self.shortened(node.body).body, indent=node.body.indent, footer=node.body.footer
-                )
-                return cst.If(cst.Name(self._locator.tag), body, leading_lines=node.leading_lines)
+                statements = self.shortened(node.body).body
+                block = cst.IndentedBlock(statements, indent=node.body.indent, footer=node.body.footer)
+                return cst.If(cst.Name(self._locator.tag), block, leading_lines=node.leading_lines)
             return with_children(node, lambda child: self.shortened(child) if child in inner else child)
         body: list[Node] = []
         run: list[Node] = []
@@ -81,7 +80,7 @@ class _Outline:
             return None
         if type(original.body) is not cst.IndentedBlock or node.body.header is not original.body.header:
             return None
-        first = original.body.body[0]
+        first: Any = original.body.body[0]
         lines = locator.lines[
             locator.spans[original].start - 1 : locator.spans[first].start - 1 - len(first.leading_lines)
         ]
