@@ -12,7 +12,6 @@ from transform.rulebook.book import shipped_book
 KNOWN_FAILURES = {
     "cumsum": "raises",  # on a tensor of no dimensions
     "linalg.eigh": "marked",  # the signs of eigenvectors
-    "_softmax_backward_data": "marked",
     "jiterator_unary": "marked",
     "masked.logsumexp": "marked",
 }

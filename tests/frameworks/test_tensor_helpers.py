@@ -5,7 +5,7 @@ import pytest
 
 ms = pytest.importorskip("mindspore")
 
-from rules.support.tensor import creation, decompositions, joining, products, sampling, shapes, solvers, sorting  # noqa: E402
+from rules.support.tensor import contractions, creation, decompositions, joining, products, sampling, shapes, solvers, sorting  # noqa: E402
 
 
 def matrix():
@@ -21,8 +21,8 @@ def matrix():
         (lambda x: shapes.as_strided(x, (13,), (1,)), RuntimeError, "outside the tensor"),
         (lambda x: joining.split(x, [1, 1]), RuntimeError, "do not add up"),
         (lambda x: joining.roll(x, (1, 2), 0), RuntimeError, "one shift for each"),
-        (lambda x: products.einsum("ijk->i", x), RuntimeError, "does not fit"),
-        (lambda x: products.einsum("ij,jk", x), RuntimeError, "2 terms for 1"),
+        (lambda x: contractions.einsum("ijk->i", x), RuntimeError, "does not fit"),
+        (lambda x: contractions.einsum("ij,jk", x), RuntimeError, "2 terms for 1"),
         (lambda x: sampling.multinomial(-x, 1), RuntimeError, "not negative"),
         (lambda x: sorting.quantile(x, 1.5), RuntimeError, "between 0 and 1"),
         (lambda x: creation.arange(3, 0), RuntimeError, "does not lead"),

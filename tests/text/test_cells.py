@@ -14,7 +14,7 @@ def test_loop_over_modules_leaves_an_underscore_that_is_read():
 def test_unknown_base_is_converted_with_a_warning():
     result = converted("import lightning\nclass Net(lightning.Module):\n    def forward(self, x):\n        return x")
     assert "def construct" in result.code
-    assert [diagnostic.code for diagnostic in result.diagnostics] == ["MP205"]
+    assert [diagnostic.code for diagnostic in result.diagnostics] == ["MP211", "MP205"]
 
 
 def test_layer_named_in_evaluated_text_needs_no_mark():

@@ -99,6 +99,7 @@ class Helper:
     IS_TRAINING: Final = "is_training"
     FOLLOWS_PARENT_MODE: Final = "follows_parent_mode"
     ASSIGNABLE_BUFFERS: Final = "assignable_buffers"
+    FORWARDS_ATTRIBUTES: Final = "forwards_attributes"
     KEEPS_KEYS: Final = "keeps_keys"
     UNRESERVED: Final = "unreserved"
     SET_CHILD: Final = "set_child"

@@ -182,13 +182,18 @@ def _replace_parameter_table(cell: nn.Cell, table: dict[str, Any]) -> None:
 @_private_api
 def _state_reader(frame: Any) -> str | None:
     """Whether the code that runs there is naming a cell's weights, or saving, loading or exporting their values."""
-    while frame and frame.f_globals.get("__name__") == "mindspore.nn.cell":
+    while frame and _is_cell_code(frame):
         if frame.f_code.co_name == "update_parameters_name":
             return "names"
         if frame.f_code.co_name in ("check_names_and_refresh_name", "init_parameters_data"):
             return "weights"
         frame = frame.f_back
     return "values" if frame and frame.f_globals.get("__name__") == "mindspore.train.serialization" else None
+
+
+@_private_api
+def _is_cell_code(frame: Any) -> bool:
+    return frame.f_globals.get("__name__") == "mindspore.nn.cell"
 
 
 @_private_api
@@ -215,6 +220,12 @@ def _hook_table(cell: nn.Cell) -> Any:
 @_private_api
 def _start_sequence(sequence: nn.SequentialCell) -> None:
     sequence._is_dynamic_name = []
+
+
+@_private_api
+def _sequence_of(sequence: nn.SequentialCell) -> list[nn.Cell]:
+    """The list that the compiler can loop over."""
+    return sequence.cell_list
 
 
 @_private_api

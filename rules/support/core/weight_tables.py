@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -87,9 +88,13 @@ def _place_from_names(cell: nn.Cell) -> str:
     return ""
 
 
-def _name_weights(parent: nn.Cell, name: str, child: nn.Cell) -> None:
-    """After their places in the model, as MindSpore only does for a child that is assigned to an attribute."""
-    child.update_parameters_name(f"{_weight_table(parent).place.name}{name}.")
+def _name_weights(parent: nn.Cell, name: str, child: Any) -> None:
+    """After their places in the model, as MindSpore only does for a child that is assigned in a constructor."""
+    path = re.sub(r"[^\w.-]", "_", f"{_weight_table(parent).place.name}{name}", flags=re.ASCII)
+    if isinstance(child, nn.Cell):
+        child.update_parameters_name(f"{path}.")
+    elif isinstance(child, ms.Parameter):
+        child.name = path
 
 
 def _show_buffer(cell: nn.Cell, name: str, buffer: Any) -> None:

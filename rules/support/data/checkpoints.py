@@ -20,6 +20,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _cell_caches, _parameter_table, _primitive_arguments, _stock_modules
+from ..core.weight_tables import _weight_table, _WeightTable
 from ..runtime.placement import Device
 from ..tensor.sparse_entries import layout_of
 from ..tensor.sparse_functions import sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
@@ -66,6 +67,8 @@ class _Saver(_CheckpointWriter):
             # A state_dict holds the weights themselves in MindSpore, and plain tensors in PyTorch.
             items = ((key, self.stored(item) if isinstance(item, Tensor) else item) for key, item in obj.items())
             return type(obj), (), vars(obj) or None, None, items
+        if isinstance(obj, _WeightTable):
+            return collections.OrderedDict, (), None, None, iter(obj.items())
         if type(obj) is Device:
             return _Global("torch", "device"), ("meta" if obj.type == "meta" else "cpu",)
         if isinstance(obj, ops.Primitive):
@@ -219,6 +222,7 @@ class _Loader(_CheckpointReader):
             vars(cell).update(state)
         else:
             cell.__setstate__(state)
+        _weight_table(cell)
 
 
 def load(

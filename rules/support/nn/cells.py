@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..core._mindspore_private import (
     _buffer_table,
     _cell_table,
     _is_buffer,
+    _is_cell_code,
     _new_buffer,
     _parameter_table,
     _refresh_sequence,
@@ -68,6 +70,17 @@ def assignable_buffers(cls: Any) -> Any:
     return cls
 
 
+def forwards_attributes(cls: Any) -> Any:
+    """nn.Cell asks itself for optional attributes, also before it has any children. A `__getattr__` must not hear."""
+    own = cls.__getattr__
+
+    def get_attribute(self: nn.Cell, name: str) -> Any:
+        return (nn.Cell.__getattr__ if _is_cell_code(sys._getframe(1)) else own)(self, name)
+
+    cls.__getattr__ = get_attribute
+    return cls
+
+
 def keeps_keys(*names: str) -> Any:
     """nn.Cell reserves these names, so the attributes end in an underscore. Their keys in `state_dict` do not."""
     keys = {f"{name}_": name for name in names}
@@ -111,17 +124,14 @@ def set_eval(self: nn.Cell) -> nn.Cell:
 
 def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
     self.insert_child_to_cell(name, module)
-    if module is not None:
-        _name_weights(self, name, module)
+    _name_weights(self, name, module)
     if isinstance(self, nn.SequentialCell):
         _refresh_sequence(self)
 
 
 def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
     self.insert_param_to_cell(name, param)
-    place = _weight_table(self).place.name
-    if param is not None:
-        param.name = place + name
+    _name_weights(self, name, param)
 
 
 def named_modules(
@@ -214,6 +224,8 @@ def set_child(owner: Any, name: str, value: Any) -> None:
         # It may stand where a layer had a Parameter, which initialisers fill with this method.
         value.set_data = functools.partial(_fill_with, value)
     setattr(owner, name, value)
+    if isinstance(owner, nn.Cell) and isinstance(value, nn.Cell):
+        _name_weights(owner, name, value)
 
 
 def _fill_with(tensor: Tensor, data: Tensor) -> None:

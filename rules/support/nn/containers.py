@@ -10,10 +10,11 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
-from ..core._mindspore_private import _cell_table, _parameter_table, _start_sequence
+from ..core._mindspore_private import _cell_table, _parameter_table, _sequence_of, _start_sequence
 from ..core.compiling import _is_compiling
 from ..core.twins import _start, _Twin
-from .cells import add_module, new_parameter
+from ..core.weight_tables import _name_weights
+from .cells import add_module, new_parameter, register_parameter
 
 
 def _renumber(container: nn.Cell, cells: Iterable[nn.Cell | None]) -> Any:
@@ -90,7 +91,7 @@ class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
         return Sequential(*self, *other)
 
     def construct(self, input: Any) -> Any:
-        for cell in self.cell_list if _is_compiling() else self:
+        for cell in _sequence_of(self) if _is_compiling() else self:
             input = cell(input)
         return input
 
@@ -116,14 +117,15 @@ class _Keyed(nn.Cell):
     def _entries(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _stored(self, value: Any) -> Any:
+    def _stored(self, key: str, value: Any) -> Any:
+        _name_weights(self, key, value)
         return value
 
     def __getitem__(self, key: str) -> Any:
         return self._entries()[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._entries()[key] = self._stored(value)
+        self._entries()[key] = self._stored(key, value)
 
     def __delitem__(self, key: str) -> None:
         del self._entries()[key]
@@ -185,8 +187,8 @@ class ParameterDict(_Keyed):
     def _entries(self) -> dict[str, Any]:
         return _parameter_table(self)
 
-    def _stored(self, value: Any) -> Any:
-        return _as_parameter(value)
+    def _stored(self, key: str, value: Any) -> Any:
+        return super()._stored(key, _as_parameter(value))
 
     def get(self, key: str, default: Any = None) -> Any:
         return _parameter_table(self).get(key, default)
@@ -198,7 +200,7 @@ class ParameterList(nn.Cell):
         self.extend(() if values is None else values)
 
     def append(self, value: Any) -> ParameterList:
-        self.insert_param_to_cell(str(len(self)), _as_parameter(value))
+        register_parameter(self, str(len(self)), _as_parameter(value))
         return self
 
     def extend(self, values: Iterable[Any]) -> ParameterList:

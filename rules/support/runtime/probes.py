@@ -69,4 +69,4 @@ class FlopCounter(_NoEffect):
         return 0
 
     def get_flop_counts(self) -> dict[str, Any]:
-        return {}
+        return {"Global": {}}

@@ -44,6 +44,8 @@ def rewrite_class(context: RewriteContext, original: cst.ClassDef, node: cst.Cla
         decorators.append(context.helper(Helper.FOLLOWS_PARENT_MODE))
     if (info.has_own_buffers and _may_assign_buffer(context, info)) or _hands_on_buffer(context, original):
         decorators.append(context.helper(Helper.ASSIGNABLE_BUFFERS))
+    if "__getattr__" in info.members:
+        decorators.append(context.helper(Helper.FORWARDS_ATTRIBUTES))
     if names := keys_to_keep(info, context):
         strings = [context.string(name, original) for name in names]
         decorators.append(call(context.helper(Helper.KEEPS_KEYS), *strings))

@@ -1,4 +1,7 @@
-"""A SequentialCell runs a list of its own, which `chain.name = layer` would leave as it was."""
+"""A SequentialCell runs a list of its own, which `chain.name = layer` would leave as it was.
+
+And the weights of a layer that is given to an inner cell would get names that others have.
+"""
 
 import libcst as cst
 
@@ -19,7 +22,8 @@ def replace_child(context: RewriteContext, original: cst.Assign, node: cst.Assig
             cst.AssignTarget(cst.Attribute(value=new_owner))
         ]:
             name: Expression = context.string(attr.value, original)
-            is_likely = type(owner) is not cst.Name and context.analysis.value(original.value).surely(kind.MODULE)
+            is_inner = type(owner) is not cst.Name or context.index.enclosing(original, cst.For) is not None
+            is_likely = is_inner and context.analysis.value(original.value).surely(kind.MODULE)
         case (
             [cst.AssignTarget(cst.Subscript(cst.Attribute(value=owner, attr=cst.Name(Member.CHILDREN))))],
             [cst.AssignTarget(cst.Subscript(cst.Attribute(value=new_owner), [cst.SubscriptElement(cst.Index(name))]))],

@@ -134,7 +134,7 @@ def missing_libraries(rule: Rule) -> set[str]:
 
 def missing_kernels(rule: Rule, book: RuleBook) -> set[str]:
     """The library whose compiled operator the rule maps, if that was built for another PyTorch than is installed."""
-    library = rule.names[0].partition(".")[0]
+    library = rule.names[0].removeprefix("torch.ops.").partition(".")[0]
     with suppress(importlib.metadata.PackageNotFoundError):
         builds = {importlib.metadata.version(name).partition("+")[2] for name in (library, "torch")}
         if len(builds) > 1 and book.has(rule.names[0], "is_compiled"):

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import sys
 import sysconfig
 from collections import defaultdict
 from functools import cache, cached_property
@@ -48,7 +49,7 @@ class InstalledNames:
 
     @cached_property
     def _support(self) -> ModuleType:
-        module = ModuleType("ms_support")
+        module = sys.modules["ms_support"] = ModuleType("ms_support")  # dataclasses look their module up
         text = support_text(library_for(self.book).all_written(), self.book)
         try:
             exec(compile(text, "ms_support.py", "exec"), vars(module))
