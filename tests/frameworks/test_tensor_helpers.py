@@ -5,7 +5,7 @@ import pytest
 
 ms = pytest.importorskip("mindspore")
 
-from rules.support.tensor import contractions, creation, decompositions, joining, products, sampling, shapes, solvers, sorting  # noqa: E402
+from rules.support.tensor import contractions, creation, decompositions, joining, sampling, shapes, solvers, sorting  # noqa: E402
 
 
 def matrix():

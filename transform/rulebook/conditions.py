@@ -47,8 +47,11 @@ PARAMETER_TESTS = frozenset(
     }
 )
 CALL_TESTS = frozenset(
-    {"in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded", "inspected"}
-)
+    {
+        "in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded",
+        "inspected", "divides",
+    }
+)  # fmt: skip
 
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,

@@ -44,6 +44,7 @@ class Member:
     ZERO_GRAD: Final = "zero_grad"
     BACKWARD: Final = "backward"
     STEP: Final = "step"
+    CHOOSE_WEIGHTS: Final = ("requires_grad", "requires_grad_", "add_param_group")
     # A tensor's memory, its shape and its place.
     DATA: Final = "data"
     SHAPE: Final = "shape"
@@ -140,6 +141,7 @@ class Helper:
     FUNCTION: Final = "Function"
     RECORD_GRADIENTS: Final = "record_gradients"
     REQUIRES_GRAD: Final = "requires_grad_"
+    SET_REQUIRES_GRAD: Final = "set_requires_grad"
     # What concerns the whole running program.
     RECORD_SECOND_ORDER: Final = "record_second_order"
     WIDEN_BFLOAT16: Final = "widen_bfloat16"

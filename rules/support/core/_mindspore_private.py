@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
-from mindspore._c_expression import _DispatchGuardStack, run_backward
+from mindspore._c_expression import _DispatchGuardStack, fork_utils, run_backward
 from mindspore.graph.api import _pynative_executor
 from mindspore.nn.cell import register_cell_buffer_registration_hook
 from mindspore.ops.primitive import _primexpr
+from mindspore.train import amp
 
 _TESTED_WITH = "2.10."
 _Accessor = TypeVar("_Accessor")
@@ -367,3 +368,22 @@ def _is_buffer(tensor: Tensor) -> bool:
 def _operator_seeds() -> dict[tuple[str, int], int]:
     """The seed that each kind of random operator takes next."""
     return sys.modules["mindspore.common.seed"]._KERNEL_SEED
+
+
+@_private_api
+def _wait_for_operators() -> None:
+    _pynative_executor.sync()
+
+
+@_private_api
+def _fork_hooks() -> Any:
+    """What has to be called before a fork, and after it in the parent and in the child."""
+    return fork_utils.prepare_before_fork, fork_utils.parent_at_fork, fork_utils.child_at_fork
+
+
+@_private_api
+def _casting_operators(dtype: Any, enabled: bool) -> Any:
+    """A context in which operators are cast as `auto_mixed_precision` casts them at the level "auto"."""
+    lists = (amp.AMP_AUTO_WHITE_LIST, amp.AMP_AUTO_BLACK_LIST) if enabled else ((), ())
+    narrow, wide = ([(kind.__name__, amp.AMP_PRIM_ARG_TABLE[kind]) for kind in kinds] for kinds in lists)
+    return amp.AmpDecorator(amp.AmpLevel.AmpAuto if enabled else amp.AmpLevel.AmpO0, dtype, narrow, wide)

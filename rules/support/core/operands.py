@@ -64,7 +64,7 @@ def _constant(values: Any, dtype: Any = None) -> Tensor:
     if dtype == ms.bfloat16:
         return Tensor(np.array(values, np.float32)).astype(dtype)
     array = np.asarray(values)
-    return Tensor.from_numpy(array.astype(array.dtype if dtype is None else _numpy_dtype(dtype), order="C"))
+    return ms.from_numpy(array.astype(array.dtype if dtype is None else _numpy_dtype(dtype), order="C"))
 
 
 def _cast(input: Tensor, dtype: Any) -> Tensor:

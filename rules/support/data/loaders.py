@@ -1,23 +1,21 @@
-"""DataLoader. A process forked after MindSpore has run an operator hangs, so its workers take turns in this one."""
+"""DataLoader, and how it puts samples together."""
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import copy
+import itertools
 import math
-import random
-import threading
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
+import sys
+from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any, Generic
 
-import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
 from ..runtime.generators import _generator_or_default
 from ..tensor.joining import stack
 from .datasets import IterableDataset, _plain_index, _Sample
+from .loader_workers import _LoaderWorkers
 from .samplers import BatchSampler, RandomSampler, SequentialSampler, _in_batches
 
 
@@ -72,80 +70,18 @@ def default_convert(data: Any) -> Any:
     return data
 
 
-_loading = threading.local()
-
-
-def get_worker_info() -> Any:
-    """The worker whose turn it is, with its `id`, `num_workers`, `seed` and `dataset`; None outside of one."""
-    return getattr(_loading, "worker", None)
-
-
-def initial_seed() -> int:
-    worker = get_worker_info()
-    return worker.seed if worker else int(ms.initial_seed())
-
-
-class _LoaderWorker:
-    """What a process would have to itself: the dataset's attributes, and Python's and NumPy's random states."""
-
-    def __init__(self, id: int, num_workers: int, seed: int, dataset: Any) -> None:
-        self.id, self.num_workers, self.seed, self.dataset = id, num_workers, seed, copy.copy(dataset)
-        self._states = random.Random(seed).getstate(), np.random.RandomState(seed % 2**32).get_state()
-
-    def _swap_states(self) -> None:
-        (python, numpy), self._states = self._states, (random.getstate(), np.random.get_state())
-        random.setstate(python)
-        np.random.set_state(numpy)
-
-    @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
-        outer, _loading.worker = get_worker_info(), self
-        self._swap_states()
-        try:
-            yield
-        finally:
-            self._swap_states()
-            _loading.worker = outer
-
-
 class _LoaderPass:
     """One pass over a loader. Unlike a generator, it has a length, and goes on after a sample has raised."""
 
-    def __init__(self, loader: DataLoader[Any], workers: list[_LoaderWorker]) -> None:
+    def __init__(self, loader: DataLoader[Any], workers: Any = None) -> None:
         self._loader = loader
-        keys = None
+        self._keys: Any = itertools.repeat(None)
         if not isinstance(loader.dataset, IterableDataset):
-            keys = iter(loader.sampler if loader.batch_sampler is None else loader.batch_sampler)
-        self._keys = keys
-        self._turns: collections.deque[Any] = collections.deque()
-        takers: list[Any] = [(worker.turn, worker.dataset) for worker in workers]
-        for turn, dataset in takers or [(contextlib.nullcontext, loader.dataset)]:
-            with turn():
-                self._turns.append((turn, self._stream(dataset) if keys is None else dataset))
-
-    def _stream(self, dataset: Any) -> Iterator[Any]:
-        size = self._loader.batch_size
-        return iter(dataset) if size is None else _in_batches(dataset, size, self._loader.drop_last)
-
-    def _fetch(self, dataset: Any, key: Any) -> Any:
-        if self._loader.batch_sampler is None:
-            return dataset[key]
-        fetch_all = getattr(dataset, "__getitems__", None)
-        return fetch_all(key) if fetch_all else [dataset[index] for index in key]
+            self._keys = map(_plain_index, loader.sampler if loader.batch_sampler is None else loader.batch_sampler)
+        self._batches = workers.batches(self._keys) if workers else map(loader._fetcher(), self._keys)
 
     def __next__(self) -> Any:
-        key = None if self._keys is None else _plain_index(next(self._keys))
-        while self._turns:
-            turn, source = self._turns[0]
-            self._turns.rotate(-1)
-            with turn():
-                try:
-                    samples = next(source) if self._keys is None else self._fetch(source, key)
-                except StopIteration:
-                    self._turns.pop()
-                    continue
-                return self._loader.collate_fn(samples)
-        raise StopIteration
+        return next(self._batches)
 
     def next(self) -> Any:
         return self.__next__()
@@ -200,19 +136,29 @@ class DataLoader(Generic[_Sample]):
         self.num_workers, self.worker_init_fn = num_workers, worker_init_fn
         self.pin_memory, self.timeout, self.prefetch_factor = pin_memory, timeout, prefetch_factor
         self.persistent_workers, self.pin_memory_device, self.in_order = persistent_workers, pin_memory_device, in_order
-        self.multiprocessing_context = None  # the workers take turns in this process
-        self._workers: list[_LoaderWorker] = []
+        self.multiprocessing_context = None  # the workers are always forked
+        self._workers: Any = None
 
     def __iter__(self) -> _LoaderPass:
-        if not (self.persistent_workers and self._workers):
+        workers = self._workers
+        if not workers:
             # PyTorch draws the workers' seed even if there are none, and the shuffle comes after it.
-            seed, count = _generator_or_default(self.generator)._new_seed(), self.num_workers
-            self._workers = [_LoaderWorker(number, count, seed + number, self.dataset) for number in range(count)]
-            if self.worker_init_fn:
-                for worker in self._workers:
-                    with worker.turn():
-                        self.worker_init_fn(worker.id)
-        return _LoaderPass(self, self._workers if self.num_workers else [])
+            seed = _generator_or_default(self.generator)._new_seed()
+            workers = _LoaderWorkers(self, seed) if self.num_workers and sys.platform == "linux" else None
+            self._workers = workers if self.persistent_workers else None
+        return _LoaderPass(self, workers)
+
+    def _fetcher(self) -> Callable[[Any], Any]:
+        """Gives the batch for a key, or the next one of a stream."""
+        dataset, collate = self.dataset, self.collate_fn
+        if isinstance(dataset, IterableDataset):
+            size = self.batch_size
+            stream = iter(dataset) if size is None else _in_batches(dataset, size, self.drop_last)
+            return lambda _: collate(next(stream))
+        if self.batch_sampler is None:
+            return lambda key: collate(dataset[key])
+        fetch_all = getattr(dataset, "__getitems__", None)
+        return lambda keys: collate(fetch_all(keys) if fetch_all else [dataset[key] for key in keys])
 
     def __len__(self) -> int:
         if isinstance(self.dataset, IterableDataset):

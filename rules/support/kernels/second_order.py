@@ -146,7 +146,7 @@ def _copying_slice(operator: _Operator, input: Tensor, *settings: Any) -> Any:
     """The recording of a view cannot be reached from here."""
     if not (_grad_mode() and _takes_grad(input)):
         return operator(input, *settings)
-    correct = _acting_as(lambda change, *_: ops.slice(change, *settings))
+    correct = _acting_as(lambda change, *_: ops.Slice()(change, *settings))
     return correct(_Operator(lambda *operands: operator(*operands) * 1, None), input, *settings)
 
 

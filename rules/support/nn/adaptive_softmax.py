@@ -75,7 +75,7 @@ class AdaptiveLogSoftmaxWithLoss(_Layer):
             members = np.flatnonzero(clusters == number)
             logits = self.tail[number - 1](ops.gather(rows, Tensor(members), 0))
             within = _log_prob_at(logits, labels[members] - self.cutoffs[number - 1])
-            output = output + ops.unsorted_segment_sum(within, Tensor(members), len(labels))
+            output = output + ops.UnsortedSegmentSum()(within, Tensor(members), len(labels))
         return _ASMoutput(output.reshape(target_.shape), -output.mean())
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..core.hardware import _ON_ASCEND
 from ..core.operands import _choose
 from .activations import softmax
 from .dropouts import dropout
@@ -43,6 +44,15 @@ def _attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: f
     return softmax(scores + _choose(barred, 0.0, mask), -1) * ops.logical_not(barred).astype(scores.dtype)
 
 
+def _fits_flash_attention(query: Tensor, key: Tensor, value: Tensor) -> bool:
+    if query.dtype not in (ms.float16, ms.bfloat16) or key.dtype != query.dtype or value.dtype != query.dtype:
+        return False
+    if query.ndim != 4 or key.ndim != 4 or key.shape != value.shape or not (query.size and key.size):
+        return False
+    is_aligned = query.shape[0] == key.shape[0] and query.shape[1] % key.shape[1] == 0
+    return is_aligned and query.shape[3] % 16 == 0 and query.shape[3] <= 256
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -54,6 +64,12 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
+    if _ON_ASCEND and attn_mask is None and not dropout_p and _fits_flash_attention(query, key, value):
+        barred = ops.arange(query.shape[2]).unsqueeze(1) < ops.arange(key.shape[2]) if is_causal else None
+        factor = query.shape[3] ** -0.5 if scale is None else float(scale)
+        return ops.flash_attention_score(
+            query, key, value, query.shape[1], attn_mask=barred, scalar_value=factor, input_layout="BNSD"
+        )
     if enable_gqa:
         heads = query.shape[-3]
         key, value = [ops.gather(x, ops.arange(heads) * x.shape[-3] // heads, x.ndim - 3) for x in (key, value)]

@@ -19,7 +19,7 @@ from ..core._mindspore_private import (
     _parameter_table,
     _refresh_sequence,
 )
-from ..core.weight_tables import _as_statistic, _name_weights, _weight_table
+from ..core.weight_tables import _as_statistic, _name_weights
 from ..core.writes import assign
 from ..runtime.placement import Device
 

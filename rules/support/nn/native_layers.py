@@ -14,11 +14,9 @@ from ..core._mindspore_private import (
     _pool_settings,
     _primitive_arguments,
     _reconfigure_conv,
-    _seed_initializers_with,
     _set_dropout_rate,
     _set_has_bias,
 )
-from ..tensor.sampling import _numpy_generator
 
 
 def _is_native(layer: Any, *kinds: type) -> bool:
@@ -98,11 +96,6 @@ def negative_slope(self: nn.Cell) -> float:
 
 def loss_reduction(self: nn.Cell) -> str:
     return _native_reduction(self) if _is_native(self, nn.MSELoss) else self.reduction
-
-
-def spare_numpy_draws() -> None:
-    """From here on, building one of MindSpore's layers takes no draw from NumPy's global generator."""
-    _seed_initializers_with(lambda: _numpy_generator().integers(1, 2**63))
 
 
 def allow_pickling() -> None:

@@ -121,40 +121,6 @@ class BatchNorm3d(_BatchNorm, nn.BatchNorm3d):
     _ranks = (5,)
 
 
-class SyncBatchNorm(_BatchNorm):
-    """Batch norm over one process's batch. It refuses to train in a group of several."""
-
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        process_group: Any = None,
-        device: Any = None,
-        dtype: Any = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
-        self.process_group = process_group
-
-    def construct(self, input: Tensor) -> Tensor:
-        if self.training and ms.communication.GlobalComm.INITED and ms.communication.get_group_size() > 1:
-            raise NotImplementedError("statistics are not shared between processes here: use nn.SyncBatchNorm")
-        return super().construct(input)
-
-    @classmethod
-    def convert_sync_batchnorm(cls, module: nn.Cell, process_group: Any = None) -> nn.Cell:
-        """Make every batch norm in `module` a SyncBatchNorm, keeping its weights."""
-        for _, cell in module.cells_and_names():
-            if isinstance(cell, _BatchNorm):
-                cell.__class__ = cls
-                cell.process_group = process_group
-        return module
-
-
 def _drop_counter(norm: nn.Cell, state_dict: dict[str, Any], prefix: str) -> None:
     state_dict.pop(prefix + "num_batches_tracked", None)
 

@@ -67,7 +67,7 @@ def fold_patches(
     padded = height + 2 * rows, width + 2 * columns
 
     def compute(batch: Tensor) -> Tensor:
-        sums = ops.unsorted_segment_sum(batch.reshape(-1, places.size).T, places.reshape(-1), math.prod(padded))
+        sums = ops.UnsortedSegmentSum()(batch.reshape(-1, places.size).T, places.reshape(-1), math.prod(padded))
         return pad(sums.T.reshape(batch.shape[0], -1, *padded), (-columns, -columns, -rows, -rows))
 
     if not input.size:

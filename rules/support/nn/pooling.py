@@ -226,7 +226,7 @@ def _max_unpool(
     # Where windows overlap, one value is written to a place, and yet each gets the gradient.
     written = np.zeros(planes * area, values.asnumpy().dtype)
     written[places.asnumpy()] = values.asnumpy()
-    slopes = ops.unsorted_segment_sum(values - ops.stop_gradient(values), places, planes * area)
+    slopes = ops.UnsortedSegmentSum()(values - ops.stop_gradient(values), places, planes * area)
     return (Tensor(written) + slopes).reshape(lead + sizes)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,10 +11,9 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core.compiling import _static
+from ..core.hardware import _ON_CPU
 from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
-from ..nn.native_layers import spare_numpy_draws
-from .generators import _SEEDED_GENERATOR, RandomGenerator
 from .placement import Device
 
 
@@ -31,7 +29,7 @@ def device_number(self: Any) -> Any:
 
 
 def device_index(input: Tensor) -> int:
-    return -1
+    return -1 if _ON_CPU else ms.get_current_device()[1]
 
 
 def _converted(input: Tensor, dtype: Any) -> Tensor:
@@ -246,18 +244,6 @@ def finfo(type: Any = ms.float32) -> Any:
 
 def iinfo(type: Any) -> Any:
     return np.iinfo(_numpy_dtype(_dtype_in(type)))
-
-
-def manual_seed(seed: int) -> RandomGenerator:
-    """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
-    spare_numpy_draws()
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    ms.set_seed(int(seed) % 2**32)
-    random.setstate(python_state)  # `set_seed` also seeds these two
-    np.random.set_state(numpy_state)
-    ms.manual_seed(int(seed))
-    _SEEDED_GENERATOR[:] = [RandomGenerator().manual_seed(seed)]
-    return _SEEDED_GENERATOR[0]
 
 
 def no_devices(device: Any = None) -> int:

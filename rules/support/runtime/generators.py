@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import random
 import secrets
 from typing import Any
 
 import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
+
+from ..core._mindspore_private import _seed_initializers_with
 
 #: PyTorch's record of a generator, as checkpoints hold it.
 _GENERATOR_STATE = np.dtype(
@@ -134,3 +137,20 @@ def _generator_or_default(generator: RandomGenerator | None) -> RandomGenerator:
     if _SEEDED_GENERATOR and _SEEDED_GENERATOR[0].initial_seed() % 2**32 == ms.get_seed():
         return _SEEDED_GENERATOR[0]
     return RandomGenerator().manual_seed(int(ops.rand(4).asnumpy().view(np.uint32).dot([1, 2**8, 2**16, 2**24])))
+
+
+def spare_numpy_draws() -> None:
+    """From here on, building one of MindSpore's layers takes no draw from NumPy's global generator."""
+    _seed_initializers_with(lambda: np.random.default_rng(ops.rand(4).asnumpy().view(np.uint32)).integers(1, 2**63))
+
+
+def manual_seed(seed: int) -> RandomGenerator:
+    """MindSpore has two generators: one for `ops` and layers, and one for `mint`."""
+    spare_numpy_draws()
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    ms.set_seed(int(seed) % 2**32)
+    random.setstate(python_state)  # `set_seed` also seeds these two
+    np.random.set_state(numpy_state)
+    ms.manual_seed(int(seed))
+    _SEEDED_GENERATOR[:] = [RandomGenerator().manual_seed(seed)]
+    return _SEEDED_GENERATOR[0]

@@ -12,18 +12,31 @@ from typing import Any, ClassVar
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot
+
+
+class _AcceleratorName(str):
+    """Code for CUDA and code for torch_npu both find their own name for it."""
+
+    def __eq__(self, other: object) -> bool:
+        return other in ("cuda", "npu", "ascend")
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
 
 
 class _DeviceClass(type):
     def __instancecheck__(cls, instance: object) -> bool:
         """A tensor's own `device` is a string, such as "CPU" or "Ascend:0"."""
-        is_native = type(instance) is str and instance.partition(":")[0] == ms.get_current_device()[0]
+        is_native = type(instance) is str and instance.partition(":")[0] in ("CPU", "Ascend", "GPU")
         return is_native or type(instance) is cls
 
 
 class Device(metaclass=_DeviceClass):
-    """Of a name, a number or a tensor, or else the default. The CPU and CUDA both stand for the process's device."""
+    """Of a name, a number or a tensor, or else the default. Where the process has no accelerator, CUDA is the CPU."""
 
     #: The default devices, with the innermost `with` block's last.
     defaults: ClassVar[list[str]] = ["cpu"]
@@ -34,13 +47,15 @@ class Device(metaclass=_DeviceClass):
     def __init__(self, type: Any = None, index: int | None = None, **options: Any) -> None:
         place = options.get("device", type)
         if isinstance(place, Tensor):
-            place = "meta" if id(place) in self.meta else "cpu" if id(place) in self.earlier else None
+            is_new_meta = id(place) not in self.earlier and self.defaults[-1] == "meta"
+            place = "meta" if id(place) in self.meta or is_new_meta else "cuda"
         if place is None:
             place = self.defaults[-1]
-        name, _, number = ("cuda" if isinstance(place, int) else str(place).lower()).partition(":")
-        is_own = name in ("cpu", "cuda", "npu", "ascend")
-        self.type = ms.get_current_device()[0].lower() if is_own else name
-        self.index = None if is_own and name != "cpu" else int(number) if number else index
+        self.type, _, number = ("cuda" if isinstance(place, int) else str(place).lower()).partition(":")
+        self.index = int(number) if number else index
+        if self.type in ("cuda", "npu", "ascend", "gpu"):
+            self.type = "cpu" if _ON_CPU else _AcceleratorName("cuda")
+            self.index = None if _ON_CPU else ms.get_current_device()[1]
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -49,10 +64,14 @@ class Device(metaclass=_DeviceClass):
         return f"device(type={self.type!r}{'' if self.index is None else f', index={self.index}'})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Device) and Device(other).type == self.type
+        """A tensor is wherever the program has sent it, so the CPU and the accelerator are one."""
+        return isinstance(other, Device) and Device(other)._place() == self._place()
 
     def __hash__(self) -> int:
-        return hash(self.type.upper())
+        return hash(self._place())
+
+    def _place(self) -> str:
+        return "CPU" if self.type in ("cpu", "cuda") else self.type
 
     def __enter__(self) -> Device:
         self.change_defaults([*self.defaults, self.type])

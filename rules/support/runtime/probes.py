@@ -10,8 +10,8 @@ from typing import Any
 
 import mindspore as ms
 
-from ..training.autograd import _NoEffect, never, no_effect, nothing
-from .devices import no_devices
+from ..training.autograd import _NoEffect, no_effect, nothing
+from .accelerators import current_device, device_count, has_accelerator, set_device, synchronize
 
 #: The releases that the rules follow.
 _RELEASES = {"torch": "2.13.0", "torchvision": "0.28.0"}
@@ -37,21 +37,19 @@ def as_if_installed(probe: Callable[..., Any], library: str = "torch") -> Callab
 def get_device_module(device: Any = None) -> Any:
     """What all of PyTorch's modules for a kind of device have."""
     return types.SimpleNamespace(
-        **dict.fromkeys(("synchronize", "set_device", "empty_cache", "manual_seed", "manual_seed_all"), nothing),
+        **dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all"), nothing),
         **dict.fromkeys(("device", "stream"), no_effect),
         is_available=lambda: True,
-        is_initialized=never,
-        device_count=lambda: 1,
-        current_device=no_devices,
+        is_initialized=has_accelerator,
+        device_count=lambda: max(1, device_count()),
+        current_device=current_device,
+        set_device=set_device,
+        synchronize=synchronize,
     )
 
 
 def no_states() -> list[Any]:
     return []
-
-
-def autocast_dtype(device_type: str = "cpu") -> Any:
-    return ms.bfloat16 if device_type == "cpu" else ms.float16
 
 
 def cpu_capability() -> str:

@@ -14,8 +14,7 @@ from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _operator_seeds
 from ..kernels.interception import _Corrections
-from .devices import manual_seed
-from .generators import _GENERATOR_STATE, _SEEDED_GENERATOR, RandomGenerator, _generator_or_default
+from .generators import _GENERATOR_STATE, _SEEDED_GENERATOR, RandomGenerator, _generator_or_default, manual_seed
 
 
 def get_rng_state() -> Tensor:

@@ -58,13 +58,13 @@ def _from_data(data: Any, dtype: Any) -> Tensor:
 
 
 def from_numpy(ndarray: Any) -> Tensor:
-    return Tensor.from_numpy(ndarray)
+    return ms.from_numpy(ndarray)
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """`data` as a tensor, sharing its memory where it can."""
     if isinstance(data, np.ndarray):
-        data = Tensor.from_numpy(data)
+        data = ms.from_numpy(data)
     return _cast(data, dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype)
 
 
@@ -73,7 +73,7 @@ def asarray(obj: Any, *, dtype: Any = None, copy: bool | None = None, **placemen
 
 
 def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, **placement: Any) -> Tensor:
-    return Tensor.from_numpy(np.frombuffer(buffer, _numpy_dtype(dtype), count, offset))
+    return ms.from_numpy(np.frombuffer(buffer, _numpy_dtype(dtype), count, offset))
 
 
 def scalar_tensor(s: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
@@ -87,7 +87,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None, **placement: Any) -> 
 @_static
 def _full(size: Any, fill_value: Any, dtype: Any) -> Tensor:
     value = _constant(_number(fill_value), dtype or _scalar_dtype(fill_value))
-    return Tensor.from_numpy(np.full(_sizes(size), value.asnumpy()))
+    return ms.from_numpy(np.full(_sizes(size), value.asnumpy()))
 
 
 def zeros(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:

@@ -89,7 +89,7 @@ def _write_at(input: Tensor, positions: Any, values: Any, reduction: str = "none
         return _snapshot(input)
     updates = ravel(ops.broadcast_to(_as_operand(values, input.dtype), positions.shape))
     places = _constant(positions.ravel(), ms.int64)
-    return ops.tensor_scatter_elements(ravel(input), places, updates, 0, reduction).reshape(input.shape)
+    return ops.TensorScatterElements(0, reduction)(ravel(input), places, updates).reshape(input.shape)
 
 
 def _product_at(input: Tensor, positions: Any, values: Tensor) -> Tensor:

@@ -168,7 +168,7 @@ def _as_view(part: Tensor, whole: Tensor, positions: Callable[[], Any]) -> Tenso
 
     def write_back(value: Tensor) -> None:
         places = _constant(positions().ravel(), ms.int64)
-        new = ops.tensor_scatter_elements(ravel(_snapshot(whole)), places, ravel(value))
+        new = ops.TensorScatterElements()(ravel(_snapshot(whole)), places, ravel(value))
         assign(whole, new.reshape(whole.shape))
 
     part._write_back = write_back

@@ -36,7 +36,7 @@ def _segment_sum(entries: Tensor, slots: Any, count: int) -> Tensor:
     if not entries.size:
         return _constant(np.zeros((count, *entries.shape[1:])), entries.dtype)
     summable = entries.astype(ms.int32) if entries.dtype == ms.bool_ else entries
-    return _cast(ops.unsorted_segment_sum(summable, _constant(slots, ms.int64), count), entries.dtype)
+    return _cast(ops.UnsortedSegmentSum()(summable, _constant(slots, ms.int64), count), entries.dtype)
 
 
 def _expanded(entries: Tensor, ndim: int) -> Tensor:

@@ -125,7 +125,7 @@ def sparse_log_softmax(input: SparseTensor, dim: int, *, dtype: Any = None) -> S
     groups, slots = np.unique(_flat_places(others, input.shape), return_inverse=True)
     if not len(groups):
         return input
-    peaks = ops.unsorted_segment_max(ops.stop_gradient(input.entries), _constant(slots, ms.int32), len(groups))
+    peaks = ops.UnsortedSegmentMax()(ops.stop_gradient(input.entries), _constant(slots, ms.int32), len(groups))
     shifted = input.entries - _take_slices(peaks, 0, slots)
     totals = _segment_sum(ops.exp(shifted), slots, len(groups))
     return input.with_entries(shifted - _take_slices(ops.log(totals), 0, slots))

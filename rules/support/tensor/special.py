@@ -26,18 +26,18 @@ bessel_y1 = _for_positive(ops.bessel_y1, -math.inf)
 i0e = _in_double(ops.bessel_i0e)
 i1 = _in_double(lambda x: _choose(x == 0, x / 2, ops.bessel_i1(_choose(x == 0, 1, x))))
 i1e = _in_double(ops.bessel_i1e)
-modified_bessel_k0 = _for_positive(ops.bessel_k0, math.inf)
-modified_bessel_k1 = _for_positive(ops.bessel_k1, math.inf)
+modified_bessel_k0 = _for_positive(ops.BesselK0(), math.inf)
+modified_bessel_k1 = _for_positive(ops.BesselK1(), math.inf)
 entr = _on_floats(lambda x: _choose(x < 0, -math.inf, -x * ops.log(_choose(x <= 0, 1, x))))
 ndtr = _in_double(lambda x: ops.erfc(x * -(0.5**0.5)) / 2)
 
 
 def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
-    return _for_positive(ops.bessel_k0e, math.inf)(x)
+    return _for_positive(ops.BesselK0e(), math.inf)(x)
 
 
 def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
-    return _for_positive(ops.bessel_k1e, math.inf)(x)
+    return _for_positive(ops.BesselK1e(), math.inf)(x)
 
 
 def spherical_bessel_j0(x: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.operands import _numpy_dtype
 from ..nn.activations import _fill_where, softmax
 from ..nn.embeddings import one_hot
 from ..tensor.sampling import _numpy_generator
@@ -16,7 +17,7 @@ from .distribution_base import Distribution, _stretch, _uniform_noise, _weighted
 
 
 def clamp_probs(probs: Tensor) -> Tensor:
-    eps = float(np.finfo(ms.dtype_to_nptype(probs.dtype)).eps)
+    eps = float(np.finfo(_numpy_dtype(probs.dtype)).eps)
     return probs.clamp(eps, 1 - eps)
 
 

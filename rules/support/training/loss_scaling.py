@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.hardware import _ON_CPU
 from .autograd import _GradMode
 from .tape import grad_of, set_grad
 
@@ -24,7 +24,7 @@ class GradScaler:
         growth_interval: int = 2000,
         enabled: bool = True,
     ) -> None:
-        self._enabled = bool(enabled) and (device == "cpu" or ms.get_context("device_target") != "CPU")
+        self._enabled = bool(enabled) and (device == "cpu" or not _ON_CPU)
         self._factor, self._good_steps = float(init_scale), 0
         self._growth_factor, self._backoff_factor = growth_factor, backoff_factor
         self._growth_interval = growth_interval

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -12,10 +13,13 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from ..core._mindspore_private import _store_grad, _stored_grad
 from ..core.aliases import _address
+from ..core.compiling import _is_compiling
+from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
 from .autograd import _GradMode
-from .tape import _Tape, clear_gradients, grad_of, set_grad
+from .tape import _Tape, clear_gradients, grad_of
 
 
 class _Reach:
@@ -25,25 +29,29 @@ class _Reach:
     nothing uses is asked for first, and what comes after it was not reached.
     """
 
-    def __init__(self) -> None:
-        self.marker = ms.Parameter(ops.zeros((1,)))
-        self._hooks: dict[int, Any] = {}
-        self._order: list[int] = []
-
-    def watch(self, weights: list[Tensor]) -> list[Tensor]:
-        self._order.clear()
-        for weight in (self.marker, *weights):
-            self._hooks[id(weight)] = weight.register_hook(functools.partial(self._note, id(weight)))
-        return [self.marker, *weights]
-
-    def _note(self, key: int, gradient: Tensor) -> None:
-        self._order.append(key)
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.asked = [ms.Parameter(ops.zeros((1,)), "unused_marker"), *weights]
+        self._after_marker: set[int] = set()
+        hooks = [weight.register_hook(_noting(self._after_marker, place)) for place, weight in enumerate(self.asked)]
+        self.forget = weakref.finalize(self, lambda: [hook.remove() for hook in hooks])
+        self.forget.atexit = False
 
     def unreached(self) -> set[int]:
-        for hook in self._hooks.values():
-            hook.remove()
-        self._hooks.clear()
-        return set(self._order[self._order.index(id(self.marker)) :]) if id(self.marker) in self._order else set()
+        """Their places among those asked for."""
+        found = set(self._after_marker) if 0 in self._after_marker else set()
+        self._after_marker.clear()
+        return found
+
+
+def _noting(places: set[int], place: int) -> Callable[[Tensor], Tensor]:
+    def note(gradient: Tensor) -> Tensor:
+        if not _is_compiling():
+            if place == 0:
+                places.clear()
+            places.add(place)
+        return gradient
+
+    return note
 
 
 #: A default that each group has to replace.
@@ -51,6 +59,7 @@ required = object()
 ParamsT = Iterable[Any]
 
 
+@ms.jit_class
 class Optimizer:
     """Has PyTorch's groups and state. Call it with gradients as in MindSpore, or `step()` after `backward`."""
 
@@ -75,7 +84,7 @@ class Optimizer:
             # Fused operators skip a weight that was once assigned to by `[:]`. As a new tensor, it keeps its memory.
             if isinstance(weight, ms.Parameter) and _has_plain_memory(weight):
                 with _GradMode(False):
-                    weight.set_data(Tensor.from_numpy(weight.asnumpy()))
+                    weight.set_data(ms.from_numpy(weight.asnumpy()))
         param_group["params"] = weights
         for name, default in self.defaults.items():
             if param_group.setdefault(name, default) is required:
@@ -88,20 +97,35 @@ class Optimizer:
     @property
     def parameters(self) -> list[ms.Parameter]:
         """The weights to take gradients for: a marker, and those that are not frozen now."""
-        self._reach: _Reach = vars(self).get("_reach") or _Reach()
-        self._reach.unreached()
-        self._asked = self._reach.watch([weight for weight in self._weights() if weight.requires_grad])
-        return self._asked
+        weights, reach = [weight for weight in self._weights() if weight.requires_grad], vars(self).get("_reach")
+        if not (reach and list(map(id, weights)) == list(map(id, reach.asked[1:]))):
+            self._reach = _Reach(weights)
+        return self._reach.asked
 
     def __call__(self, gradients: Sequence[Tensor]) -> None:
+        if _is_compiling():
+            self._cell(gradients[1:])
+        else:
+            self._apply(gradients)
+
+    @functools.cached_property
+    def _cell(self) -> Any:
+        if not hasattr(self, "_as_cell") or type(self).step is not Optimizer.step:
+            raise NotImplementedError(f"{type(self).__name__} cannot be compiled by ms.jit: call it outside")
+        return self._as_cell()
+
+    def _apply(self, gradients: Sequence[Tensor]) -> None:
+        asked, unreached = self._reach.asked, self._reach.unreached()
+        keys = set(map(id, asked))
+        if len(gradients) != len(asked) or any(one.requires_grad and id(one) not in keys for one in self._weights()):
+            raise RuntimeError("other weights are trainable now: call value_and_grad again with `optimizer.parameters`")
         self.zero_grad()
-        unreached = self._reach.unreached()
-        for weight, gradient in list(zip(self._asked, gradients))[1:]:
+        for place in range(1, len(asked)):
             # MindSpore gives zeros for a weight that was not used, which would still decay it and advance its state.
-            if id(weight) not in unreached or (gradient != 0).any():
-                set_grad(weight, gradient)
+            if asked[place].requires_grad and (place not in unreached or (gradients[place] != 0).any()):
+                _store_grad(asked[place], gradients[place])
         for notify in _Tape.after_backward:
-            notify(lambda weight: any(weight is asked for asked in self._asked))
+            notify(lambda weight: id(weight) in keys)
         self.step()
         _Tape.resume()
 
@@ -114,7 +138,7 @@ class Optimizer:
         with _GradMode(False):
             for group in self.param_groups:
                 for weight in group["params"]:
-                    gradient = grad_of(weight)
+                    gradient = _stored_grad(weight)
                     if gradient is not None:
                         self._update(
                             weight, -gradient if group.get("maximize") else gradient, self.state[weight], group
@@ -135,6 +159,8 @@ class Optimizer:
         saved = state_dict["param_groups"]
         if [len(group["params"]) for group in saved] != [len(group["params"]) for group in self.param_groups]:
             raise ValueError("the saved state has other groups of weights than this optimizer")
+        if "_cell" in vars(self):
+            raise RuntimeError("a compiled step would keep the old state: load it before the first one")
         weights = dict(zip((place for group in saved for place in group["params"]), self._weights()))
         self.state = defaultdict(dict)
         for place, state in state_dict["state"].items():
@@ -145,7 +171,7 @@ class Optimizer:
         ]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_asked", "_reach")}
+        return {name: value for name, value in vars(self).items() if name not in ("_reach", "_cell")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -157,7 +183,7 @@ class Optimizer:
 
 def _has_plain_memory(weight: Tensor) -> bool:
     """Whether it lies on the CPU and is no view. NumPy is then given the memory itself."""
-    return weight.device == "CPU" and weight.dtype == ms.float32 and weight.asnumpy().ctypes.data == _address(weight)
+    return _ON_CPU and weight.dtype == ms.float32 and weight.asnumpy().ctypes.data == _address(weight)
 
 
 def _own_copy(value: Any) -> Any:
@@ -187,9 +213,10 @@ def get_total_norm(
 
 
 def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor, foreach: Any = None) -> None:
-    factor = float(max_norm) / (float(total_norm) + 1e-6)
     with _GradMode(False):
-        for weight in _with_gradients(parameters) if not factor >= 1 else ():
+        factor = ops.minimum(float(max_norm) / (total_norm + 1e-6), 1.0) + total_norm * 0  # a NaN stays one
+        is_idle = _ON_CPU and float(total_norm) + 1e-6 <= max_norm  # an accelerator would have to be waited for
+        for weight in () if is_idle else _with_gradients(parameters):
             assign(grad_of(weight), grad_of(weight) * factor)
 
 

@@ -9,8 +9,10 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.hardware import _ON_CPU
 from ..core.writes import assign
 from ..nn.layer_bases import _primitive
+from .compiled_updates import _CompiledUpdate
 from .optimizer_base import Optimizer, _has_plain_memory
 
 _State = dict[str, Any]
@@ -24,7 +26,11 @@ def _settings(arguments: dict[str, Any]) -> _State:
 
 
 def _count_step(state: _State) -> int:
-    steps = state["step"] = int(state.get("step", 0)) + 1
+    steps = int(state.get("step", 0)) + 1
+    if isinstance(state.get("step"), ms.Parameter):  # a compiled step counts there too
+        ops.assign_add(state["step"], 1.0)
+    else:
+        state["step"] = steps
     return steps
 
 
@@ -50,7 +56,7 @@ def _move(weight: Tensor, direction: Tensor, distance: Any) -> None:
 def _can_fuse(weight: Tensor) -> bool:
     """On CPU, a fused operator silently skips a weight that is a view."""
     fits = isinstance(weight, ms.Parameter) and weight.dtype == ms.float32 and weight.ndim and weight.is_contiguous()
-    return fits and (weight.device != "CPU" or _has_plain_memory(weight))
+    return fits and (not _ON_CPU or _has_plain_memory(weight))
 
 
 def _slot(state: _State, name: str, weight: Tensor) -> ms.Parameter:
@@ -90,8 +96,39 @@ class SGD(Optimizer):
         if momentum:
             before = state.get("momentum_buffer")
             speed = gradient * 1 if before is None else before * momentum + gradient * (1 - group["dampening"])
-            state["momentum_buffer"], gradient = speed, gradient + speed * momentum if group["nesterov"] else speed
+            state["momentum_buffer"] = assign(before, speed) if isinstance(before, ms.Parameter) else speed
+            gradient = gradient + speed * momentum if group["nesterov"] else speed
         _move(weight, gradient, group["lr"])
+
+    def _as_cell(self) -> Any:
+        def slots(weight: Tensor, state: _State, group: _State) -> Any:
+            if group["dampening"]:
+                raise NotImplementedError("SGD with dampening cannot be compiled by ms.jit: call it outside")
+            return [_slot(state, "momentum_buffer", weight)] if group["momentum"] else []
+
+        return _CompiledUpdate(self, _compiled_sgd, slots, ("lr", "momentum"), ("weight_decay", "nesterov"))
+
+
+def _compiled_sgd(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any) -> None:
+    gradient = gradient + weight * fixed[0] if fixed[0] else gradient
+    if len(slots):
+        speed = slots[0] * rates[1] + gradient
+        ops.assign(slots[0], speed)
+        gradient = gradient + speed * rates[1] if fixed[1] else speed
+    ops.assign(weight, (weight - gradient * rates[0]).astype(weight.dtype))
+
+
+def _compiled_adam(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any) -> None:
+    mean, square, count = slots
+    decay, is_decoupled, eps = fixed
+    steps = count + 1
+    ops.assign(count, steps)
+    root = (1 - rates[2] ** steps).sqrt()
+    boost = root / (1 - rates[1] ** steps)
+    gradient = gradient + weight * decay if decay and not is_decoupled else gradient
+    shrink = (decay if is_decoupled else 0.0) / boost
+    update = _primitive(ops.AdamWeightDecay)
+    update(weight, mean, square, rates[0] * boost, rates[1], rates[2], root * eps, shrink, gradient)
 
 
 class Adam(Optimizer):
@@ -133,6 +170,16 @@ class Adam(Optimizer):
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"] = ops.maximum(state.get("max_exp_avg_sq", square), square)
         _move(weight, mean / (square.sqrt() + eps), group["lr"] * boost)
+
+    def _as_cell(self) -> Any:
+        def slots(weight: Tensor, state: _State, group: _State) -> Any:
+            if group["amsgrad"] or not _can_fuse(weight):
+                raise NotImplementedError("Adam only compiles for plain float32 weights without amsgrad")
+            state["step"] = ms.Parameter(Tensor(float(state.get("step", 0))), requires_grad=False)
+            return [_slot(state, "exp_avg", weight), _slot(state, "exp_avg_sq", weight), state["step"]]
+
+        fixed = "weight_decay", "decoupled_weight_decay", "eps"
+        return _CompiledUpdate(self, _compiled_adam, slots, ("lr", "betas"), fixed)
 
 
 class AdamW(Adam):

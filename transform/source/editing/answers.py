@@ -82,7 +82,7 @@ class Answers:
                 return context.index.top_statement(node) in context.with_infinity
             case "near_doubles":
                 return context.names_doubles
-            case "unpacked" | "iterated" | "discarded" | "inspected":
+            case "unpacked" | "iterated" | "discarded" | "inspected" | "divides":
                 return _is_used_so(name, node, context)
         value = self.bound.value(parameter)
         if name == "is_none":
@@ -149,6 +149,8 @@ def _is_used_so(manner: str, node: Node, context: RewriteContext) -> bool:
     match manner, parent:
         case "discarded", cst.Expr():
             return True
+        case "divides", cst.BinaryOperation(operator=cst.Modulo() | cst.Divide() | cst.FloorDivide(), right=right):
+            return right is node and not isinstance(parent.left, cst.BaseString)
         case "unpacked", cst.Assign(targets=targets):
             return all(isinstance(target.target, cst.Tuple | cst.List) for target in targets)
         case "unpacked", cst.Subscript():

@@ -4,17 +4,21 @@ from typing import Any
 
 import libcst as cst
 
-from transform.rulebook.structural import Native
+from transform.rulebook.structural import Helper, Keyword, Member, Native
+from transform.source.analysis.training.history import names_bound
 from transform.source.analysis.training.steps import Step, outermost_loop
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import (
     Expression,
     call,
+    path_of,
 )
-from transform.syntax.tree import Node, Replacement, as_list, blocks
+from transform.syntax.tree import Node, Replacement, as_list, blocks, descendants
 
 _BLANK = cst.EmptyLine(indent=False)
+#: Another file may be converted already.
+_CHANGE_WEIGHTS = (*Member.CHOOSE_WEIGHTS, Helper.SET_REQUIRES_GRAD)
 
 
 @rewrite(cst.IndentedBlock, cst.Module)
@@ -27,9 +31,17 @@ def lift_step(context: RewriteContext, original: Node, node: Node) -> Replacemen
     function = _forward_function(context, step, [line for statement in step.forward for line in lowered[statement]])
     gradients = cst.Name(context.new_name("grads", shared=True))
 
-    taking = lowered[step.backward][0].with_changes(body=[_taking_gradients(context, step, function, gradients)])
-    if loop := outermost_loop(step.backward, context.index):
-        context.put_before(loop, function)
+    loop, differentiated = outermost_loop(step.backward, context.index), _differentiated(context, step, function)
+    ahead: list[Node] = [function]
+    if loop and _keeps_its_weights(context, step, loop):
+        name = cst.Name(context.new_name("grad_fn"))
+        ahead.append(cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(name)], differentiated)], [_BLANK]))
+        differentiated = name
+    target = cst.Tuple([cst.Element(_results(step)), cst.Element(gradients)], lpar=(), rpar=())
+    assignment = cst.Assign([cst.AssignTarget(target)], call(differentiated, *map(cst.Name, step.inputs)))
+    taking = lowered[step.backward][0].with_changes(body=[assignment])
+    if loop:
+        context.put_before(loop, *ahead)
         lowered[step.backward] = [taking]
     else:
         lowered[step.backward] = [function, taking.with_changes(leading_lines=[_BLANK, *taking.leading_lines])]
@@ -48,15 +60,26 @@ def _forward_function(context: RewriteContext, step: Step, body: list[Any]) -> c
     return cst.FunctionDef(name, parameters, cst.IndentedBlock([first, *rest, ending]))
 
 
-def _taking_gradients(
-    context: RewriteContext, step: Step, function: cst.FunctionDef, gradients: cst.Name
-) -> cst.Assign:
+def _differentiated(context: RewriteContext, step: Step, function: cst.FunctionDef) -> Expression:
     options = {"has_aux": cst.Name("True")} if step.outputs else {}
     weights = cst.Attribute(step.optimizer, cst.Name(Native.OPTIMIZER_WEIGHTS))
     maker = context.expression(Native.VALUE_AND_GRAD, step.backward)
-    differentiated = call(maker, function.name, cst.Name("None"), weights, **options)
-    target = cst.Tuple([cst.Element(_results(step)), cst.Element(gradients)], lpar=(), rpar=())
-    return cst.Assign([cst.AssignTarget(target)], call(differentiated, *map(cst.Name, step.inputs)))
+    return call(maker, function.name, cst.Name("None"), weights, **options)
+
+
+def _keeps_its_weights(context: RewriteContext, step: Step, loop: Node) -> bool:
+    """Whether the optimiser is there before the loop, and trains the same weights all through it."""
+    index, optimizer = context.index, path_of(step.optimizer) or ""
+    if "." in optimizer or optimizer in names_bound(loop, index) or index.all(cst.Global) or index.all(cst.Nonlocal):
+        return False
+    if index.enclosing(step.backward, cst.If) in descendants(loop):  # there may be no optimiser otherwise
+        return False
+    scope = index.enclosing(loop, cst.FunctionDef)
+    for member in (node for node in index.all(cst.Attribute) if node.attr.value in Member.CHOOSE_WEIGHTS):
+        is_read = member.attr.value == Keyword.REQUIRES_GRAD and not index.is_target(member)
+        if not is_read and (index.holds(loop, member) or index.enclosing(member, cst.FunctionDef) not in (scope, None)):
+            return False
+    return not (context.place and context.program.is_mentioned_beside(context.place, _CHANGE_WEIGHTS))
 
 
 def _results(step: Step) -> Expression:

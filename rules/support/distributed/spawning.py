@@ -1,0 +1,71 @@
+"""torch.multiprocessing."""
+
+from __future__ import annotations
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+
+class ProcessRaisedException(Exception):
+    """A spawned worker has failed."""
+
+
+def _run_spawned(function: Callable[..., Any], index: int, args: Any, errors: Any) -> None:
+    try:
+        function(index, *args)
+    except Exception:
+        errors.put(traceback.format_exc())
+        sys.exit(1)
+
+
+class _Spawned:
+    def __init__(self, processes: list[Any], errors: Any) -> None:
+        self.processes, self.errors = processes, errors
+
+    def pids(self) -> list[int]:
+        return [process.pid for process in self.processes]
+
+    def join(self, timeout: float | None = None, grace_period: float | None = None) -> bool:
+        """Whether all have ended. If one fails, the others are ended too."""
+        running = [process.sentinel for process in self.processes if process.exitcode is None]
+        ended = multiprocessing.connection.wait(running, timeout) if running else []
+        for index, process in enumerate(self.processes):
+            process.join(None if process.sentinel in ended else 0)
+            if process.exitcode:
+                for other in self.processes:
+                    other.kill()
+                cause = f"status {process.exitcode}" if self.errors.empty() else f"this error:\n{self.errors.get()}"
+                raise ProcessRaisedException(f"process {index} terminated with {cause}")
+        return all(process.exitcode == 0 for process in self.processes)
+
+
+def spawn(
+    fn: Callable[..., Any],
+    args: Any = (),
+    nprocs: int = 1,
+    join: bool = True,
+    daemon: bool = False,
+    start_method: str = "spawn",
+) -> Any:
+    """Each process gets the device of its index. Tensors among `args` are copied, and share no memory."""
+    context = multiprocessing.get_context("spawn")
+    started, outer = _Spawned([], context.SimpleQueue()), os.environ.get("DEVICE_ID")
+    for index in range(nprocs):
+        os.environ["DEVICE_ID"] = str(index)  # MindSpore reads it when it is imported
+        process = context.Process(target=_run_spawned, args=(fn, index, args, started.errors), daemon=daemon)
+        process.start()
+        started.processes.append(process)
+    os.environ["DEVICE_ID"] = outer or "0"
+    while join and not started.join():
+        pass
+    return None if join else started
+
+
+cpu_count = multiprocessing.cpu_count
+get_start_method = multiprocessing.get_start_method
+set_start_method = multiprocessing.set_start_method
