@@ -21,7 +21,7 @@ from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import Project
 from transform.source.conversion import FileContext, FileConversion
 from transform.source.selection import Request
-from transform.syntax.parsing import Parsed, SourceError, decode, parse, split_lines, with_deep_stack
+from transform.syntax.parsing import MAX_BYTES, Parsed, SourceError, decode, parse, split_lines, with_deep_stack
 from transform.syntax.tree import Index
 
 _WHOLE = Request()
@@ -188,6 +188,8 @@ class Converter:
             support_import=lambda index: placement(index).statement,
             assume_torch=self.assume_torch or settings.assume_torch,
             adjusts_operators=settings.adjust_operators,
+            # A line magic has to stay one line.
+            line_length=MAX_BYTES if path and path.suffix.lower() == NOTEBOOK else settings.line_length,
             rewrites=self.rewrites,
             check_imports=check_imports,
         )

@@ -3,9 +3,10 @@
 import os
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,6 +14,7 @@ from transform.common.diagnostics import ADVICE
 from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook, load_book
 from transform.rulebook.structural import SUPPORT
+from transform.rulebook.targets import DEFAULT_TARGET, load_target
 
 SUPPORT_FILE = f"{SUPPORT}.py"
 REQUIREMENTS_FILE = "requirements-mindspore.txt"
@@ -40,6 +42,10 @@ class Settings:
     adjust_operators: bool = True
     #: The project's converted wheels, by pip's names or their packages'. With any, `ms_support` is installed too.
     libraries: tuple[str, ...] = ()
+    #: Lines that the conversion makes longer than this are wrapped.
+    line_length: int = 120
+    #: The dialect of MindSpore to write, unless the rule book has been loaded for one.
+    target: str = DEFAULT_TARGET
 
     def ignores(self, code: str) -> bool:
         return code.startswith(self.ignore) and code >= "MP100"
@@ -49,9 +55,10 @@ class Settings:
 
     def book_under(self, book: RuleBook) -> RuleBook:
         """The project's rules, with those that were added to `book` over them."""
-        if not self.rules and not self.signatures:
+        target = book.target_name if book.is_target_chosen else self.target
+        if not self.rules and not self.signatures and target == book.target_name:
             return book
-        return load_book([*self.rules, *book.added_rules], [*self.signatures, *book.added_signatures], book.target_name)
+        return load_book([*self.rules, *book.added_rules], [*self.signatures, *book.added_signatures], target)
 
 
 class _Table(msgspec.Struct, rename="kebab"):
@@ -64,6 +71,8 @@ class _Table(msgspec.Struct, rename="kebab"):
     assume_torch: bool = False
     adjust_operators: bool = True
     libraries: tuple[str, ...] = ()
+    line_length: Annotated[int, msgspec.Meta(ge=40)] | None = None
+    target: str = DEFAULT_TARGET
 
 
 class SettingsFinder:
@@ -85,9 +94,20 @@ class SettingsFinder:
             file = folder / "pyproject.toml"
             own = _read(file, is_named=False) if os.path.isfile(file) else None
             found = own or (Settings() if folder == folder.parent else self.of_folder(folder.parent))
+            if not own and (limit := _formatters_limit(file)):
+                found = replace(found, line_length=limit)
             libraries = self._libraries or _converted_wheels(folder / REQUIREMENTS_FILE)
             self._found[folder] = replace(found, libraries=libraries) if libraries else found
         return self._found[folder]
+
+
+def _formatters_limit(file: Path) -> int | None:
+    """The line length that ruff or black has there. Another tool's broken file is not our concern."""
+    with suppress(OSError, ValueError, RecursionError, AttributeError):
+        tools = tomllib.loads(file.read_text("utf-8-sig")).get("tool", {})
+        limits = (tools.get(name, {}).get("line-length") for name in ("ruff", "black"))
+        return next((limit for limit in limits if type(limit) is int and limit >= 40), None)
+    return None
 
 
 def _converted_wheels(requirements: Path) -> tuple[str, ...]:
@@ -148,6 +168,12 @@ def _settings(entries: Any, folder: Path) -> Settings:
         folder, table.exclude, table.respect_gitignore, rules, signatures, None, table.ignore, table.assume_torch
     )
     settings = replace(settings, adjust_operators=table.adjust_operators, libraries=table.libraries)
+    limit = table.line_length or _formatters_limit(folder / "pyproject.toml") or settings.line_length
+    settings = replace(settings, line_length=limit, target=table.target)
+    try:
+        load_target(table.target)
+    except MindportError as error:
+        raise ValueError(f"target: {error}") from error
     if table.support is None:
         return settings
     support = located(table.support)

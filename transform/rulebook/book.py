@@ -39,6 +39,8 @@ class RuleBook:
             self.apis |= table.apis
             self.aliases |= table.aliases
         self.target_name, self.target = target, load_target(target)
+        #: Whether the target goes before that of a project's settings.
+        self.is_target_chosen = False
         self.rules = {name: _for_target(rule, target) for name, rule in rules.items()}
         #: The users' files that lie over the shipped ones.
         self.added_rules: Sequence[Path] = ()
@@ -56,7 +58,7 @@ class RuleBook:
         #: The packages whose own source is converted, whether or not they have rules.
         self.converted: frozenset[str] = frozenset()
         #: The module behind each name that a form may use.
-        self.form_modules = self.target.namespaces | {SUPPORT: SUPPORT}
+        self.form_modules = self.target.modules_of_forms | {SUPPORT: SUPPORT}
 
     def with_converted(self, packages: Collection[str]) -> "RuleBook":
         """The book for a program that has its own, converted copy of the packages."""
@@ -260,16 +262,17 @@ def shipped_book() -> RuleBook:
     return _book({}, (), DEFAULT_TARGET)
 
 
-def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = (), target: str = DEFAULT_TARGET) -> RuleBook:
+def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = (), target: str | None = None) -> RuleBook:
     """The shipped book, with users' rule files and signature tables over it. Of two files, the later one wins."""
-    if not rules and not signatures and target == DEFAULT_TARGET:
+    if not rules and not signatures and target is None:
         return shipped_book()
     added = {path: load_rule_file(path) for path in reversed(rules)}
-    book = _book(dict(reversed(added.items())), signatures, target)
+    book = _book(dict(reversed(added.items())), signatures, target or DEFAULT_TARGET)
+    book.is_target_chosen = target is not None
     book.added_rules, book.added_signatures = tuple(rules), tuple(signatures)
     for path, file in added.items():
         book.shared_libraries -= {library_of(name) for rule in file.rule for name in rule.names}  # they were asked for
-        check_names(path, [_for_target(rule, target) for rule in file.rule], book)
+        check_names(path, [_for_target(rule, book.target_name) for rule in file.rule], book)
         for helpers in file.helpers:
             if not (path.parent / helpers).is_file():
                 raise MindportError(f"{path}: its helpers, {helpers}, are not there")

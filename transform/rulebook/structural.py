@@ -85,6 +85,8 @@ class Native:
     SET_DATA: Final = "set_data"
     OPTIMIZER_WEIGHTS: Final = "parameters"
     VALUE_AND_GRAD: Final = "ms.value_and_grad"
+    #: What MindSpore's tutorials call its result.
+    GRADIENT_FUNCTION: Final = "grad_fn"
     AS_TENSOR: Final = "ms.tensor"
     TENSOR: Final = "ms.Tensor"
 
@@ -96,6 +98,11 @@ class Helper:
     TODO: Final = "todo"
     PATTERN: Final = "pattern"
     BOUND_METHOD: Final = "bound_method"
+    # What does nothing, and is left out where it can be.
+    NEVER: Final = "never"
+    NOTHING: Final = "nothing"
+    NO_EFFECT: Final = "no_effect"
+    SAME_FUNCTION: Final = "same_function"
     # Cells.
     IS_TRAINING: Final = "is_training"
     FOLLOWS_PARENT_MODE: Final = "follows_parent_mode"
@@ -143,6 +150,7 @@ class Helper:
     REQUIRES_GRAD: Final = "requires_grad_"
     SET_REQUIRES_GRAD: Final = "set_requires_grad"
     # What concerns the whole running program.
+    CPU_DEFAULTS: Final = "cpu_defaults"
     RECORD_SECOND_ORDER: Final = "record_second_order"
     WIDEN_BFLOAT16: Final = "widen_bfloat16"
     KEEP_NANS: Final = "keep_nans"

@@ -23,6 +23,11 @@ class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     paired_loops: dict[str, str] = {}
 
     @property
+    def modules_of_forms(self) -> dict[str, str]:
+        """Those of the standard library that rules use, and then the target's own."""
+        return {"multiprocessing": "multiprocessing", "typing": "typing"} | self.namespaces
+
+    @property
     def top_namespace(self) -> str:
         return next(iter(self.namespaces))
 

@@ -24,11 +24,13 @@ from transform.source.passes.link_views import link_views
 from transform.source.passes.lower import lower
 from transform.source.passes.prepare_runtime import prepare_runtime
 from transform.source.passes.start_recording import start_recording
+from transform.source.passes.unused_names import drop_unused_names
 from transform.source.skip_comments import skipped_nodes, skips_file
 from transform.syntax.parsing import Parsed
 from transform.syntax.positions import Locator
 from transform.syntax.printing import render
 from transform.syntax.tree import Index, Node
+from transform.syntax.wrapping import wrap_new_lines
 
 Pass = Callable[[RewriteContext, cst.Module], cst.Module]
 
@@ -41,6 +43,7 @@ PASSES: tuple[Pass, ...] = (
     link_views,
     lower,
     clean_up,
+    drop_unused_names,
     adjust_operators,
 )
 
@@ -57,6 +60,7 @@ class FileContext:
     support_import: Callable[[Index], str]
     assume_torch: bool
     adjusts_operators: bool
+    line_length: int
     #: False to only find the helpers that the file uses already.
     rewrites: bool
     #: Finds the imports of libraries that need PyTorch and are not converted.
@@ -135,7 +139,13 @@ class FileConversion:
 
     def code(self) -> str:
         tree = self._final_tree
-        return self._parsed.text if tree is self._parsed.tree else render(self._parsed, tree, self.locator)
+        if tree is self._parsed.tree:
+            return self._parsed.text
+        text = render(self._parsed, tree, self.locator)
+        texts = self.index.all(cst.FormattedString)
+        if any(len(one.end) == 3 and one in self.context.lowered for one in texts):  # its lines look like code
+            return text
+        return wrap_new_lines(text, self.locator.lines, self._file.line_length, tree.default_indent)
 
     def helpers(self) -> frozenset[str]:
         return helpers_used(self.context, self._final_tree)

@@ -36,7 +36,7 @@ class _Finished:
         return True
 
 
-def _on_host(tensor: Tensor) -> Any:
+def _to_send(tensor: Tensor) -> Any:
     return (tensor.astype(ms.float32) if tensor.dtype == ms.bfloat16 else tensor).asnumpy()
 
 
@@ -48,26 +48,26 @@ def _summed_bytes(array: Any, group: ProcessGroup) -> Any:
 
 
 @_GradMode(False)
-def _gathered(tensor: Tensor, group: ProcessGroup) -> Tensor:
+def _from_all(tensor: Tensor, group: ProcessGroup) -> Tensor:
     """The tensors of all members, stacked."""
     if group.size() == 1 or not tensor.size:
         return ops.stack([tensor] * group.size())
     if not _ON_CPU:
         return ops.AllGather(group.name)(tensor.unsqueeze(0).contiguous())
-    own = _on_host(tensor)
+    own = _to_send(tensor)
     rows = np.zeros((group.size(), *tensor.shape), own.dtype)
     rows[group.rank()] = own
     return Tensor(_summed_bytes(rows, group), tensor.dtype)
 
 
 @_GradMode(False)
-def _broadcast(tensor: Tensor, source: int, group: ProcessGroup) -> Tensor:
+def _from_one(tensor: Tensor, source: int, group: ProcessGroup) -> Tensor:
     """`source` is a rank within the group."""
     if group.size() == 1 or not tensor.size:
         return tensor
     if not _ON_CPU:
         return ops.Broadcast(source, group.name)((tensor.contiguous(),))[0]
-    own = _on_host(tensor)
+    own = _to_send(tensor)
     return Tensor(_summed_bytes(own if group.rank() == source else np.zeros_like(own), group), tensor.dtype)
 
 
@@ -80,14 +80,14 @@ def _reduced(tensor: Tensor, op: ReduceOp, group: ProcessGroup) -> Tensor:
         return total / group.size() if op is ReduceOp.AVG else total
     if not _ON_CPU:
         return ops.AllReduce(op.value, group.name)(tensor.reshape(-1) * 1).reshape(tensor.shape)
-    return Tensor(np.asarray(getattr(_on_host(_gathered(tensor, group)), op.value)(axis=0)), tensor.dtype)
+    return Tensor(np.asarray(getattr(_to_send(_from_all(tensor, group)), op.value)(axis=0)), tensor.dtype)
 
 
 @_GradMode(False)
 def _receive(places: Any, values: Any, async_op: bool = False) -> Any:
     for place, value in zip(places, values):
         # A needless write would spoil a backward pass that is still to come.
-        if value is not place and not (_ON_CPU and _on_host(value).tobytes() == _on_host(place).tobytes()):
+        if value is not place and not (_ON_CPU and _to_send(value).tobytes() == _to_send(place).tobytes()):
             assign(place, value.reshape(place.shape))
     return _Finished() if async_op else None
 
@@ -143,7 +143,7 @@ def broadcast_from(
     tensor: Tensor, src: int | None = None, group: Any = None, async_op: bool = False, group_src: int | None = None
 ) -> Any:
     """MindSpore's operator gives a new tensor."""
-    return _receive([tensor], [_broadcast(tensor, _member(group, src, group_src), group)], async_op)
+    return _receive([tensor], [_from_one(tensor, _member(group, src, group_src), group)], async_op)
 
 
 @_collective
@@ -151,7 +151,7 @@ def all_gather(tensor_list: list[Tensor], tensor: Tensor, group: Any = None, asy
     """The tensors of all members must have one shape."""
     if [place.shape for place in tensor_list] != [tensor.shape] * group.size():
         raise ValueError(f"all_gather needs a list of {group.size()} tensors of shape {tensor.shape}")
-    return _receive(tensor_list, _gathered(tensor, group), async_op)
+    return _receive(tensor_list, _from_all(tensor, group), async_op)
 
 
 @_collective
@@ -159,7 +159,7 @@ def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: Any = None, async_op: bool = False
 ) -> Any:
     """MindSpore's operator gives a new tensor."""
-    return _receive([output_tensor], [_gathered(input_tensor, group)], async_op)
+    return _receive([output_tensor], [_from_all(input_tensor, group)], async_op)
 
 
 @_collective
@@ -173,7 +173,7 @@ def gather_to(
 ) -> Any:
     """All members get the tensors, and one keeps them."""
     is_ours = group.rank() == _member(group, dst, group_dst)
-    return _receive(gather_list if is_ours else [], _gathered(tensor, group), async_op)
+    return _receive(gather_list if is_ours else [], _from_all(tensor, group), async_op)
 
 
 @_collective
@@ -188,7 +188,7 @@ def scatter_from(
     """All members get the whole list, and keep their part."""
     source = _member(group, src, group_src)
     parts = ops.stack(list(scatter_list) if group.rank() == source else [tensor] * group.size())
-    return _receive([tensor], [_broadcast(parts, source, group)[group.rank()]], async_op)
+    return _receive([tensor], [_from_one(parts, source, group)[group.rank()]], async_op)
 
 
 @_collective
@@ -209,7 +209,7 @@ def reduce_scatter(
 @_collective
 def all_to_all(output_tensor_list: Any, input_tensor_list: Any, group: Any = None, async_op: bool = False) -> Any:
     """All of the tensors must have one shape."""
-    parts = _gathered(ops.stack(list(input_tensor_list)), group)
+    parts = _from_all(ops.stack(list(input_tensor_list)), group)
     return _receive(output_tensor_list, parts[:, group.rank()], async_op)
 
 
@@ -225,14 +225,14 @@ def all_to_all_single(
     """The parts must be equal."""
     if len({*(output_split_sizes or ()), *(input_split_sizes or ())}) > 1:
         raise NotImplementedError("all_to_all_single is only converted for parts of one size")
-    return _receive([output], [_gathered(input.reshape(group.size(), -1), group)[:, group.rank()]], async_op)
+    return _receive([output], [_from_all(input.reshape(group.size(), -1), group)[:, group.rank()]], async_op)
 
 
 @_collective
 def send(tensor: Tensor, dst: int | None = None, group: Any = None, tag: int = 0, group_dst: int | None = None) -> None:
     """It waits for the `recv`. Messages arrive in their order, whatever their tags."""
     pair = ProcessGroup([_Group.rank, group.ranks[_member(group, dst, group_dst)]])
-    _broadcast(tensor, pair.rank(), pair)
+    _from_one(tensor, pair.rank(), pair)
 
 
 @_collective
@@ -242,14 +242,14 @@ def recv(tensor: Tensor, src: int | None = None, group: Any = None, tag: int = 0
         raise NotImplementedError("recv is only converted with the rank of its sender")
     sender = group.ranks[_member(group, src, group_src)]
     pair = ProcessGroup([_Group.rank, sender])
-    _receive([tensor], [_broadcast(tensor, pair.ranks.index(sender), pair)])
+    _receive([tensor], [_from_one(tensor, pair.ranks.index(sender), pair)])
     return sender
 
 
 def _gathered_objects(value: Any, group: ProcessGroup) -> list[Any]:
     data = pickle.dumps(value)
-    longest = int(_gathered(Tensor([len(data)], ms.int32), group).asnumpy().max())
-    rows = _gathered(Tensor(np.frombuffer(data.ljust(longest), np.int8).copy()), group).asnumpy()
+    longest = int(_from_all(Tensor([len(data)], ms.int32), group).asnumpy().max())
+    rows = _from_all(Tensor(np.frombuffer(data.ljust(longest), np.int8).copy()), group).asnumpy()
     return [pickle.loads(row.tobytes()) for row in rows]
 
 

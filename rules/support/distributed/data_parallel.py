@@ -17,7 +17,7 @@ from ..nn.normalization import _scale_channels, _track, _update
 from ..nn.normalization_layers import _BatchNorm
 from ..training.autograd import Function, _GradMode, is_grad_enabled
 from ..training.tape import _Tape, grad_of, set_grad
-from .collectives import ReduceOp, _broadcast, _receive, _reduced
+from .collectives import ReduceOp, _from_one, _receive, _reduced
 from .groups import _Group
 
 
@@ -50,13 +50,13 @@ class DistributedDataParallel(nn.Cell):
         broadcast_buffers: bool | None = None,
         init_sync: bool = True,
         process_group: Any = None,
-        bucket_cap_mb: float | None = None,
         *tuning: Any,
         forward_sync_buffers: bool | None = None,
         **more_tuning: Any,
     ) -> None:
         _start(self)
-        self.process_group, self.bucket_bytes_cap = _Group.check(process_group), (bucket_cap_mb or 25) * 2**20
+        megabytes = next(iter(tuning), more_tuning.get("bucket_cap_mb")) or 25
+        self.process_group, self.bucket_bytes_cap = _Group.check(process_group), megabytes * 2**20
         with_buffers = broadcast_buffers is None or broadcast_buffers
         self.module, self.device_ids, self.dim = module, None, dim
         self.broadcast_buffers = with_buffers if forward_sync_buffers is None else forward_sync_buffers
@@ -90,7 +90,7 @@ class DistributedDataParallel(nn.Cell):
     def _share(self, tensors: list[Tensor]) -> None:
         group = self.process_group
         if group.size() > 1:
-            _receive(tensors, _in_buckets(lambda part: _broadcast(part, 0, group), tensors, self.bucket_bytes_cap))
+            _receive(tensors, _in_buckets(lambda part: _from_one(part, 0, group), tensors, self.bucket_bytes_cap))
 
     def _average(self, reached: Callable[[Tensor], bool]) -> None:
         group, weights = self.process_group, self.module.trainable_params() if self._awaits_gradients else []

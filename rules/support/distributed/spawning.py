@@ -64,8 +64,3 @@ def spawn(
     while join and not started.join():
         pass
     return None if join else started
-
-
-cpu_count = multiprocessing.cpu_count
-get_start_method = multiprocessing.get_start_method
-set_start_method = multiprocessing.set_start_method

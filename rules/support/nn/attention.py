@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import mindspore as ms
+import numpy as np
 from mindspore import Tensor, nn, ops
 
-from ..core.hardware import _ON_ASCEND
+from ..core.compiling import _static
+from ..core.hardware import _ON_ASCEND, _ON_CPU
 from ..core.operands import _choose
 from .activations import softmax
 from .dropouts import dropout
@@ -29,19 +32,33 @@ def _barred_queries(mask: Tensor) -> Tensor:
     return ops.all(mask.astype(ms.float32) == -math.inf, -1, True)
 
 
+@_static
+@functools.lru_cache(maxsize=8)
+def _small_causal_mask(rows: int, columns: int, dtype: Any) -> Tensor:
+    return Tensor(np.triu(np.full((rows, columns), -math.inf, np.float32), 1), dtype)
+
+
 def _causal_mask(rows: int, columns: int, dtype: Any) -> Tensor:
-    if not (rows and columns):
-        return _filled((rows, columns), 0, dtype)
+    if rows * columns <= 2**20:
+        return _small_causal_mask(rows, columns, dtype)
     return _additive_mask(ops.arange(rows).unsqueeze(1) < ops.arange(columns), dtype)
 
 
-def _attention_weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: float | None) -> Tensor:
-    """A query that may attend to nothing gets weights of zero."""
+def _attention_weights(
+    query: Tensor, key: Tensor, mask: Tensor | None, scale: float | None, may_bar: bool = True
+) -> tuple[Tensor, Tensor]:
+    """The weights, and a factor for each query: 0 if it may attend to nothing, and NaN if a score is."""
     scores = ops.matmul(query * (query.shape[-1] ** -0.5 if scale is None else float(scale)), key.swapaxes(-1, -2))
-    if mask is None:
-        return softmax(scores, -1)
-    barred = _barred_queries(mask)
-    return softmax(scores + _choose(barred, 0.0, mask), -1) * ops.logical_not(barred).astype(scores.dtype)
+    if not scores.size:
+        return scores, _filled((), 1, scores.dtype)
+    factor = _filled((), 1, scores.dtype)
+    if _ON_CPU:  # whose fast kernel drops a NaN
+        factor = (ops.stop_gradient(scores) * 0).sum(-1, keepdim=True) + 1
+    if mask is not None and may_bar:
+        barred = _barred_queries(mask)
+        mask, factor = _choose(barred, 0.0, mask), factor * ops.logical_not(barred).astype(scores.dtype)
+    scores = scores if mask is None else scores + mask
+    return ops.softmax(scores, -1) if scores.dtype == ms.float32 else softmax(scores, -1), factor
 
 
 def _fits_flash_attention(query: Tensor, key: Tensor, value: Tensor) -> bool:
@@ -73,12 +90,14 @@ def scaled_dot_product_attention(
     if enable_gqa:
         heads = query.shape[-3]
         key, value = [ops.gather(x, ops.arange(heads) * x.shape[-3] // heads, x.ndim - 3) for x in (key, value)]
+    may_bar = attn_mask is not None
     if attn_mask is not None:
         attn_mask = _additive_mask(~attn_mask if attn_mask.dtype == ms.bool_ else attn_mask, query.dtype)
     if is_causal:
         causal = _causal_mask(query.shape[-2], key.shape[-2], query.dtype)
         attn_mask = causal if attn_mask is None else attn_mask + causal
-    return ops.matmul(dropout(_attention_weights(query, key, attn_mask, scale), dropout_p), value)
+    shares, factors = _attention_weights(query, key, attn_mask, scale, may_bar)
+    return ops.matmul(dropout(shares, dropout_p), value) * factors
 
 
 def _head_mask(attn_mask: Tensor | None, key_padding_mask: Tensor | None, shape: tuple[int, ...], dtype: Any) -> Any:
@@ -154,7 +173,8 @@ def multi_head_attention_forward(
         mask = _causal_mask(q.shape[2], k.shape[2], q.dtype)
     elif mask is not None and mask.shape[-1] < k.shape[2]:
         mask = pad(mask, (0, k.shape[2] - mask.shape[-1]))
-    shares = _attention_weights(q, k, mask, None)
+    shares, factors = _attention_weights(q, k, mask, None)
+    shares = shares * factors
     if need_weights and mask is not None:
         # When it returns the weights, PyTorch gives NaN for a query that may attend to nothing.
         shares = shares * _choose(_barred_queries(mask), math.nan, 1.0).astype(shares.dtype)

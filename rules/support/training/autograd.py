@@ -209,7 +209,7 @@ def check_all(cond: Tensor, message: Any = None) -> None:
     check_all_with(RuntimeError, cond, message)
 
 
-# torch.jit hands these on from `typing`.
+# Code that release 0.1.0 converted names these.
 TypingFinal, TypingOptional = typing.Final, typing.Optional
 TypingList, TypingDict, TypingTuple = list, dict, tuple
 TypingAny = typing.Any

@@ -99,7 +99,7 @@ def _with_api(helper: Definition, book: RuleBook) -> Definition:
 
 def _namespace_imports(book: RuleBook) -> dict[str, Import]:
     imports = {}
-    for name, module in book.target.namespaces.items():
+    for name, module in book.target.modules_of_forms.items():
         package, _, last = module.rpartition(".")
         imports[name] = Import(package, last if last == name else f"{last} as {name}")
     return imports

@@ -10,6 +10,7 @@ from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.definitions import Definition, HelperFile, Import, read_helpers
 from transform.rulebook.helpers.library import helper_named
 from transform.rulebook.helpers.stamps import STAMP_LINE, is_stamp_of
+from transform.rulebook.structural import Helper
 from transform.syntax.bundling import bundle
 from transform.syntax.parsing import split_lines
 
@@ -53,6 +54,7 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
         return definition.written_stamp if definition in users else definition.stamp
 
     asked = sorted({*wanted, *(name for name, definition in present.items() if definition.written_stamp)})
+    asked += [Helper.CPU_DEFAULTS] if asked else []
     # By all that turns out to be needed, so that the order does not depend on what was asked for first.
     needed = sorted(name for definition in bundle(asked, chosen) if stamp(definition) for name in definition.names)
     ordered = bundle(needed, chosen)

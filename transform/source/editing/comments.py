@@ -1,11 +1,11 @@
 """Marks go above their statements, and no comment of the author's is lost."""
 
-from collections import Counter
 from typing import Any, TypeVar
 
 import libcst as cst
 
 from transform.common.diagnostics import MARK
+from transform.source.editing.blocks import lost_from
 from transform.source.editing.context import RewriteContext
 from transform.syntax.nodes import comment_lines, comments_in
 from transform.syntax.tree import Node, Replacement, as_list, blocks
@@ -50,8 +50,7 @@ def lost_comments(before: Node, after: Replacement) -> list[str]:
     nested = [part for part in inner if type(part) is not cst.SimpleStatementSuite]
     if not comments_in(before, {*nested, *getattr(before, "leading_lines", ())}):
         return []
-    lost = Counter(comments_in(before)) - Counter(comments_in(after))
-    return [comment for comment in lost.elements() if not comment.startswith(MARK)]
+    return lost_from(before, after)
 
 
 def _is_first(context: RewriteContext, statement: Node) -> bool:

@@ -66,6 +66,9 @@ class RewriteContext:
     #: can then never run.
     folded: dict[Node, Expression] = field(default_factory=dict)
     dead: set[Node] = field(default_factory=set)
+    #: Whether the body of an `if` runs, where that is settled; and the statements that go.
+    branches: dict[Node, bool] = field(default_factory=dict)
+    dropped: set[Node] = field(default_factory=set)
     #: What stays bound to the name of an import that goes.
     rebound: dict[Node, Expression] = field(default_factory=dict)
     #: From lowering: what each node has become, if it has changed.

@@ -15,6 +15,8 @@ from transform.syntax.tree import Index, Node, Replacement, descendants
 
 Import = cst.Import | cst.ImportFrom
 Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
+#: Helpers that act when they are imported.
+_BARE = (Helper.ADJUSTED_OPERATORS, Helper.CPU_DEFAULTS)
 
 
 def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
@@ -29,8 +31,11 @@ def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
         names = [part for part in descendants(value) if type(part) is cst.Name]
         needs += [(name, parents[alias]) for name, _ in namespaces_in(context, names)]
     local, top = _place(context, index, list(remains), needs)
-    adjusted = [(Helper.ADJUSTED_OPERATORS, node) for node in context.adjusted]
-    also_local, also_top = _place(context, context.index, list(remains), adjusted)
+    bare = [(Helper.ADJUSTED_OPERATORS, node) for node in context.adjusted]
+    if not bare and SUPPORT not in dict(needs) and not _is_imported(context, SUPPORT):
+        slow = (node for node in context.analysis.uses_with("convolves") if node not in context.kept | context.dead)
+        bare = [(Helper.CPU_DEFAULTS, node) for node in slow]
+    also_local, also_top = _place(context, context.index, list(remains), bare)
     local, top = {node: local.get(node, set()) | also_local.get(node, set()) for node in remains}, top | also_top
     if not remains and not top:
         return tree
@@ -141,13 +146,13 @@ def _is_imported(context: RewriteContext, namespace: str) -> bool:
 
 def _import_lines(context: RewriteContext, needed: set[str]) -> list[cst.BaseStatement]:
     by_package: dict[str, list[str]] = defaultdict(list)
-    for namespace, module in context.book.target.namespaces.items():
+    for namespace, module in context.book.target.modules_of_forms.items():
         if namespace in needed:
             package, _, name = module.rpartition(".")
             by_package[package].append(_aliased(name, context.local_names[namespace]))
     lines = [f"import {name}" for name in by_package.pop("", ())]
     lines += [f"from {package} import {', '.join(names)}" for package, names in by_package.items()]
-    if needed & {SUPPORT, Helper.ADJUSTED_OPERATORS}:
+    if needed & {SUPPORT, *_BARE}:
         text = "\n".join(
             line for way in context.support_import().split("\n") for line in _helpers(context, way, needed)
         )
@@ -160,10 +165,10 @@ def _helpers(context: RewriteContext, line: str, needed: set[str]) -> Iterator[s
     start, found, _ = line.partition("import {}")
     if not found or SUPPORT in needed:
         yield line.replace("{}", _aliased(SUPPORT, context.local_names[SUPPORT]))
-    if found and Helper.ADJUSTED_OPERATORS in needed:
+    for name in needed.intersection(_BARE) if found else ():
         indent, _, package = start.rstrip().partition("from ") if start.strip() else (start, "", "")
         source = f"{package}.{SUPPORT}" if package.strip(".") else package + SUPPORT
-        yield f"{indent}from {source} import {Helper.ADJUSTED_OPERATORS}  # noqa: F401"
+        yield f"{indent}from {source} import {name}  # noqa: F401"
 
 
 def _aliased(name: str, local: str | None) -> str:
@@ -221,7 +226,7 @@ def _with_top_imports(
 def _imports_support(line: cst.BaseStatement) -> bool:
     if not isinstance(line, cst.SimpleStatementLine):
         return True
-    return any(path_of(part) in (SUPPORT, Helper.ADJUSTED_OPERATORS) for part in descendants(line))
+    return any(path_of(part) in (SUPPORT, *_BARE) for part in descendants(line))
 
 
 def _is_simple(statement: Node) -> bool:

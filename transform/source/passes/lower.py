@@ -5,6 +5,7 @@ from typing import Any, cast
 import libcst as cst
 
 from transform.rulebook.structural import Helper
+from transform.source.editing.blocks import emptied
 from transform.source.editing.comments import annotate, is_stale
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.insertions import beside_small_statement, beside_statement
@@ -29,6 +30,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
 
     def edit(original: Node, node: Node) -> Replacement:
         result: Replacement
+        if original in context.dropped:
+            return emptied(node) if type(original) in _STATEMENTS else []
         if original in untouched:
             result = node
         elif original in context.folded:
@@ -49,7 +52,7 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     # Most nodes are names. Only those of APIs, and of members that may be renamed, are offered.
     kinds = rewrite.by_type.keys() - {cst.Name}
     names = (name for name in context.index.all(cst.Name) if name.value in context.book.changing_names)
-    others = {*names, *context.analysis.uses, *context.folded, *context.linked}
+    others = {*names, *context.analysis.uses, *context.folded, *context.linked, *context.dropped}
     return _without_stale_header(context, context.index.rebuild(edit, kinds | _STATEMENTS, context.lowered, others))
 
 
@@ -64,7 +67,8 @@ def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:
     value = context.folded[original]
     if value not in context.index.parent:
         return value
-    return in_place_of(node, cast(Expression, context.lowered.get(value, value)))
+    part = cast(Expression, context.lowered.get(value, value))
+    return in_place_of(node, part)
 
 
 def _without_stale_header(context: RewriteContext, tree: cst.Module) -> cst.Module:

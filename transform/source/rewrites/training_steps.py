@@ -14,7 +14,7 @@ from transform.syntax.nodes import (
     call,
     path_of,
 )
-from transform.syntax.tree import Node, Replacement, as_list, blocks, descendants
+from transform.syntax.tree import Node, Replacement, as_list, blocks
 
 _BLANK = cst.EmptyLine(indent=False)
 #: Another file may be converted already.
@@ -34,7 +34,7 @@ def lift_step(context: RewriteContext, original: Node, node: Node) -> Replacemen
     loop, differentiated = outermost_loop(step.backward, context.index), _differentiated(context, step, function)
     ahead: list[Node] = [function]
     if loop and _keeps_its_weights(context, step, loop):
-        name = cst.Name(context.new_name("grad_fn"))
+        name = cst.Name(context.new_name(Native.GRADIENT_FUNCTION))
         ahead.append(cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(name)], differentiated)], [_BLANK]))
         differentiated = name
     target = cst.Tuple([cst.Element(_results(step)), cst.Element(gradients)], lpar=(), rpar=())
@@ -70,9 +70,10 @@ def _differentiated(context: RewriteContext, step: Step, function: cst.FunctionD
 def _keeps_its_weights(context: RewriteContext, step: Step, loop: Node) -> bool:
     """Whether the optimiser is there before the loop, and trains the same weights all through it."""
     index, optimizer = context.index, path_of(step.optimizer) or ""
-    if "." in optimizer or optimizer in names_bound(loop, index) or index.all(cst.Global) or index.all(cst.Nonlocal):
+    shared = (item.name.value for item in index.all(cst.NameItem))  # by `global` or `nonlocal`
+    if "." in optimizer or optimizer in {*names_bound(loop, index), *shared}:
         return False
-    if index.enclosing(step.backward, cst.If) in descendants(loop):  # there may be no optimiser otherwise
+    if (test := index.enclosing(step.backward, cst.If)) and index.holds(loop, test):  # there may be none otherwise
         return False
     scope = index.enclosing(loop, cst.FunctionDef)
     for member in (node for node in index.all(cst.Attribute) if node.attr.value in Member.CHOOSE_WEIGHTS):

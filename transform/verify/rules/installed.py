@@ -33,7 +33,7 @@ _INCLUDES = """. mindspore mindspore/core/include mindspore/core/mindrt/include 
 class InstalledNames:
     def __init__(self, book: RuleBook) -> None:
         self.book = book
-        self.roots = {name: importlib.import_module(module) for name, module in book.target.namespaces.items()}
+        self.roots = {name: importlib.import_module(module) for name, module in book.target.modules_of_forms.items()}
 
     def find(self, path: str) -> Any:
         """The object behind a name such as `ops.relu`. Raises LookupError."""

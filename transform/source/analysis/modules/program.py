@@ -176,6 +176,10 @@ class Program:
             return True
         return not holders.isdisjoint(self.graph.programs_with(file))
 
+    def may_import(self, file: Path, name: str) -> bool:
+        """Whether another file may take the name from this one."""
+        return self.is_library or not self.graph.users(file).isdisjoint(set(self.graph.holding(name)) - {file})
+
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""
         owners = (path for path, _ in self._classes_with(name) if path != file)
