@@ -100,7 +100,7 @@ def test_a_rewrite_may_put_statements_before_its_own(monkeypatch, source, wanted
 def test_imports_and_helpers_are_those_of_the_final_tree():
     result = converted("def f(x: torch.Tensor):\n    return x.to(torch.device('cpu')), torch.ones(2).is_cuda\n")
     assert result.helpers == {node.attr for node in ast.walk(ast.parse(result.code)) if is_helper(node)}
-    result = converted("def f():\n    return torch.ones(2).is_cuda\n")
+    result = converted("def f():\n    return torch.ones(2).is_mps\n")
     assert "import" not in result.code.replace("import numpy", "")
 
 

@@ -37,7 +37,13 @@ def test_names_are_unique_and_hide_no_builtin():
 
 
 def test_only_what_is_used_goes_in():
-    assert sorted(defined(support_text(["todo"], BOOK))) == ["NotPorted", "_Gap", "todo"]
+    assert sorted(defined(support_text(["todo"], BOOK))) == [
+        "NotPorted",
+        "_Gap",
+        "_set_up_device",
+        "device_setup",
+        "todo",
+    ]
 
 
 def test_each_helper_brings_all_that_it_needs(tmp_path):

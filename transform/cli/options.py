@@ -26,7 +26,20 @@ def book_options(command: F) -> F:
     """Adds the parameters `rules` and `signatures`, for `load_book`."""
     rules = click.option("--rules", multiple=True, type=_FILE, help="A rule file to add. May be repeated.")
     tables = click.option("--signatures", multiple=True, type=_FILE, help="A signature table for those rules.")
-    return rules(tables(command))
+    target = click.option(
+        "--target",
+        metavar="NAME",
+        expose_value=False,
+        callback=lambda context, _, name: context.meta.update(target=name),
+        help="The MindSpore to write: portable (CPU and Ascend, the default) or mint (Ascend alone).",
+    )
+    return rules(tables(target(command)))
+
+
+def chosen_target() -> str | None:
+    """That of `--target`."""
+    target: str | None = click.get_current_context().meta.get("target")
+    return target
 
 
 def start(rules: tuple[Path, ...], signatures: tuple[Path, ...]) -> "RuleBook":
@@ -35,7 +48,7 @@ def start(rules: tuple[Path, ...], signatures: tuple[Path, ...]) -> "RuleBook":
     import transform.project.batch  # noqa: F401
     from transform.rulebook.book import load_book
 
-    book = load_book(rules, signatures)
+    book = load_book(rules, signatures, chosen_target())
     gc.freeze()
     gc.enable()
     return book

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from transform.cli.options import book_options
+from transform.cli.options import book_options, chosen_target
 from transform.common.errors import MindportError
 from transform.common.paths import RULES
 from transform.rulebook.structural import PYTORCH
@@ -30,14 +30,18 @@ def rules() -> None:
 def _chosen(files: Paths, extra: Paths, signatures: Paths) -> tuple[RuleBook, list[Rule]]:
     """The book, and the rules of `files`, or else all of it."""
     from transform.rulebook.book import load_book, shipped_rule_files
+    from transform.rulebook.targets import TARGETS
 
-    shipped = {path.resolve() for path in shipped_rule_files()}
-    book = load_book([*extra, *(file for file in files if file.resolve() not in shipped)], signatures)
+    shipped = {path.resolve() for path in (*shipped_rule_files(), *TARGETS.glob("*/*.toml"))}
+    book = load_book([*extra, *(file for file in files if file.resolve() not in shipped)], signatures, chosen_target())
     if not files:
         return book, list(dict.fromkeys(book.rules.values()))
     from transform.rulebook.rules import load_rules
 
-    return book, [rule for file in dict.fromkeys(files) for rule in load_rules(file)]
+    listed = [(file.resolve(), rule) for file in dict.fromkeys(files) for rule in load_rules(file)]
+    # A target's own rules have the examples of those that they amend.
+    found = (book.rules[rule.names[0]] if file.is_relative_to(TARGETS) else rule for file, rule in listed)
+    return book, list(dict.fromkeys(found))
 
 
 @rules.command("list")
@@ -89,8 +93,11 @@ def show(api: str, rules: Paths, signatures: Paths) -> None:
 @click.option("--respell/--no-respell", default=True, help="Also run other spellings of each call.  [default: respell]")
 @click.option("--timeout", type=click.FloatRange(0, 86400, min_open=True), default=60, help="Seconds for one example.")
 @click.option("--jit", is_flag=True, help="Run converted code under ms.jit, where an example has something to compile.")
+@click.option("--device", type=click.Choice(["CPU", "Ascend", "GPU"]), default="CPU", help="Where converted code runs.")
 @book_options
-def test(files: Paths, only: str, respell: bool, timeout: float, jit: bool, rules: Paths, signatures: Paths) -> None:
+def test(
+    files: Paths, only: str, respell: bool, timeout: float, jit: bool, device: str, rules: Paths, signatures: Paths
+) -> None:
     """Run the examples in FILES, or all, on PyTorch and converted on MindSpore, and compare.
 
     Examples are programs: test only rule files that you trust.
@@ -117,11 +124,13 @@ def test(files: Paths, only: str, respell: bool, timeout: float, jit: bool, rule
         click.echo(f"{count} rules are skipped, since {library} is not installed.")
     work = [(rule, examples) for rule, examples in work if not missing[rule.names]]
     console = Console(stderr=True)
-    with Prover(book, timeout, jit=jit) as prover:
+    with Prover(book, timeout, jit=jit, device=device) as prover:
         for rule, examples in track(work, "Proving", console=console, transient=True, disable=not console.is_terminal):
             for result in prover.prove(rule, examples, lambda: respell):
                 counts["examples" if result.spelling == AS_WRITTEN else "respellings"] += 1
-                if result.failed:
+                if result.failed and prover.is_foretold(rule):
+                    counts["foretold"] += 1
+                elif result.failed:
                     counts["failed"] += 1
                     print(f"{result}\n", flush=True)
                 elif result.outcome.status != "matches":
@@ -130,6 +139,8 @@ def test(files: Paths, only: str, respell: bool, timeout: float, jit: bool, rule
         f"{counts['examples']} examples and {counts['respellings']} respellings: {counts['failed']} failed. "
         f"Of the respellings, {counts['marked']} are marked and {counts['raises']} raise behind a maybe_* guard."
     )
+    if counts["foretold"]:
+        click.echo(f"{counts['foretold']} more fail there, as their rules say.")
     sys.exit(1 if counts["failed"] else 0)
 
 
@@ -165,9 +176,10 @@ def schema() -> None:
 @book_options
 def reference(rules: Paths, signatures: Paths) -> None:
     """Print the rule reference, in Markdown."""
-    from transform.rulebook.book import shipped_rule_files
-    from transform.rulebook.reference import reference_text
+    from transform.rulebook.book import shipped_rule_files, target_rules
+    from transform.rulebook.reference import reference_text, target_text
     from transform.rulebook.rules import load_rules
+    from transform.rulebook.targets import TARGETS, load_target
 
     book, _ = _chosen((), rules, signatures)
     topics = {
@@ -175,6 +187,9 @@ def reference(rules: Paths, signatures: Paths) -> None:
         for file in (*shipped_rule_files(), *rules)
     }
     click.echo(reference_text(topics, book.vocabulary.short_names), nl=False)
+    for name in sorted(path.stem for path in TARGETS.glob("*.toml")):
+        if own := dict.fromkeys(target_rules(name).values()):
+            click.echo(f"\n{target_text(name, load_target(name), own, book.vocabulary.short_names)}", nl=False)
 
 
 def _title(file: Path) -> str:

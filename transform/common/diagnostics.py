@@ -29,6 +29,8 @@ ADVICE = {
     "MP212": "A gap raises only if your program reaches it. Compare the results with PyTorch's.",
     "MP213": "Check whether this version still needs the patch, or install the version that the docs name.",
     "MP214": "If the program needs it, install it there and convert again.",
+    "MP215": "Compute it another way, and prove that with `mindport rules test --device Ascend`.",
+    "MP216": "Keep this outside `ms.jit`, or write it another way.",
     "MP301": "Run `mindport convert --in-place` on it.",
 }
 

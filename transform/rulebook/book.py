@@ -233,6 +233,21 @@ def _for_target(rule: Rule, target: str) -> Rule:
     return replace(rule, forms=tuple(form for form in rule.forms if form.target in (None, target)))
 
 
+@cache
+def target_rules(target: str) -> dict[str, Rule]:
+    return index_rules({path: load_shipped_rule_file(path) for path in load_target(target).rule_files})
+
+
+def _amended(rule: Rule, amendment: Rule) -> Rule:
+    """A target that gives a twin or `same` and no form wants none of the usual forms."""
+    is_replaced = not amendment.all_forms
+    forms = () if is_replaced else (*amendment.all_forms, *rule.all_forms)
+    fields = {field: getattr(amendment, field) or getattr(rule, field) for field in ("twin", "type", "same_call")}
+    same = amendment.same if is_replaced else rule.same
+    ignore = tuple(dict.fromkeys((*rule.ignore, *amendment.ignore)))
+    return replace(rule, to=None, when=None, forms=forms, same=same, ignore=ignore, **fields)
+
+
 def index_rules(files: Mapping[Path, RuleFile]) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     homes: dict[str, Path] = {}
@@ -281,6 +296,8 @@ def load_book(rules: Sequence[Path] = (), signatures: Sequence[Path] = (), targe
 
 def _book(added: Mapping[Path, RuleFile], signatures: Sequence[Path], target: str) -> RuleBook:
     rules = index_rules(_shipped_files())
+    for name, amendment in target_rules(target).items():
+        rules[name] = _amended(rules[name], amendment)
     for path, file in added.items():
         rules |= index_rules({path: file})
     files = [*_shipped_files().items(), *added.items()]

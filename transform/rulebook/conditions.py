@@ -34,6 +34,7 @@ PARAMETER_TESTS = frozenset(
         "keyword",
         "non_negative",
         "plain_numbers",
+        "plain_name",
         "plain_names",
         "holds_list",
         "is_floating",
@@ -49,7 +50,7 @@ PARAMETER_TESTS = frozenset(
 CALL_TESTS = frozenset(
     {
         "in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded",
-        "inspected", "divides",
+        "inspected", "divides", "only_steps",
     }
 )  # fmt: skip
 

@@ -1,18 +1,23 @@
 """Describes rules to people and to editors: the reference, single entries, and the JSON Schema."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from transform.rulebook.rules import Rule, RuleFile
 from transform.rulebook.signatures import Overload
+from transform.rulebook.targets import Target
 
 _INTRODUCTION = """\
 # Rule reference
 
 Generated from the rule files by `mindport rules reference > docs/reference.md`. `mindport rules show API` gives one
 entry in full, with its conditions and a converted example. A call takes the first MindSpore form that fits it.
+All are proved on the CPU. One compiles under `ms.jit` and is dry-run checked for Ascend unless it says otherwise.
+"""
+_PROOFS = """\
+Each is held to its signature, and dry-run checked. Its values are proved on its own CPU kernel, or over a stand-in.
 """
 
 
@@ -32,7 +37,8 @@ def remarks(rule: Rule) -> Iterator[tuple[str, str]]:
     refused = rule.refuse and f"a call that passes {' or '.join(rule.refuse)}"
     ignored = ", ".join(rule.ignore)
     for label, text in (
-        ("gap", rule.gap or refused), ("warning", rule.warn), ("note", rule.note), ("ignores", ignored),
+        ("gap", rule.gap or refused), ("warning", rule.warn), ("note", rule.note), ("under ms.jit", rule.eager),
+        ("on Ascend", rule.not_on_ascend), ("ignores", ignored),
     ):  # fmt: skip
         if text:
             yield label, " ".join(text.split())
@@ -74,11 +80,26 @@ def reference_text(topics: Mapping[str, Sequence[Rule]], short_names: Mapping[st
         for rule in rules:
             names = ", ".join(f"`{_short(name, short_names)}`" for name in rule.names)
             forms = dict.fromkeys(text if text == "unchanged" else f"`{_head(text)}`" for text in targets(rule))
-            notes = " ".join(f"{label.capitalize()}: {text}" for label, text in remarks(rule) if label != "ignores")
+            notes = " ".join(f"{_capital(label)}: {text}" for label, text in remarks(rule) if label != "ignores")
             cells = (cell.replace("|", "\\|") for cell in (names, ", ".join(forms), notes))
             lines.append(f"| {' | '.join(cells)} |")
         lines.append("")
     return "\n".join(lines)
+
+
+def target_text(name: str, target: Target, rules: Iterable[Rule], short_names: Mapping[str, str]) -> str:
+    """The forms that a target puts ahead of those above, and how each has been proved."""
+    lines = [f"## --target {name}", "", _PROOFS, "| PyTorch | MindSpore | By value on |", "|---|---|---|"]
+    for rule in rules:
+        names = ", ".join(f"`{_short(api, short_names)}`" for api in rule.names)
+        form = _head(targets(rule)[0])
+        is_real = form in target.proved_on_cpu or not rule.all_forms
+        lines.append(f"| {names} | `{form}` | {'the CPU' if is_real else 'a stand-in'} |")
+    return "\n".join([*lines, ""])
+
+
+def _capital(label: str) -> str:
+    return label[0].upper() + label[1:]
 
 
 def _short(name: str, short_names: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from transform.common.errors import MindportError
 from transform.rulebook.conditions import expanded, parse_condition
 from transform.rulebook.effects import EffectTable
-from transform.rulebook.expressions import parse_expression
+from transform.rulebook.expressions import OWN, parse_expression, with_own_written_out
 from transform.rulebook.signatures import parse_signature
 from transform.rulebook.tables import load_toml
 
@@ -38,6 +38,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     #: Names for conditions. Loading writes them out, and leaves this empty.
     let: dict[str, str] | None = None
     twin: str | None = None
+    #: What takes the call's own arguments, where they are not in sight and none is a device.
+    same_call: str | None = None
     same: bool | str = False
     ignore: tuple[str, ...] = ()
     refuse: tuple[str, ...] = ()
@@ -54,6 +56,9 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gap: str | None = None
     note: str | None = None
     warn: str | None = None
+    #: Why it does not compile under `ms.jit`, and what Ascend's backend refuses.
+    eager: str | None = None
+    not_on_ascend: str | None = None
     examples: tuple[str, ...] = ()
 
     @property
@@ -67,9 +72,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def expressions(self) -> list[str]:
         """Every piece of MindSpore code in the rule."""
-        return [
-            text for text in (*(f.to for f in self.all_forms), self.twin, self.value, self.type, self.store) if text
-        ]
+        others = self.twin, self.same_call, self.value, self.type, self.store
+        return [text for text in (*(form.to for form in self.all_forms), *others) if text]
 
     @property
     def conditions(self) -> list[str]:
@@ -119,6 +123,8 @@ def _read_rule(entry: Any, file: RuleFile, place: str) -> Rule:
 
 
 def _with_names_written_out(rule: Rule, file: RuleFile) -> Rule:
+    if rule.to and f"{OWN}(" in rule.to:
+        rule = replace(rule, to=with_own_written_out(rule.to))
     if rule.let is None and not (file.let and (rule.conditions or rule.when)):
         return rule
     names = file.let | (rule.let or {})

@@ -150,7 +150,7 @@ class Helper:
     REQUIRES_GRAD: Final = "requires_grad_"
     SET_REQUIRES_GRAD: Final = "set_requires_grad"
     # What concerns the whole running program.
-    CPU_DEFAULTS: Final = "cpu_defaults"
+    DEVICE_SETUP: Final = "device_setup"
     RECORD_SECOND_ORDER: Final = "record_second_order"
     WIDEN_BFLOAT16: Final = "widen_bfloat16"
     KEEP_NANS: Final = "keep_nans"

@@ -19,6 +19,9 @@ class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cell_bases: tuple[str, ...]
     namespaces: dict[str, str]
     helpers: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    needs_accelerator: bool = False
+    proved_on_cpu: tuple[str, ...] = ()
     modules: dict[str, str] = {}
     paired_loops: dict[str, str] = {}
 
@@ -34,6 +37,10 @@ class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def package(self) -> str:
         return self.namespaces[self.top_namespace]
+
+    @property
+    def rule_files(self) -> list[Path]:
+        return [path for folder in self.rules for path in sorted((TARGETS / folder).glob("*.toml"))]
 
     @property
     def helper_folders(self) -> list[Path]:

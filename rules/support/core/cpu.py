@@ -5,7 +5,7 @@ import os
 import mindspore as ms
 
 
-def _set_up_cpu() -> bool:
+def _set_up_device() -> bool:
     if os.environ.get("MS_SUPPORT_CPU_DEFAULTS") == "0" or ms.get_current_device()[0] != "CPU":
         return False
     os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")  # with AVX-512, convolutions fall to a reference kernel
@@ -14,4 +14,4 @@ def _set_up_cpu() -> bool:
 
 
 #: MindSpore's own defaults are many times slower on a CPU.
-cpu_defaults = _set_up_cpu()
+device_setup = _set_up_device()

@@ -12,6 +12,7 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 
 from ..core.twins import _start
+from ..nn.cells import all_buffers, all_parameters
 from ..nn.layer_bases import _per_channel
 from ..nn.normalization import _scale_channels, _track, _update
 from ..nn.normalization_layers import _BatchNorm
@@ -63,7 +64,7 @@ class DistributedDataParallel(nn.Cell):
         self.require_backward_grad_sync = self.require_forward_param_sync = True
         self._awaits_gradients = False
         if init_sync:
-            self._share([*module.get_parameters(), *(module.buffers() if with_buffers else ())])
+            self._share([*all_parameters(module), *(all_buffers(module) if with_buffers else ())])
         wrapper = weakref.ref(self)
 
         def average(reached: Callable[[Tensor], bool]) -> None:
@@ -74,7 +75,7 @@ class DistributedDataParallel(nn.Cell):
 
     def construct(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.broadcast_buffers and self.require_forward_param_sync:
-            self._share(list(self.module.buffers()))
+            self._share(list(all_buffers(self.module)))
         self.require_forward_param_sync = is_grad_enabled() and self.require_backward_grad_sync
         self._awaits_gradients |= self.require_forward_param_sync
         return self.module(*inputs, **kwargs)

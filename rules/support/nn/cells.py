@@ -160,19 +160,35 @@ def named_children(self: nn.Cell) -> Iterator[tuple[str, nn.Cell]]:
     return iter(self.name_cells().items())
 
 
+def _is_statistic(cell: nn.Cell, name: str) -> bool:
+    """Whether one of MindSpore's layers holds a buffer of PyTorch's as that parameter."""
+    return False
+
+
+def named_buffers(
+    self: nn.Cell, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+) -> Iterator[tuple[str, Tensor]]:
+    return self.named_buffers(prefix, recurse, remove_duplicate)
+
+
+def all_buffers(self: nn.Cell, recurse: bool = True) -> Iterator[Tensor]:
+    return (buffer for _, buffer in named_buffers(self, recurse=recurse))
+
+
 def named_parameters(
     self: nn.Cell, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
 ) -> Iterator[tuple[str, ms.Parameter]]:
     seen = set()
     for path, cell in named_modules(self, None, prefix, remove_duplicate) if recurse else [(prefix, self)]:
         for name, parameter in _parameter_table(cell).items():
-            if parameter is not None and not (remove_duplicate and id(parameter) in seen):
+            is_repeated = remove_duplicate and id(parameter) in seen
+            if parameter is not None and not (is_repeated or _is_statistic(cell, name)):
                 seen.add(id(parameter))
                 yield f"{path}.{name}" if path else name, parameter
 
 
 def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter]:
-    return self.get_parameters(recurse)
+    return (parameter for _, parameter in named_parameters(self, recurse=recurse))
 
 
 def register_forward_pre_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
-from ..core._mindspore_private import _cell_table, _parameter_table, _sequence_of, _start_sequence
+from ..core._mindspore_private import _cell_table, _parameter_table, _refresh_sequence, _sequence_of, _start_sequence
 from ..core.compiling import _is_compiling
 from ..core.twins import _start, _Twin
 from ..core.weight_tables import _name_weights
@@ -86,6 +86,11 @@ class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
         if isinstance(index, slice):
             return type(self)(OrderedDict(list(_cell_table(self).items())[index]))
         return list(_cell_table(self).values())[index]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if isinstance(value, nn.Cell):
+            _refresh_sequence(self)
 
     def __add__(self, other: Iterable[nn.Cell]) -> Sequential:
         return Sequential(*self, *other)

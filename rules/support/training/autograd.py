@@ -12,6 +12,7 @@ import mindspore as ms
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _CustomFunction, _grad_mode, _set_grad_mode, _set_takes_grad, _takes_grad
+from ..nn.cells import _is_statistic
 
 
 class _GradMode:
@@ -92,8 +93,10 @@ def requires_grad(input: Tensor) -> bool:
 
 def requires_grad_(input: Any, requires_grad: bool = True) -> Any:
     """For a tensor, or for all the weights of a cell."""
-    for tensor in input.get_parameters() if isinstance(input, nn.Cell) else [input]:
-        set_requires_grad(tensor, requires_grad)
+    for cell in (cell for _, cell in input.cells_and_names()) if isinstance(input, nn.Cell) else ():
+        for name, weight in cell.parameters_and_names(expand=False):
+            set_requires_grad(weight, requires_grad and not _is_statistic(cell, name))
+    set_requires_grad(input, requires_grad)
     return input
 
 

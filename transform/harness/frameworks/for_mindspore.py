@@ -11,6 +11,7 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 
+from transform.harness.frameworks import DEVICE_VARIABLE
 from transform.harness.frameworks.base import NATIVE_NAMES, Array, Framework
 
 _COMPILED: list[object] = []
@@ -30,6 +31,8 @@ class MindSpore(Framework):
     forward_method = "construct"
 
     def configure(self) -> None:
+        if device := os.environ.get(DEVICE_VARIABLE):
+            ms.set_device(device)
         # Otherwise an operator's error surfaces at a later line, or in a later call.
         ms.runtime.launch_blocking()
         if os.environ.get("OMP_NUM_THREADS") == "1":  # which MindSpore does not heed by itself

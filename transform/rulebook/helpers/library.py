@@ -7,10 +7,10 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from transform.common.errors import MindportError
-from transform.rulebook.book import RuleBook
+from transform.rulebook.book import RuleBook, target_rules
 from transform.rulebook.helpers.definitions import Definition, Import, read_helpers
 from transform.rulebook.helpers.generated import generated_names, generated_text
-from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for
+from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for, with_base
 from transform.syntax.parsing import decode
 
 _WORDS_ONLY = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
@@ -53,6 +53,8 @@ class HelperLibrary:
         #: The API that each twin stands for, and the twins that have been told so.
         self.api_of = apis_by_twin(book)
         self.named: dict[Definition, Definition] = {}
+        #: The target's own class for each layer that has one.
+        self.layers = {api: rule.type for api, rule in target_rules(book.target_name).items() if rule.type}
 
     def written(self, name: str) -> Definition | None:
         """Only the files that may define it are parsed, which spares a small conversion most of them."""
@@ -93,7 +95,11 @@ def _with_api(helper: Definition, book: RuleBook) -> Definition:
     if helper not in named:
         api = library_for(book).api_of.get(helper.names[0]) if len(helper.names) == 1 else None
         text = standing_for(api, helper) if api and computes(api, book) else None
-        named[helper] = Definition(ast.parse(text).body[0], text, helper.available) if text else helper
+        available = helper.available
+        if api and api in library_for(book).layers:
+            text = with_base(library_for(book).layers[api], helper)
+            available = _namespace_imports(book) | available
+        named[helper] = Definition(ast.parse(text).body[0], text, available) if text else helper
     return named[helper]
 
 

@@ -31,3 +31,14 @@ def standing_for(api: str, helper: Definition) -> str | None:
     if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
         return "".join([*lines[:comments], f"{helper.names[0]} = {decorator}({ast.unparse(node.value)})\n"])
     return None
+
+
+def with_base(base: str, helper: Definition) -> str | None:
+    """The text of a layer's twin, derived from the target's own layer in place of the usual one of MindSpore's."""
+    node = helper.node
+    if not isinstance(node, ast.ClassDef):
+        return None
+    bases = [text for text in map(ast.unparse, node.bases) if not text.startswith("nn.")]
+    header = ", ".join([*bases, base, *map(ast.unparse, node.keywords)])
+    lines = split_lines(helper.text)
+    return "".join(f"class {node.name}({header}):\n" if line.startswith("class ") else line for line in lines)

@@ -54,7 +54,7 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
         return definition.written_stamp if definition in users else definition.stamp
 
     asked = sorted({*wanted, *(name for name, definition in present.items() if definition.written_stamp)})
-    asked += [Helper.CPU_DEFAULTS] if asked else []
+    asked += [Helper.DEVICE_SETUP] if asked else []
     # By all that turns out to be needed, so that the order does not depend on what was asked for first.
     needed = sorted(name for definition in bundle(asked, chosen) if stamp(definition) for name in definition.names)
     ordered = bundle(needed, chosen)

@@ -66,6 +66,10 @@ class Answers:
                 return _holds_only_numbers(self.bound.value(parameter))
             case "plain_names":
                 return all(_has_plain_keys(argument) for argument in given)
+            case "plain_name":
+                return bool(given) and _is_plain_name(given[0].original)
+            case "only_steps":
+                return node in context.training.plain_optimizers
             case "holds_list":
                 return bool(given) and given[0].value.only(kind.LIST) and not self.test("maybe_tensor", parameter)
             case "is_floating":
@@ -142,6 +146,13 @@ def _has_plain_keys(argument: Argument) -> bool:
     keys = [key for key in map(literal_of, pairs) if isinstance(key, str)]
     keys += [part.keyword.value for part in getattr(argument.original, "args", ()) if part.keyword]
     return bool(keys) and all(key.isascii() and f"_{key}".replace("-", "_").isidentifier() for key in keys)
+
+
+def _is_plain_name(node: Node) -> bool:
+    """Whether the text is made of letters and numbers, as in `f"layer{number}"`, as far as it is written out."""
+    pieces = [part.value for part in descendants(node) if type(part) is cst.FormattedStringText]
+    pieces += [part.raw_value for part in descendants(node) if type(part) is cst.SimpleString]
+    return bool(pieces) and all(sign.isascii() and (sign.isalnum() or sign in "_-%{}:") for sign in "".join(pieces))
 
 
 def _is_used_so(manner: str, node: Node, context: RewriteContext) -> bool:

@@ -20,7 +20,7 @@ from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import COMPLEX, MODULE_IO, OPEN, TENSORS
 from transform.syntax.nodes import Expression, dotted, takes_comments
 from transform.syntax.positions import Locator
-from transform.syntax.tree import Index, Node, Replacement, with_children
+from transform.syntax.tree import Index, Node, Replacement, descendants, with_children
 
 parse_template = cache(lambda text: cst.parse_expression(text.strip()))
 
@@ -84,6 +84,7 @@ class RewriteContext:
     #: How often each API was converted.
     converted: Counter[str] = field(default_factory=Counter)
     _new_names: set[str] = field(default_factory=set)
+    _names: dict[Node, dict[str, list[cst.Name]]] = field(default_factory=dict)
 
     @cached_property
     def attribute_stores(self) -> dict[str, list[cst.Attribute]]:
@@ -117,6 +118,13 @@ class RewriteContext:
     @cached_property
     def has_complex_tensors(self) -> bool:
         return any(value.kinds & COMPLEX for value in self.analysis.values.values())
+
+    def names_in(self, function: Node) -> dict[str, list[cst.Name]]:
+        if function not in self._names:
+            self._names[function] = defaultdict(list)
+            for name in (part for part in descendants(function) if type(part) is cst.Name):
+                self._names[function][name.value].append(name)
+        return self._names[function]
 
     def put_before(self, statement: Node, *new: Node) -> None:
         """`statement` must not have been lowered yet: it is the node being rewritten, or one around that.

@@ -14,6 +14,8 @@ from transform.source.editing.sites import Argument, Site
 from transform.syntax.nodes import Expression, call, path_of
 from transform.syntax.tree import descendants
 
+_DECLARED = kind.PARAMETER | kind.NONE | kind.UNKNOWN
+
 
 def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
     """The new value that an in-place call would write, where giving that back is enough."""
@@ -46,8 +48,11 @@ def _weight(context: RewriteContext, target: Argument) -> Argument | None:
     if type(before) is cst.Attribute and type(after) is cst.Attribute and before.attr.value == Member.DATA:
         before, after = before.value, after.value
     value = context.analysis.value(before)
-    is_plain = value.surely(kind.PARAMETER) and path_of(after) and not (target.arg and target.arg.keyword)
-    return Argument(before, after, value, target.arg) if is_plain else None
+    # An attribute that the class makes a Parameter cannot be given any other tensor.
+    is_declared = type(before) is cst.Attribute and value.kinds & kind.PARAMETER and value.only(_DECLARED)
+    is_parameter = value.surely(kind.PARAMETER) or is_declared
+    is_plain = is_parameter and path_of(after) and not (target.arg and target.arg.keyword)
+    return Argument(before, after, value.but(kinds=kind.PARAMETER), target.arg) if is_plain else None
 
 
 def _new_value(site: Site, rule: Rule) -> Expression | None:

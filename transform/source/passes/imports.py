@@ -16,7 +16,7 @@ from transform.syntax.tree import Index, Node, Replacement, descendants
 Import = cst.Import | cst.ImportFrom
 Line = cst.SimpleStatementLine | cst.SimpleStatementSuite
 #: Helpers that act when they are imported.
-_BARE = (Helper.ADJUSTED_OPERATORS, Helper.CPU_DEFAULTS)
+_BARE = (Helper.ADJUSTED_OPERATORS, Helper.DEVICE_SETUP)
 
 
 def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
@@ -33,8 +33,9 @@ def rewrite_imports(context: RewriteContext, tree: cst.Module) -> cst.Module:
     local, top = _place(context, index, list(remains), needs)
     bare = [(Helper.ADJUSTED_OPERATORS, node) for node in context.adjusted]
     if not bare and SUPPORT not in dict(needs) and not _is_imported(context, SUPPORT):
-        slow = (node for node in context.analysis.uses_with("convolves") if node not in context.kept | context.dead)
-        bare = [(Helper.CPU_DEFAULTS, node) for node in slow]
+        analysis, left_out = context.analysis, context.kept | context.dead
+        uses = analysis.uses if context.book.target.needs_accelerator and needs else analysis.uses_with("convolves")
+        bare = [(Helper.DEVICE_SETUP, node) for node in uses if node not in left_out]
     also_local, also_top = _place(context, context.index, list(remains), bare)
     local, top = {node: local.get(node, set()) | also_local.get(node, set()) for node in remains}, top | also_top
     if not remains and not top:

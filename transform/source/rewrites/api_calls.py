@@ -15,6 +15,7 @@ from transform.source.editing.arguments import lay_out
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.gaps import gap, note_converted
+from transform.source.editing.keywords import may_hold_device, spelled_out
 from transform.source.editing.references import as_tensor_method, reference
 from transform.source.editing.registry import rewrite
 from transform.source.editing.sites import Argument, Site
@@ -104,12 +105,21 @@ def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
         if use.api.startswith(f"{TENSOR_API}."):
             return True, _with_function(site, context.expression(as_tensor_method(use.api), site.original))
     result = value_instead_of_write(site, rule) if rule.writes else plain_form(site, rule)
+    if result is None and rule.all_forms and not rule.writes and (whole := spelled_out(site)):
+        result = plain_form(whole, rule)
+    if result is None and rule.same_call and _only_forwards(site) and not may_hold_device(context):
+        result = _with_function(site, context.expression(rule.same_call, site.original))
     if result is None and rule.rename and isinstance(site.call.func, cst.Attribute):
         renamed = site.call.func.with_changes(attr=cst.Name(rule.rename))
         result = site.call.with_changes(func=renamed, lpar=(), rpar=())
     if result is None and rule.twin:
         result = _with_function(site, context.expression(rule.twin, site.original), respell=True)
     return result is not None, result
+
+
+def _only_forwards(site: Site) -> bool:
+    has_keywords = any(argument.arg and argument.arg.star == "**" for argument in site.arguments)
+    return has_keywords and Keyword.DEVICE not in site.keywords and not site.context.uses_numpy
 
 
 def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:

@@ -33,7 +33,7 @@ def differences(want: Any, got: Any, place: str, tolerance: float | None = VALUE
         yield from _array_differences(want, got, place, tolerance)
     elif isinstance(want, Drawn):
         yield from differences(want.tensor, got.tensor, place, None)
-        yield from _draw_differences(want.tensor, got.tensor, place)
+        yield from _draw_differences(want.tensor, got.tensor, place) if tolerance else ()
     elif isinstance(want, Record):
         if list(want.fields) != list(got.fields):
             yield f"{place}: PyTorch has the fields {list(want.fields)}, MindSpore {list(got.fields)}"

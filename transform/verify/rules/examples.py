@@ -3,6 +3,7 @@
 import ast
 import importlib.metadata
 import importlib.util
+import os
 import textwrap
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -156,10 +157,19 @@ class Prover:
     """With `jit`, converted code runs under `ms.jit`, and an example that has nothing to compile is passed over."""
 
     def __init__(
-        self, book: RuleBook, timeout: float = 60, mindspore_python: str | Path | None = None, jit: bool = False
+        self,
+        book: RuleBook,
+        timeout: float = 60,
+        mindspore_python: str | Path | None = None,
+        jit: bool = False,
+        device: str = "CPU",
     ) -> None:
-        self.book, self.jit = book, jit
-        self.judge = Judge(timeout, mindspore_python)
+        self.book, self.jit, self.device = book, jit, device
+        self.judge = Judge(timeout, mindspore_python, device)
+
+    def is_foretold(self, rule: Rule) -> bool:
+        """Whether the rule says that it may fail here."""
+        return bool((self.jit and rule.eager) or (self.device == "Ascend" and rule.not_on_ascend))
 
     def prove(
         self, rule: Rule, examples: Iterable[str], respell: Callable[[], bool] = lambda: True
@@ -199,6 +209,8 @@ class Prover:
         attributes = {node.attr for node in ast.walk(example) if isinstance(node, ast.Attribute)}
         gradients = attributes.isdisjoint({"backward", "grad"})
         trial = Trial(source, converted.code, converted.support, dict.fromkeys(inputs), gradients=gradients)
+        if self.device != "CPU" and os.environ.get("MS_SIMULATION_LEVEL"):  # a dry run computes nothing
+            trial = replace(trial, values=False)
         if self.jit:
             trial = replace(trial, compiles=compiled_part(example, converted.apis, self.book), gradients=False)
             if not trial.compiles:

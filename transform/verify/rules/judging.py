@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from transform.harness.frameworks import DEVICE_VARIABLE
 from transform.harness.worker import ONE_THREAD, Crashed, Raised, Worker
 from transform.verify.rules.differences import GRADIENTS, VALUES, differences
 from transform.verify.rules.trials import FRAMEWORK_VARIABLE, Job, Observation, Outcome, Trial
@@ -14,9 +15,9 @@ from transform.verify.rules.trials import FRAMEWORK_VARIABLE, Job, Observation, 
 class Judge:
     """`mindspore_python` is another interpreter for converted code, such as one that has no PyTorch."""
 
-    def __init__(self, timeout: float = 60, mindspore_python: str | Path | None = None) -> None:
+    def __init__(self, timeout: float = 60, mindspore_python: str | Path | None = None, device: str = "CPU") -> None:
         self.torch = _worker("torch", timeout, None)
-        self.mindspore = _worker("mindspore", timeout, mindspore_python)
+        self.mindspore = _worker("mindspore", timeout, mindspore_python, device)
 
     def run(self, trial: Trial) -> Outcome:
         self.torch.start()
@@ -62,8 +63,8 @@ class Judge:
         self.close()
 
 
-def _worker(framework: str, timeout: float, python: str | Path | None) -> Worker:
-    environment = {**ONE_THREAD, "PYTHONWARNINGS": "ignore", FRAMEWORK_VARIABLE: framework}
+def _worker(framework: str, timeout: float, python: str | Path | None, device: str = "CPU") -> Worker:
+    environment = {**ONE_THREAD, "PYTHONWARNINGS": "ignore", FRAMEWORK_VARIABLE: framework, DEVICE_VARIABLE: device}
     return Worker("transform.verify.rules.running", timeout, python=python, environment=environment)
 
 

@@ -154,8 +154,7 @@ class _ExampleRun:
     def _seed(self, layer: Any, number: int) -> None:
         for key, tensor in sorted(self.framework.state(layer).items()):
             old = self._array(tensor)
-            is_buffer = any(tensor is buffer for buffer in layer.buffers())
-            is_weight = isinstance(tensor, self.framework.parameter_class) and not is_buffer
+            is_weight = isinstance(tensor, self.framework.parameter_class) and tensor.requires_grad
             # A buffer that the example passed in, such as a loss's class weights, keeps its values.
             given = (*self.inputs.values(), *self.data)
             is_given = not is_weight and any(np.array_equal(old.values, array.values) for array in given)

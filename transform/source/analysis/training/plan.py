@@ -9,6 +9,7 @@ import libcst as cst
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.history import History
+from transform.source.analysis.training.native_optimizers import only_stepped, uses_all_weights
 from transform.source.analysis.training.optimizers import is_plain_optimizer
 from transform.source.analysis.training.steps import Step, liftable_steps
 from transform.syntax.nodes import path_of, source_of
@@ -22,6 +23,8 @@ class TrainingPlan:
     taped: list[Node] = field(default_factory=list)
     #: Whether the tape has to record from the file's import on.
     records_on_import: bool = False
+    #: The calls that build an optimiser which MindSpore's own can stand for.
+    plain_optimizers: set[Node] = field(default_factory=set)
 
     @property
     def replaced(self) -> set[Node]:
@@ -38,7 +41,9 @@ def plan_training(index: Index, analysis: Analysis, program: Program, path: Path
     steps = liftable_steps(index, analysis, History(index, analysis))
     is_proved = steps and all(is_plain_optimizer(step.optimizer, index, analysis, program, path) for step in steps)
     if is_proved and not (path and program.shares_gradients(path)):
-        return TrainingPlan(steps)
+        is_alone = not (path and program.graph.imports(path).files) and uses_all_weights(index, analysis)
+        built = (only_stepped(step, index, analysis) for step in steps if is_alone)
+        return TrainingPlan(steps, plain_optimizers=set(filter(None, built)))
     # A loss may be made of values that any code has computed, so only the earliest start is never late.
     return TrainingPlan(taped=calls, records_on_import=True)
 

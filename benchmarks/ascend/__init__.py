@@ -1,0 +1,1 @@
+"""What can be proved of code for Ascend on a machine that has no card."""
