@@ -36,8 +36,11 @@ def chain_of_classes(size: int) -> dict[str, str]:
 
 def tree(size: int) -> dict[str, str]:
     """Each file imports two earlier ones."""
-    imports = ["", *(f"from m{number // 2} import C{number // 2}\nimport m{number // 3}\n" for number in range(1, size))]
-    return {f"m{number}.py": HEAD + line + CLASS.format(number, base="nn.Module") for number, line in enumerate(imports)}
+    files = {}
+    for number in range(size):
+        imports = f"from m{number // 2} import C{number // 2}\nimport m{number // 3}\n" if number else ""
+        files[f"m{number}.py"] = HEAD + imports + CLASS.format(number, base="nn.Module")
+    return files
 
 
 def seconds(make: Callable[[int], dict[str, str]], size: int) -> float:

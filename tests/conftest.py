@@ -21,6 +21,7 @@ def project(tmp_path):
 
 @pytest_lsp.fixture(config=SERVER, scope="module", loop_scope="module")
 async def client(lsp_client: pytest_lsp.LanguageClient):
+    lsp_client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: None)
     await lsp_client.initialize_session(types.InitializeParams(pytest_lsp.client_capabilities("visual-studio-code")))
     yield
     await lsp_client.shutdown_session()

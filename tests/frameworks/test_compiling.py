@@ -77,13 +77,14 @@ def test_mindspores_checkpoint_holds_the_whole_state(port, tmp_path):
     ("name", "options"),
     [
         ("SGD", {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
-        ("Adam", {"weight_decay": 0.1, "maximize": True}),
-        ("AdamW", {"weight_decay": 0.3}),
+        ("Adam", {"weight_decay": 0.1, "maximize": True, "eps": 1e-3}),
+        ("AdamW", {"weight_decay": 0.3, "eps": 1e-3}),  # or rounding noise would take whole steps
     ],
 )
 @without_torch
 def test_a_jitted_step_follows_the_eager_one_and_its_schedule(port, name, options):
     with loaded(*port) as module:
+        ms.set_seed(0)
         nets, ends, x = [module.build(), module.build()], [], ms.Tensor(X)
         nets[1].load_state_dict(nets[0].state_dict())
         for net, compile_ in zip(nets, (lambda step: step, ms.jit), strict=True):

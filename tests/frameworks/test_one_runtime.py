@@ -66,7 +66,8 @@ def test_old_copies_stay_until_support_merges_them_with_their_edits(tmp_path):
 
 @pytest.mark.parametrize("edit", ["return 8", "return False\nfrom . import x"])
 def test_copy_whose_edits_would_be_lost_stays(tmp_path, edit):
-    first, second = (support_text(["never"], BOOK).replace("return False", new) for new in ("return 7", edit))
+    head, _, tail = support_text(["never"], BOOK).partition("def never")
+    first, second = (f"{head}def never{tail.replace('return False', new, 1)}" for new in ("return 7", edit))
     before = contents(old_project(tmp_path, first, second))
     result = mindport("support", tmp_path)
     assert (result.exit_code, contents(tmp_path)) == (1, before) and "MP208" in result.output

@@ -20,12 +20,19 @@ from tests.helpers.projects import FIXTURES
 from transform import convert_tree
 
 
-def launch(python, launcher, options, script, folder):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    address = ["--master_addr=127.0.0.1", f"--master_port={port}"]
-    command = [python, Path(sys.executable).with_name(launcher), *options.split(), *address, script]
+        return probe.getsockname()[1]
+
+
+def launch(python, launcher, options, script, folder):
+    address = ["--master_addr=127.0.0.1", f"--master_port={free_port()}"]
+    return results_of(python, [Path(sys.executable).with_name(launcher), *options.split(), *address, script], folder)
+
+
+def results_of(python, arguments, folder):
+    command = [python, *arguments]
     # msrun starts the first `python` that it finds.
     settings = {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": "lo"}
     settings |= {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -40,23 +47,34 @@ def launch(python, launcher, options, script, folder):
                     started.kill()
             raise
     assert code == 0, (folder / "launcher.log").read_text()[-5000:]
-    return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
+    return [json.loads(file.read_text()) for file in sorted(folder.glob("rank?.json"))]
 
 
-@pytest.mark.parametrize("name", ["train.py", "clipping.py"])
+@pytest.mark.parametrize("name", ["train.py", "clipping.py", "mixed_precision.py"])
 def test_two_workers_end_with_pytorchs_weights(tmp_path, name):
     report = convert_tree(FIXTURES / "workers", tmp_path / "out")
     assert report.exit_code == 0, report.diagnostics
     script = tmp_path / "out" / name
-    assert {path.stem for path in report.taped} == {"clipping"}
+    assert {path.stem for path in report.taped} == {"clipping", "mixed_precision"}
     options = "--worker_num=2 --local_worker_num=2 --join=True --cluster_time_out=120"
     got = launch(python_without_torch(), "msrun", options, script, tmp_path / "mindspore")
     original = FIXTURES / "workers" / name
     want = launch(Path(sys.executable), "torchrun", "--nproc_per_node=2", original, tmp_path / "torch")
+    assert len(want) == 2
     for ours, theirs in zip(got, want, strict=True):
         assert ours.keys() == theirs.keys()
         for key in theirs:
             np.testing.assert_allclose(*(np.array(side[key], float) for side in (ours, theirs)), 1e-4, 1e-5, True, key)
+
+
+def test_spawned_workers_exchange_what_pytorchs_do(tmp_path):
+    assert convert_tree(FIXTURES / "workers", tmp_path / "out").exit_code == 0
+    sides = [(python_without_torch(), tmp_path / "out"), (Path(sys.executable), FIXTURES / "workers")]
+    got, want = (
+        results_of(python, [folder / "spawning.py", str(free_port())], tmp_path / f"{folder.name} run")
+        for python, folder in sides
+    )
+    assert got == want and len(want) == 3
 
 
 @without_torch

@@ -58,16 +58,6 @@ def test_worker_that_dies_costs_one_file(tmp_path, monkeypatch):
     assert sorted(path.name for path in report.changes) == ["b.py", "c.py"]
 
 
-def test_summary_lists_the_commonest_gap_first(tmp_path):
-    tree(tmp_path, {"a.py": "import torch\ntorch.rare()\ntorch.usual()\ntorch.usual()\ntorch.ones(1)\n"})
-    result = mindport("check", tmp_path)
-    assert result.stderr.splitlines() == [
-        "1 file: 1 would change. 1 use converted, 3 gaps, 0 warnings.",
-        "     2  torch.usual",
-        "     1  torch.rare",
-    ]
-
-
 def test_output_refuses_its_own_input(project):
     before = contents(project)
     for source in (project, project / "main.py"):
@@ -131,11 +121,12 @@ def test_base_class_behind_a_change_to_sys_path(tmp_path):
     assert not report.diagnostics
 
 
-def test_summary_says_what_to_change_outside_the_code(tmp_path):
+def test_summary_says_what_to_change_outside_the_code(tmp_path, monkeypatch):
     files = {"requirements-dev.txt": "numpy\ntorch>=2 # or torchvision\n", "run.sh": "torchrun a.py\n", "a.md": "torch"}
     files["pyproject.toml"] = '[project]\ndependencies = ["torchvision==0.2", "torchless"]\n'
-    lines = mindport("check", tree(tmp_path, files)).stderr.splitlines()[2:]
-    assert [line.removeprefix(f"  {tmp_path}/").split(": ")[:2] for line in lines] == [
+    monkeypatch.chdir(tree(tmp_path, files))
+    lines = mindport("check").stderr.splitlines()[2:]
+    assert [line.strip().split(": ")[:2] for line in lines] == [
         ["pyproject.toml:2", "torchvision"],
         ["requirements-dev.txt:2", "torch"],
         ["run.sh:1", "torchrun"],

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from tests.helpers.editors import asynchronous, edited
-from tests.helpers.projects import ENVIRONMENT, FIXTURES
+from tests.helpers.editors import SERVER, Editor, asynchronous, edited
+from tests.helpers.projects import ENVIRONMENT, FIXTURES, NEEDS_SUPPORT
 from tests.helpers.sources import PROGRAM
 from transform import convert_source
 from transform.editor.edits import line_edits
@@ -100,3 +100,43 @@ def test_neovim_converts_a_file(tmp_path):
     code, support = ((tmp_path / name).read_text() for name in ("a.py", "ms_support.py"))
     assert "torch" not in code and "x.shape[1]" in code, done.stderr
     assert support.rstrip() == convert_source(code).support.rstrip()  # Neovim's empty buffer has a line of its own
+
+
+async def started(capabilities):
+    client = await SERVER.start()
+    asked = []
+    client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: asked.extend(params.registrations))
+    await client.initialize_session(types.InitializeParams(capabilities))
+    return client, asked
+
+
+@asynchronous
+async def test_a_bare_client_gets_only_what_every_client_knows(tmp_path):
+    client, asked = await started(types.ClientCapabilities())
+    editor = Editor(client, tmp_path / "a.py")
+    await editor.type(NEEDS_SUPPORT)
+    assert await editor.actions("print") == {} and "cannot create it" in client.messages[0].message
+    (tmp_path / "ms_support.py").touch()
+    edit = (await editor.actions("print"))["file"].edit
+    assert edit.document_changes is None and set(edit.changes) == {editor.uri, (tmp_path / "ms_support.py").as_uri()}
+    assert (await editor.hover("td()")).contents.kind == "plaintext" and not asked
+    await client.shutdown_session()
+    await client.stop()
+
+
+@asynchronous
+async def test_the_watcher_is_registered_and_an_action_says_why_it_is_disabled(tmp_path):
+    watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    actions = types.CodeActionClientCapabilities(disabled_support=True)
+    client, asked = await started(
+        types.ClientCapabilities(
+            workspace=types.WorkspaceClientCapabilities(did_change_watched_files=watching),
+            text_document=types.TextDocumentClientCapabilities(code_action=actions),
+        )
+    )
+    editor = Editor(client, tmp_path / "a.py")
+    await editor.type(NEEDS_SUPPORT)
+    assert "cannot create it" in (await editor.actions("print"))["file"].disabled.reason
+    assert [one.method for one in asked] == [types.WORKSPACE_DID_CHANGE_WATCHED_FILES]
+    await client.shutdown_session()
+    await client.stop()

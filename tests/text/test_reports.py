@@ -88,7 +88,11 @@ def test_page_shows_source_as_text_and_ranks_the_gaps(project, browser):
     assert browser.title == "mindport report" and not texts("script, img, link, [src]")
     assert f"torch.usual()  # {MARKUP}" in texts(".old")
     assert f'ms_support.todo("torch.usual")()  # {MARKUP}' in texts(".new")
-    assert texts("#share b") == ["42.8%"] and texts("#gaps code") == ["torch.usual", "torch.rare"]
+    assert texts("#share b") == ["42.8%"]
+    assert texts("#on-import code, #from-entry code, #unreached code") == [
+        "torch.usual",
+        "torch.rare",
+    ]
     assert texts(".file > summary code") == ["broken.py", "a, <b>.py", "b.py", "c.ipynb"]
 
     assert not browser.find_element(By.ID, "f0-3").is_displayed()

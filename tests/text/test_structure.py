@@ -196,5 +196,5 @@ def test_a_target_is_data(pack, tmp_path, monkeypatch):
     assert "from mindspore.mint.nn import functional as fn\n" in result.code
     assert "print(x * 2, fn.mul(x, 5))" in result.code
     assert "raise SystemExit(api)" in result.support
-    with pytest.raises(MindportError, match="the targets are other, portable"):
+    with pytest.raises(MindportError, match="the targets are mint, other, portable"):
         load_book(target="nope")

@@ -11,6 +11,7 @@ from transform.cli.options import batch_options, start
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--graph", is_flag=True, help="Also list what in the modules will not compile under ms.jit.")
 @batch_options
 def check(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Path, ...], **options: Any) -> None:
     """List the files that would change, and the gaps. Writes nothing.
@@ -26,5 +27,5 @@ def check(paths: tuple[Path, ...], rules: tuple[Path, ...], signatures: tuple[Pa
     for path in report.changes if run.output_format == "text" else ():
         verb = "change" if path.exists() or path in report.files else "create"
         click.echo(f"Would {verb}: {click.format_filename(path)}")
-    run.finish(report, "would change")
+    run.finish(report, "would change", paths or [Path()])
     sys.exit(max(report.exit_code, int(bool(report.changes))))

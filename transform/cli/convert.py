@@ -52,7 +52,7 @@ def convert(
     for path, data in report.changes.items() if diff else ():
         print_diff(path, path.read_bytes() if path.exists() else b"", data)
     run.print_diagnostics(report, is_pending=diff, err=diff or run.output_format == "text")
-    run.finish(report, "would change" if diff else "changed")
+    run.finish(report, "would change" if diff else "changed", paths, output)
     sys.exit(max(report.exit_code, int(bool(report.changes) and output is None)))
 
 

@@ -1,9 +1,8 @@
-"""Diffs, diagnostics, summaries and progress, as the commands print them."""
+"""Diffs, diagnostics and progress, as the commands print them."""
 
 import difflib
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,6 @@ import click
 
 from transform.project.batch import Progress
 from transform.project.report import Report
-
-_MAX_LISTED = 15
 
 
 @contextmanager
@@ -63,38 +60,10 @@ def print_diff(path: Path, old: bytes, new: bytes) -> None:
 
 
 def print_diagnostics(report: Report, err: bool) -> None:
+    """One that has been explained takes a single line."""
+    explained = set()
     for diagnostic in report.diagnostics:
-        click.echo(f"{click.format_filename(str(diagnostic))}\n", err=err)
-
-
-def print_summary(report: Report, verb: str) -> None:
-    problems = report.diagnostics
-    gaps = Counter(problem.api for problem in problems if problem.is_gap)
-    failed = {problem.path for problem in problems if problem.is_error}
-    warnings = sum(not (problem.is_gap or problem.is_error) for problem in problems)
-    changed = sum(path in report.changes for path in report.files)
-    files = f"{_count(len(report.files), 'file')}: {changed} {verb}" + (f", {len(failed)} failed" if failed else "")
-    counts = [
-        _count(report.uses.total(), "use") + " converted",
-        _count(gaps.total(), "gap"),
-        _count(warnings, "warning"),
-    ]
-    click.echo(f"{files}. {', '.join(counts)}.", err=True)
-    for api, count in gaps.most_common(_MAX_LISTED):
-        click.echo(f"{count:6}  {api}", err=True)
-    if len(gaps) > _MAX_LISTED:
-        click.echo(f"        and {len(gaps) - _MAX_LISTED} more", err=True)
-    if report.dependents:
-        names = ", ".join(map(click.format_filename, report.dependents))
-        click.echo(f"Taken along, since they get PyTorch through the other files: {names}", err=True)
-    places = [f"{click.format_filename(path)}:{line}" for path, lines in report.taped.items() for line in lines]
-    if places:
-        click.echo(f"Gradients come from MindSpore's private eager tape at {', '.join(places)}.", err=True)
-    if report.mentions:
-        click.echo("PyTorch is still named in these files:", err=True)
-    for path, line, name, advice in report.mentions:
-        click.echo(f"  {click.format_filename(path)}:{line}: {name}: {advice}", err=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+        text, subject = click.format_filename(str(diagnostic)), (diagnostic.message, diagnostic.advice)
+        is_repeat = subject in explained and not diagnostic.is_error
+        click.echo(text.partition("\n")[0] if is_repeat else f"{text}\n", err=err)
+        explained.add(subject)

@@ -1,16 +1,17 @@
 """What `convert` and `check` share: from their options to a report, and from that to what they print."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from transform.cli.options import chosen_settings
-from transform.cli.output import library_progress, print_diagnostics, print_summary, print_wheels, progress_bar
+from transform.cli.output import library_progress, print_diagnostics, print_wheels, progress_bar
+from transform.cli.summary import summary_lines
 from transform.project.batch import convert_tree
-from transform.project.converter import Converter, convert_source
+from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.files import absolute
 from transform.project.layout import project_root
@@ -31,6 +32,7 @@ class Run:
     output_format: str
     report: Path | None
     jobs: int | None
+    graph: bool = False
 
     def batch(
         self,
@@ -55,6 +57,7 @@ class Run:
                 exclude=self.exclude,
                 keep_originals=self.report is not None,
                 libraries=libraries,
+                graph=self.graph,
             )
 
     def batch_with_libraries(self, paths: tuple[Path, ...], output: Path | None, force: bool, python: str) -> Report:
@@ -92,7 +95,10 @@ class Run:
         if path and Exclusion(finder, self.exclude).excludes(absolute(path)):
             return report, False
         try:
-            result = convert_source(source, path, book=self.book, assume_torch=self.assume_torch, settings=settings)
+            converter = Converter(
+                self.book, self.assume_torch, finder=SettingsFinder(settings), checks_graph=self.graph
+            )
+            result = converter.convert(source, path)
         except SourceError as error:
             report.diagnostics = [error.diagnostic(path)]
             return report, False
@@ -109,10 +115,10 @@ class Run:
 
         click.echo(FORMATS[self.output_format](report, is_pending).encode(errors="replace"), nl=False, err=err)
 
-    def finish(self, report: Report, verb: str | None) -> None:
+    def finish(self, report: Report, verb: str | None, paths: Sequence[Path] = (), output: Path | None = None) -> None:
         """With a verb, sum up."""
         if verb:
-            print_summary(report, verb)
+            click.echo("\n".join(summary_lines(report, verb, paths, output)), err=True)
         if self.report:
             from transform.reports.page import write_page
 

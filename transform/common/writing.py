@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from transform.common.errors import FileRefused
 
 #: How the name of each file begins that mindport keeps for itself in a user's folder.
 OUR_PREFIX = ".mindport-"
@@ -15,12 +18,18 @@ OUR_PREFIX = ".mindport-"
 def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
     """Gives a place to write a file. It then takes that of `path`, with the permissions of `like`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{OUR_PREFIX}{os.urandom(16).hex()}.tmp")
-    try:
+    with _scratch_beside(path) as scratch:
         yield scratch
         if like and like.exists():
             shutil.copymode(like, scratch)
         scratch.replace(path)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    scratch = path.with_name(f"{OUR_PREFIX}{os.urandom(16).hex()}.tmp")
+    try:
+        yield scratch
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -32,6 +41,32 @@ def write_atomically(path: Path, content: bytes | Path, like: Path | None = None
             shutil.copyfile(content, scratch)
         else:
             scratch.write_bytes(content)
+
+
+def rewrite_file(path: Path, data: bytes) -> None:
+    """New bytes for a user's file, which keeps its permissions, its owner and its other names."""
+    old = path.stat()
+    if not old.st_mode & stat.S_IWUSR:
+        raise FileRefused("it is read-only", "Make it writable, or convert into another folder with -o.")
+    with _scratch_beside(path) as scratch:
+        scratch.write_bytes(data)  # a full disk shows here, before the file is touched
+        if old.st_nlink == 1 and _takes_owner(scratch, old):
+            shutil.copymode(path, scratch)
+            scratch.replace(path)
+            return
+    with path.open("r+b") as file:  # no new file can stand in for this one
+        file.write(data)
+        file.truncate()
+
+
+def _takes_owner(path: Path, old: os.stat_result) -> bool:
+    new = path.stat()
+    try:
+        if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+            os.chown(path, old.st_uid, old.st_gid)
+    except PermissionError:
+        return False
+    return True
 
 
 @contextmanager

@@ -13,13 +13,14 @@ from pygls.lsp.server import LanguageServer
 from transform.common.collector import collector_paused
 from transform.common.diagnostics import Diagnostic, file_error
 from transform.common.errors import MindportError
+from transform.common.paths import is_notebook
 from transform.editor.buffers import Buffer, Offer
+from transform.editor.capabilities import Client
 from transform.editor.edits import column_of, document_edit, line_edits, path_of, position, support_changes
 from transform.editor.hover import describe
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
-from transform.project.sources import NOTEBOOK
 from transform.rulebook.book import RuleBook
 
 _KIND = types.CodeActionKind.RefactorRewrite
@@ -43,6 +44,11 @@ class Server(LanguageServer):
         self._buffers: dict[str, Buffer] = {}
         #: The text and version of each document whose diagnostics the client has.
         self._published: dict[str, tuple[str, int | None]] = {}
+        self._said: set[str] = set()
+
+    @property
+    def client(self) -> Client:
+        return Client(self.client_capabilities)
 
     def forget_the_disk(self) -> None:
         self._converter = replace(self._converter, finder=SettingsFinder(self._settings))
@@ -51,7 +57,7 @@ class Server(LanguageServer):
         """None for a file that is not ours to look at."""
         text, path = self.workspace.get_text_document(uri).source, path_of(uri)
         if uri not in self._buffers or self._buffers[uri].text != text:
-            is_foreign = path and (path.name == SUPPORT_FILE or path.suffix in (NOTEBOOK, ".pyi"))
+            is_foreign = path and (path.name == SUPPORT_FILE or path.suffix == ".pyi" or is_notebook(path))
             if is_foreign or (path and Exclusion(self._converter.finder).excludes(path)):
                 return None
             self._buffers[uri] = Buffer(text, path, self._converter)
@@ -117,7 +123,8 @@ class Server(LanguageServer):
         text = found and describe(found[0], self._converter.book_of(buffer.path))
         if not (found and text):
             return None
-        return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), self._range(buffer.lines, *found[1]))
+        kind = types.MarkupKind.Markdown if self.client.reads_markdown else types.MarkupKind.PlainText
+        return types.Hover(types.MarkupContent(kind, text), self._range(buffer.lines, *found[1]))
 
     def actions(self, uri: str, span: types.Range) -> list[types.CodeAction]:
         buffer = self._usable(uri)
@@ -136,13 +143,18 @@ class Server(LanguageServer):
         if any(buffer.hides(range(start.line + 1, end.line + 1 + bool(end.character))) for start, end in ends):
             return None
         file = buffer.path or Path(workspace.root_path or Path.cwd(), "untitled.py")
+        own = document_edit(uri, workspace.get_text_document(uri).version, edits)
         try:
             support = support_changes(offer.conversion, file, self._converter, workspace)
+            return types.CodeAction(offer.title, _KIND, edit=self.client.edit([*support, own]))
         except (OSError, MindportError) as error:
-            why = types.CodeActionDisabled(f"{SUPPORT_FILE} cannot be updated: {error}")
-            return types.CodeAction(offer.title, _KIND, disabled=why)
-        own = document_edit(uri, workspace.get_text_document(uri).version, edits)
-        return types.CodeAction(offer.title, _KIND, edit=types.WorkspaceEdit(document_changes=[*support, own]))
+            why = f"{SUPPORT_FILE} cannot be updated: {error}"
+        if self.client.shows_disabled_actions:
+            return types.CodeAction(offer.title, _KIND, disabled=types.CodeActionDisabled(why))
+        if why not in self._said:
+            self._said.add(why)
+            self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, why))
+        return None
 
 
 def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None:
@@ -151,6 +163,8 @@ def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None
     @server.feature(types.INITIALIZED)
     def initialized(_: types.InitializedParams) -> None:
         gc.freeze()
+        if watcher := server.client.watcher():
+            server.client_register_capability(watcher)
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
@@ -170,7 +184,7 @@ def serve(book: RuleBook, assume_torch: bool, settings: Settings | None) -> None
         server.publish(params.text_document.uri)
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
-    def settings_changed(_: types.DidChangeWatchedFilesParams) -> None:
+    def files_changed(_: types.DidChangeWatchedFilesParams) -> None:
         server.forget_the_disk()
         for document in server.workspace.text_documents.values():
             server.publish(document.uri)

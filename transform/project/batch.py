@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from transform.common.collector import collector_paused
-from transform.common.errors import MindportError
-from transform.common.writing import remove_scratch_files, write_atomically
+from transform.common.errors import FileRefused, MindportError
+from transform.common.writing import remove_scratch_files, rewrite_file
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, absolute, find_entries, require_inside
 from transform.project.journal import Journal, digest, digest_of, locked
 from transform.project.mentions import mentions_in
 from transform.project.output_folder import OutputFolder
+from transform.project.reachability import Reach, Reachability, entry_points
 from transform.project.report import Report
 from transform.project.settings import SUPPORT_FILE, Settings, SettingsFinder
 from transform.project.support_writer import support_path, write_support_files
@@ -40,19 +41,23 @@ def convert_tree(
     keep_originals: bool = False,
     compress_changes: bool = False,
     libraries: Mapping[str, Path] | None = None,
+    graph: bool = False,
 ) -> Report:
     """Convert files and folders into `output`, or in place. With neither, nothing is written.
 
     A file that cannot be handled is reported, and the rest are converted. `progress` gets (files done, files in all).
     Each file follows its project's settings, unless others are given; `exclude` adds patterns to them.
     `libraries` takes the place of the setting of that name, and has the folder in which each original is installed.
+    With `graph`, what `ms.jit` will refuse is reported too.
     `compress_changes` is accepted for older callers, and has no effect.
     """
     if output is not None and in_place:
         raise MindportError("choose either an output folder or in place")
     paths = [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
     finder = SettingsFinder(settings, list(libraries or ()))
-    converter = Converter(book or shipped_book(), assume_torch, finder=finder, library_folders=libraries or {})
+    converter = Converter(
+        book or shipped_book(), assume_torch, finder=finder, library_folders=libraries or {}, checks_graph=graph
+    )
     report = Report()
     folder = None if output is None else OutputFolder(Path(output), force, report)
     return _Batch(converter, report, folder, in_place, force, jobs, progress, keep_originals).run(paths, exclude)
@@ -97,6 +102,8 @@ class _Batch:
             for root in journals:
                 if not any(root == absolute(path) for path in named):
                     entries += self._convert_dependents(root, exclusion)
+            for root in roots if self.converter.rewrites else ():
+                self._trace_gaps(root)
             self._write(entries, journals if self.in_place else {})
         return self.report
 
@@ -131,6 +138,21 @@ class _Batch:
             added += [Entry(path, path.parent, root) for path in paths]
             self._convert(added[-len(paths) :])
         return added
+
+    def _trace_gaps(self, root: Path) -> None:
+        """Before anything is written, since the gaps' lines are those of the originals."""
+        own = {absolute(entry.path): outcome for entry, outcome in self.outcomes.items() if entry.root == root}
+        if not any(outcome.data for outcome in own.values()) and not any(one.diagnostics for one in own.values()):
+            return
+        program = self.converter.program_of(next(iter(own)), root)
+        with collector_paused():
+            scripts = entry_points(own, program)
+            self.report.entry_points += [own[script].entry.path for script in scripts]
+            reachability = Reachability(program, scripts)
+            for file, outcome in own.items():
+                for gap in (problem for problem in outcome.diagnostics if problem.is_gap):
+                    stage, script = reachability.at(file, gap.line)
+                    self.report.reach[gap] = Reach(stage, script and own[script].entry.path)
 
     def _write(self, entries: Sequence[Entry], journals: dict[Path, Journal]) -> None:
         report, outcomes = self.report, self.outcomes
@@ -177,10 +199,10 @@ class _Batch:
         if data is not None and self.in_place:
             target = require_inside(entry.path, entry.root)
             if present != self.outcomes[entry].digest:
-                raise MindportError("it was changed while mindport ran")
+                raise FileRefused("it was changed while mindport ran", "Convert it again.")
             if self.keep_originals:
                 self.report.originals[entry.path] = target.read_bytes()
-            write_atomically(target, data, like=target)
+            rewrite_file(target, data)
         elif self.output:
             self.output.copy(entry, data)
         if data is not None:

@@ -1,5 +1,6 @@
 """Convert one file. The command line, the hook and the editor all go through `Converter.convert`."""
 
+import ast
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -9,19 +10,21 @@ from pathlib import Path
 
 from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
+from transform.common.paths import is_notebook
 from transform.project.exclusion import Exclusion
 from transform.project.layout import Placement, holds_scripts, import_roots, place_support, project_root
 from transform.project.library_imports import UnconvertedLibraries
 from transform.project.settings import Settings, SettingsFinder
-from transform.project.sources import NOTEBOOK, code_of, source_files
+from transform.project.sources import code_of, source_files
 from transform.rulebook.book import RuleBook, shipped_book
 from transform.rulebook.helpers.support_file import support_text
 from transform.source.analysis.modules.lookup import module_names
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import Project
 from transform.source.conversion import FileContext, FileConversion
+from transform.source.foreign import foreign_tree
 from transform.source.selection import Request
-from transform.syntax.parsing import MAX_BYTES, Parsed, SourceError, decode, parse, split_lines, with_deep_stack
+from transform.syntax.parsing import MAX_BYTES, SourceError, decode, parse, split_lines, with_deep_stack
 from transform.syntax.tree import Index
 
 _WHOLE = Request()
@@ -87,6 +90,8 @@ class Converter:
     is_library: bool = False
     #: Where the originals of the converted libraries are installed, in which base classes are looked up.
     library_folders: Mapping[str, Path] = field(default_factory=dict)
+    #: Whether to also report what `ms.jit` will refuse.
+    checks_graph: bool = False
 
     def __post_init__(self) -> None:
         self._books: dict[Settings, RuleBook] = {}
@@ -143,7 +148,7 @@ class Converter:
         request: Request = _WHOLE,
     ) -> Conversion:
         """`root` is the project's folder, and `limit` the highest one in which ms_support.py may be put."""
-        if path and path.suffix == NOTEBOOK:
+        if path and is_notebook(path):
             return self._convert_notebook(source if isinstance(source, bytes) else source.encode(), path, root, limit)
         if isinstance(source, str):
             text = source.removeprefix("\ufeff")
@@ -174,11 +179,11 @@ class Converter:
         def placement(index: Index) -> Placement:
             return place_support(index, place, program.project.root, limit, settings)
 
-        def check_imports(parsed: Parsed) -> Iterable[Diagnostic]:
-            if self.is_library or not self.rewrites or settings.ignores("MP211") or not parsed.native_tree:
+        def check_imports(tree: ast.Module, text: str) -> Iterable[Diagnostic]:
+            if self.is_library or not self.rewrites or settings.ignores("MP211"):
                 return ()
             libraries = self._unconverted.setdefault(program, UnconvertedLibraries(program.project))
-            return libraries.diagnostics(parsed.native_tree.body, parsed.text, path, place, settings)
+            return libraries.diagnostics(tree.body, text, path, place, settings)
 
         file = FileContext(
             path,
@@ -188,8 +193,9 @@ class Converter:
             support_import=lambda index: placement(index).statement,
             assume_torch=self.assume_torch or settings.assume_torch,
             adjusts_operators=settings.adjust_operators,
+            checks_graph=self.checks_graph,
             # A line magic has to stay one line.
-            line_length=MAX_BYTES if path and path.suffix.lower() == NOTEBOOK else settings.line_length,
+            line_length=MAX_BYTES if is_notebook(path) else settings.line_length,
             rewrites=self.rewrites,
             check_imports=check_imports,
         )
@@ -200,6 +206,9 @@ class Converter:
     ) -> Conversion:
         def run() -> Conversion:
             file, placement = self._file_context(path, root, limit)
+            may_pass = root and request is _WHOLE and not file.assume_torch
+            if may_pass and file.place and (tree := foreign_tree(text, file.place, file.program)):
+                return Conversion(text, b"", False, tuple(file.check_imports(tree, text)), frozenset(), 0, Counter())
             conversion = FileConversion(parse(text), file, request)
             code, helpers = conversion.code(), conversion.helpers()
             # Finding the place reads other files, which a batch is spared unless it needs one.

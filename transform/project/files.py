@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from transform.common.errors import MindportError
+from transform.common.errors import FileRefused
+from transform.common.paths import is_notebook
 from transform.common.writing import OUR_PREFIX
 from transform.project.exclusion import Exclusion
 from transform.project.layout import project_root
@@ -30,7 +31,8 @@ class Entry:
 
     @property
     def is_source(self) -> bool:
-        return self.path.suffix in (".py", ".ipynb") and self.path.name != SUPPORT_FILE and not self.path.is_dir()
+        is_code = self.path.suffix == ".py" or is_notebook(self.path)
+        return is_code and self.path.name != SUPPORT_FILE and not self.path.is_dir()
 
     @property
     def stays_inside(self) -> bool:
@@ -96,5 +98,5 @@ def require_inside(path: Path, folder: Path) -> Path:
     """The file that a write to the path would reach, which no link may take out of the folder."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(os.path.realpath(folder)):
-        raise MindportError(f"a link leads to {real}, outside {folder}")
+        raise FileRefused(f"a link leads to {real}, outside {folder}", "Convert that file where it lies.")
     return real

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import libcst as cst
 
+from transform.common.paths import is_notebook
 from transform.project.settings import Settings
 from transform.rulebook.structural import SUPPORT
 from transform.syntax.nodes import literal_of, path_of, source_of
@@ -62,7 +63,7 @@ def place_support(
             return found
     if existing:
         return existing
-    if path and path.suffix == ".ipynb":  # its folder is where its imports start
+    if path and is_notebook(path):  # its folder is where its imports start
         return Placement("import {}")
     if not (path and top):
         if is_relative:
@@ -86,7 +87,7 @@ def _ways_to(support: Path, project: Path, path: Path, is_relative: bool) -> lis
     start = top.parent if top else import_root
     package = ".".join(support.relative_to(start).parts)
     absolute = Placement(f"from {package} import {{}}" if package else "import {}", way)
-    if path.suffix == ".ipynb":
+    if is_notebook(path):
         return [absolute] if path.parent == start or start.name == "src" else []
     if not (top and path.is_relative_to(top)):
         return [absolute]

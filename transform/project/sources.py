@@ -6,12 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from transform.common.errors import MindportError
+from transform.common.paths import is_notebook
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, walk
 from transform.project.layout import is_marked_project
 from transform.syntax.parsing import MAX_BYTES
-
-NOTEBOOK = ".ipynb"
 
 
 def project_files(root: Path, exclusion: Exclusion, is_named: bool) -> Iterator[Path]:
@@ -39,7 +38,7 @@ def is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
 def code_of(path: Path) -> bytes:
     """Nothing for a file that cannot be read, which gets its own error when its turn comes."""
     with suppress(OSError, MindportError):
-        if path.suffix == NOTEBOOK:
+        if is_notebook(path):
             from transform.project.notebooks import Notebook
 
             return Notebook(path.read_bytes()).code.encode()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
-from transform.common.errors import MindportError
-from transform.common.writing import write_atomically
+from transform.common.errors import FileRefused, MindportError
+from transform.common.writing import rewrite_file, write_atomically
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.files import Entry, absolute, require_inside
@@ -102,7 +102,9 @@ class SupportWriter:
             origin = self._origin(place)
             old, encoding = decode(origin.read_bytes()) if origin else ("", "utf-8")
             if not (old.strip() or place.is_relative_to(self.user.root)):
-                raise MindportError(f"it is outside {self.user.root}")
+                raise FileRefused(
+                    f"it is outside {self.user.root}", "Convert the folder that is to hold it, or set `support`."
+                )
             with collector_paused():
                 update = home.updated(old, self.converter.book_of(self.user.path))
             for name in update.kept:
@@ -121,7 +123,11 @@ class SupportWriter:
         target = self._target(place)
         if not place.is_file() or place.read_bytes() != data:
             self.report.changes[self._shown(place)] = data
-        if (self.output or self.in_place) and not (target.is_file() and target.read_bytes() == data):
+        if not (self.output or self.in_place) or (target.is_file() and target.read_bytes() == data):
+            return
+        if self.in_place and target.is_file():
+            rewrite_file(target, data)
+        else:
             write_atomically(target, data, like=self._origin(place))
 
     def _shown(self, place: Path) -> Path:

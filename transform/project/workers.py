@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from transform.common.diagnostics import Diagnostic, file_error
+from transform.common.paths import is_notebook
 from transform.project.converter import Converter
 from transform.project.files import Entry, absolute
 from transform.project.journal import digest
-from transform.project.sources import NOTEBOOK
 from transform.syntax.parsing import MAX_BYTES, MAX_NOTEBOOK_BYTES, SourceError
 
 #: Below this, starting workers takes longer than the work.
@@ -99,7 +99,7 @@ def _convert(converter: Converter, entry: Entry, copies: bool) -> Outcome:
     path = entry.path
     try:
         with path.open("rb") as file:
-            present = file.read((MAX_NOTEBOOK_BYTES if path.suffix == NOTEBOOK else MAX_BYTES) + 1)
+            present = file.read((MAX_NOTEBOOK_BYTES if is_notebook(path) else MAX_BYTES) + 1)
         source = converter.overlay.get(absolute(path), present)
         result = converter.convert(source, path, entry.root, absolute(entry.base) if copies else entry.root)
     except SourceError as error:

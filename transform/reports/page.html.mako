@@ -51,7 +51,7 @@
 </style>
 </head>
 <%def name="plural(number, noun)">${f"{number:,}"} ${noun}${"" if number == 1 else "s"}</%def>
-<%def name="place(file, problem)">\
+<%def name="place(problem)"><% file = file_of(problem) %>\
 <a href="#${file.link(problem)}">${file.name}${f":cell {problem.cell}" if problem.cell else ""}:${problem.line}</a>\
 </%def>
 <%def name="explain(problem)">\
@@ -59,18 +59,21 @@
 </%def>
 <%def name="ranking(name, topics)">
 <div class="scrolls"><table id="${name}">
-  <tr><th>API</th><th class="number">Uses</th><th class="number">Files</th><th>What to do</th><th>Where</th></tr>
+  <tr><th>What</th><th class="number">Uses</th><th class="number">Files</th><th>What to do</th><th>Where</th></tr>
   % for topic in topics:
   <tr>
     <td><code>${topic.name}</code></td>
-    <td class="number">${len(topic.places)}</td>
-    <td class="number">${topic.files}</td>
-    <td>${" ".join(dict.fromkeys(problem.advice for _, problem in topic.places))}</td>
-    <td>${place(*topic.places[0])}
-      % if topic.places[1:]:
-      <details><summary class="dim">${len(topic.places) - 1} more</summary>
-        % for found in topic.places[1:]:
-        ${place(*found)}
+    <td class="number">${len(topic.problems)}</td>
+    <td class="number">${len({problem.path for problem in topic.problems})}</td>
+    <td>${topic.advice}</td>
+    <td>${place(topic.problems[0])}
+      % if topic.entry_point:
+      <span class="dim">from ${topic.entry_point.name}</span>
+      % endif
+      % if topic.problems[1:]:
+      <details><summary class="dim">${len(topic.problems) - 1} more</summary>
+        % for found in topic.problems[1:]:
+        ${place(found)}
         % endfor
       </details>
       % endif
@@ -100,35 +103,25 @@ ${explain(problem)}
 % endfor
 </%def>
 <body>
-<nav><a href="#by-api">Gaps</a>\
-% if warnings:
-<a href="#to-check">Warnings</a>\
-% endif
-<a href="#files">Files</a></nav>
+<nav><a href="#plan">Plan</a><a href="#files">Files</a></nav>
 <h1>${project} <span class="dim">from PyTorch to MindSpore</span></h1>
 <div class="cards">
   <div class="card" id="share"><b class="good">${share(converted, counts["gap"])}</b>converted:
     ${f"{converted:,}"} of ${plural(converted + counts["gap"], "use")} of PyTorch</div>
   <div class="card"><b>${sum(not file.problems for file in files)} of ${len(files)}</b>files need no more work</div>
-  <div class="card"><b class="${'gap' if gaps else ''}">${plural(counts["gap"], "gap")}</b>in ${plural(len(gaps), "API")},
+  <div class="card"><b class="${'gap' if apis else ''}">${plural(counts["gap"], "gap")}</b>in ${plural(apis, "API")},
     to port by hand</div>
-  <div class="card"><b class="${'warning' if warnings else ''}">${plural(counts["warning"], "warning")}</b>to check</div>
+  <div class="card"><b class="${'warning' if counts['warning'] else ''}">${plural(counts["warning"], "warning")}</b>to check</div>
   % if counts["error"]:
   <div class="card"><b class="error">${plural(counts["error"], "error")}</b>in files that were left as they are</div>
   % endif
 </div>
 
-<h2 id="by-api">Gaps, the commonest first</h2>
-% if gaps:
-<p class="dim">A gap raises an error only if the program reaches it.</p>
-${ranking("gaps", gaps)}
-% else:
-<p>None.</p>
-% endif
-% if warnings:
-<h2 id="to-check">Warnings</h2>
-${ranking("warnings", warnings)}
-% endif
+<p id="plan" class="dim">What stops the program comes first. A gap raises an error only if the program reaches it.</p>
+% for section in sections:
+<h2>${section.title}</h2>
+${ranking(section.key, section.topics)}
+% endfor
 % if mentions:
 <h2>Outside the code</h2>
 <div class="scrolls"><table>

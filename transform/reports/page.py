@@ -1,9 +1,9 @@
-"""One self-contained page for planning a migration: the share converted, the gaps, and each file side by side."""
+"""One self-contained page for planning a migration: the share converted, the plan, and each file side by side."""
 
 import difflib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -12,11 +12,12 @@ from mako.template import Template
 
 from transform.common.diagnostics import Diagnostic
 from transform.common.errors import MindportError
+from transform.common.paths import is_notebook
 from transform.common.writing import write_atomically
 from transform.project.files import absolute
 from transform.project.notebooks import Notebook
 from transform.project.report import Report
-from transform.project.sources import NOTEBOOK
+from transform.reports.plan import plan_of
 from transform.syntax.parsing import decode, split_lines
 
 #: Unchanged lines that are shown around a change; longer stretches are folded.
@@ -52,18 +53,6 @@ class File:
         return f"{self.anchor}-{self.lines[problem]}" if problem in self.lines else self.anchor
 
 
-@dataclass
-class Topic:
-    """One API's gaps, or its warnings."""
-
-    name: str
-    places: list[tuple[File, Diagnostic]]
-
-    @property
-    def files(self) -> int:
-        return len({file.anchor for file, _ in self.places})
-
-
 def write_page(report: Report, path: Path | str) -> None:
     """For a batch that ran in place, the report must come from `convert_tree(..., keep_originals=True)`."""
     try:
@@ -79,6 +68,7 @@ def page_text(report: Report) -> str:
     paths = dict.fromkeys([*report.files, *problems])
     folder = Path(os.path.commonpath([absolute(path).parent for path in paths] or [Path.cwd()]))
     files = [_file(report, path, folder, f"f{number}", problems[path]) for number, path in enumerate(paths)]
+    by_path = dict(zip(paths, files, strict=True))
     shown = [file for file in files if file.is_changed or file.problems]
     shown.sort(key=lambda file: (-file.count("error"), -file.count("gap"), -file.count("warning"), file.name))
     # Every value is escaped, unless the template asks otherwise.
@@ -91,8 +81,9 @@ def page_text(report: Report) -> str:
             untouched=len(files) - len(shown),
             converted=report.uses.total(),
             counts=Counter(problem.kind for problem in report.diagnostics),
-            gaps=_topics(shown, "gap"),
-            warnings=_topics(shown, "warning"),
+            sections=plan_of(report),
+            file_of=lambda problem: by_path[problem.path or Path("-")],
+            apis=len({problem.api for problem in report.diagnostics if problem.is_gap}),
             mentions=report.mentions,
             share=_share,
         )
@@ -102,16 +93,6 @@ def page_text(report: Report) -> str:
 def _share(converted: int, gaps: int) -> str:
     """Rounded down, so that 100% means that no gap is left."""
     return f"{converted * 1000 // (converted + gaps) / 10:g}%" if converted + gaps else "n/a"
-
-
-def _topics(files: Sequence[File], kind: str) -> list[Topic]:
-    places: dict[str, list[tuple[File, Diagnostic]]] = defaultdict(list)
-    for file in files:
-        for problem in file.problems:
-            if problem.kind == kind:
-                places[problem.api or problem.code].append((file, problem))
-    topics = [Topic(name, found) for name, found in places.items()]
-    return sorted(topics, key=lambda topic: (-len(topic.places), -topic.files, topic.name))
 
 
 def _file(report: Report, path: Path, folder: Path, anchor: str, problems: list[Diagnostic]) -> File:
@@ -136,7 +117,7 @@ def _listing(path: Path, data: bytes) -> tuple[list[str], dict[int | None, int]]
     """A file's lines, and for a notebook the number of lines ahead of each cell."""
     lines: list[str] = []
     starts: dict[int | None, int] = {}
-    for number, text in Notebook(data).sources if path.suffix == NOTEBOOK else [(None, decode(data)[0])]:
+    for number, text in Notebook(data).sources if is_notebook(path) else [(None, decode(data)[0])]:
         lines += [f"# Cell {number}"] if number else []
         starts[number] = len(lines)
         lines += [line.rstrip("\r\n") for line in split_lines(text)]

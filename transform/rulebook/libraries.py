@@ -17,6 +17,7 @@ class Library(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     serves_others: bool = False
     companions: tuple[str, ...] = ()
     drops_binaries: bool = False
+    plug_ins: tuple[str, ...] = ()
 
     @property
     def is_built_on_pytorch(self) -> bool:

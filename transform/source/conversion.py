@@ -1,5 +1,6 @@
 """One file on its way from a tree to converted text."""
 
+import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -15,6 +16,7 @@ from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
 from transform.source.passes.adjust_operators import adjust_operators
+from transform.source.passes.check_graph import check_graph
 from transform.source.passes.clean_up import clean_up
 from transform.source.passes.exports import keep_exports
 from transform.source.passes.fold_constants import fold_constants
@@ -42,6 +44,7 @@ PASSES: tuple[Pass, ...] = (
     start_recording,
     link_views,
     lower,
+    check_graph,
     clean_up,
     drop_unused_names,
     adjust_operators,
@@ -60,11 +63,12 @@ class FileContext:
     support_import: Callable[[Index], str]
     assume_torch: bool
     adjusts_operators: bool
+    checks_graph: bool
     line_length: int
     #: False to only find the helpers that the file uses already.
     rewrites: bool
     #: Finds the imports of libraries that need PyTorch and are not converted.
-    check_imports: Callable[[Parsed], Iterable[Diagnostic]]
+    check_imports: Callable[[ast.Module, str], Iterable[Diagnostic]]
 
 
 class FileConversion:
@@ -92,6 +96,7 @@ class FileConversion:
             watches_layers=cache(lambda: file.place is not None and file.program.watches_layers(file.place)),
             kept=self._kept,
             adjusts_operators=file.adjusts_operators,
+            checks_graph=file.checks_graph,
         )
         self._tree = parsed.tree
         for run_pass in PASSES if self._is_rewritten else ():
@@ -159,7 +164,8 @@ class FileConversion:
             vars(holder).clear()
 
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        notes, found = self.context.notes, list(self._file.check_imports(self._parsed) if self._is_rewritten else ())
+        notes, tree = self.context.notes, self._parsed.native_tree
+        found = list(self._file.check_imports(tree, self._parsed.text) if self._is_rewritten and tree else ())
         for note, (line, column, end) in zip(notes, self.locator.places([note.node for note in notes]), strict=True):
             excerpt = self.locator.lines[line - 1].rstrip("\r\n")
             problem = Diagnostic(note.code, note.message, note.advice, self._file.path, line, column, excerpt)

@@ -114,6 +114,17 @@ def parse(text: str) -> Parsed:
         raise SourceError("MP001", str(rejection or error)) from error
 
 
+def checked_native_tree(text: str) -> ast.Module | None:
+    """None for a file that `parse` has more to say about."""
+    try:
+        _check_size(text)
+        tree = native_tree(text)
+        _check_tree_depth(tree, text)
+    except (SourceError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return tree
+
+
 def native_tree(text: str | bytes) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):  # such as the author's invalid escapes
         return ast.parse(text)

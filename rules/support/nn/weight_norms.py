@@ -10,6 +10,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _parameter_table, _pre_hook_table
+from ..core.compiling import _is_compiling, _refuse_compiling
 from ..tensor.sampling import _numpy_generator
 from .initializers import _computed_weight, _initialize
 from .normalization import _p_norm
@@ -41,6 +42,8 @@ class WeightNorm:
         return _weight_norm(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
+        if _is_compiling():
+            _refuse_compiling("a layer with weight_norm", "call remove_weight_norm first")
         setattr(module, self.name, _computed_weight(self.compute_weight(module)))
 
 
@@ -124,6 +127,8 @@ class SpectralNorm:
         return weight / _singular_value(matrix, u, v)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
+        if _is_compiling():
+            _refuse_compiling("a layer with spectral_norm", "call remove_spectral_norm first")
         setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
 
 

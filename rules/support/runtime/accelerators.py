@@ -55,7 +55,11 @@ memory_reserved = _of_accelerator("memory_reserved", 0)
 max_memory_reserved = _of_accelerator("max_memory_reserved", 0)
 reset_peak_memory = _of_accelerator("reset_peak_memory_stats", None)
 current_stream = _of_accelerator("current_stream", None)
-new_stream = _of_accelerator("Stream", None)
+
+
+def new_stream(device: Any = None, priority: int = 0, **options: Any) -> Any:
+    """None on the CPU, where MindSpore has no streams."""
+    return None if _ON_CPU else ms.runtime.Stream(priority)
 
 
 def on_stream(stream: Any) -> Any:

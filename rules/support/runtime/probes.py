@@ -48,7 +48,7 @@ def get_device_module(device: Any = None) -> Any:
     )
 
 
-def no_states() -> list[Any]:
+def no_states(device: Any = None) -> list[Any]:
     return []
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from transform.common.errors import MindportError
+from transform.common.errors import FileRefused
 from transform.rulebook.helpers.stamps import STAMP_LINE, stamp_of
 from transform.syntax.bundling import names_defined, names_needed
 from transform.syntax.parsing import native_tree, split_lines
@@ -68,7 +68,7 @@ def read_helpers(text: str, keeps_relative_imports: bool) -> HelperFile:
     try:
         body = native_tree(text).body
     except (SyntaxError, ValueError) as error:
-        raise MindportError(f"it does not parse: {error}") from error
+        raise FileRefused(f"it does not parse: {error}", "Fix its syntax, or delete it to get a new one.") from error
 
     imports: dict[str, Import] = {}
     definitions, end = [], 0

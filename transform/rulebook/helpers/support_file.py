@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from transform.common.errors import MindportError
+from transform.common.errors import FileRefused, MindportError
 from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.definitions import Definition, HelperFile, Import, read_helpers
 from transform.rulebook.helpers.library import helper_named
@@ -121,9 +121,9 @@ def _read(text: str) -> HelperFile:
     file = read_helpers(text, keeps_relative_imports=True)
     formats = [line.removeprefix(_FORMAT_LINE).strip() for line in split_lines(text) if line.startswith(_FORMAT_LINE)]
     if not formats:
-        raise MindportError("mindport did not write it")
+        raise FileRefused("mindport did not write it", "Rename it, since the helpers need a module of this name.")
     if formats != [str(FORMAT)]:
-        raise MindportError(f"it has format {formats[0]}, from a newer mindport")
+        raise FileRefused(f"it has format {formats[0]}, from a newer mindport", "Upgrade mindport.")
     return file
 
 

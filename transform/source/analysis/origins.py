@@ -17,17 +17,17 @@ _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.MatrixMultiply, cst.Powe
 
 def is_floating(node: Node, index: Index, analysis: Analysis) -> bool:
     """For a sequence, whether all its tensors are. What a layer gives is taken to be."""
-    return _Question(index, analysis).holds(node)
+    return _Question(index, analysis).answer(node)
 
 
 def is_unmasked(node: Node, index: Index, analysis: Analysis) -> bool:
     """Whether it comes from a stock layer or a matrix product, and has at most been scaled or reshaped since."""
-    return _Unmasked(index, analysis).holds(node)
+    return _Unmasked(index, analysis).answer(node)
 
 
 def has_no_history(node: Node, index: Index, analysis: Analysis) -> bool:
     """Whether it is made from numbers alone, so that no gradient can lead on from it."""
-    return _Unrecorded(index, analysis).holds(node)
+    return _Unrecorded(index, analysis).answer(node)
 
 
 class _Question:
@@ -38,9 +38,23 @@ class _Question:
         self.index, self.analysis = index, analysis
         self.asked: set[Node] = set()
         self.answers: dict[Node, bool] = {}
+        self.settled = analysis.origins[type(self)]
+        #: The nodes that were taken to pass while they were still being asked about.
+        self.assumed: set[Node] = set()
+
+    def answer(self, node: Node) -> bool:
+        """Later questions go on from what this one has found, unless it rests on a wrong assumption."""
+        result = self.holds(node)
+        if all(self.answers[assumed] for assumed in self.assumed):
+            self.settled |= self.answers
+        return result
 
     def holds(self, node: Node) -> bool:
-        if node not in self.asked:
+        if node in self.settled:
+            return self.settled[node]
+        if node in self.asked and node not in self.answers:
+            self.assumed.add(node)
+        elif node not in self.asked:
             self.asked.add(node)
             self.answers[node] = not self.analysis.value(node).kinds & self.failing_kinds and self._holds(node)
         return self.answers.get(node, True)  # a loop that feeds a value to itself does not change its kind

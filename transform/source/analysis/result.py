@@ -57,6 +57,8 @@ class Analysis:
     layer_reads: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
     #: Calls such as `getattr(nn, "ReLU")`, which name an API rather than call it.
     named_apis: set[Node] = field(default_factory=set)
+    #: What `origins` has settled so far, for each kind of question.
+    origins: dict[type, dict[Node, bool]] = field(default_factory=lambda: defaultdict(dict))
     pure_calls: set[Node] = field(default_factory=set)
     #: In a mixed file, the uses that would hold if the rest of it is PyTorch code too.
     doubts: dict[Node, Use] = field(default_factory=dict)

@@ -56,6 +56,7 @@ class RewriteContext:
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
     adjusts_operators: bool = True
+    checks_graph: bool = False
 
     #: The places that count on adjusted operators.
     adjusted: list[Node] = field(default_factory=list)
@@ -92,6 +93,19 @@ class RewriteContext:
         for attribute in filter(self.index.is_target, self.index.all(cst.Attribute)):
             stores.setdefault(attribute.attr.value, []).append(attribute)
         return stores
+
+    @cached_property
+    def renamed_attributes(self) -> set[str]:
+        """Those that get a second name, as `a` does in `b = self.a`."""
+        assigned = (statement.value for statement in self.index.all(cst.Assign))
+        return {value.attr.value for value in assigned if type(value) is cst.Attribute}
+
+    @cached_property
+    def uses_by_api(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for node, use in self.analysis.uses.items():
+            found.setdefault(use.api, []).append(node)
+        return found
 
     @cached_property
     def with_infinity(self) -> set[Node]:

@@ -69,10 +69,8 @@ def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
     if context.place is None or any(base.has_unnamed_buffers for base in owners):
         return True
     names = {name for base in owners for name in base.buffers}
-    has_setattr = any(name.value == "setattr" for name in context.index.all(cst.Name))
-    # nn.Cell would also take a buffer's second name for a buffer.
-    assigned = (statement.value for statement in context.index.all(cst.Assign))
-    renamed = {value.attr.value for value in assigned if type(value) is cst.Attribute}
+    has_setattr = "setattr" in context.names_in(context.index.root)
+    renamed = context.renamed_attributes  # nn.Cell would also take a buffer's second name for a buffer
     stores = (store for name in names for store in context.attribute_stores.get(name, ()))
     is_assigned_here = has_setattr or names & renamed or not all(_is_registration(context, one) for one in stores)
     return bool(is_assigned_here) or context.program.is_mentioned_beside(
@@ -82,7 +80,7 @@ def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
 
 def _hands_on_buffer(context: RewriteContext, definition: cst.ClassDef) -> bool:
     """As in `setattr(self, name, nn.Buffer(x))`."""
-    made = (node for node, use in context.analysis.uses.items() if use.api == BUFFER and type(node) is cst.Call)
+    made = (node for node in context.uses_by_api.get(BUFFER, ()) if type(node) is cst.Call)
     return any(type(context.index.parent[node]) is cst.Arg and context.index.holds(definition, node) for node in made)
 
 

@@ -59,7 +59,8 @@ class _RuleCheck:
     def _exists(self, name: str) -> bool:
         library = name.partition(".")[0]
         if library == "torch":
-            return _is_in_torch(name)
+            is_added = not set(self.book.policies.library[library].plug_ins).isdisjoint(name.split("."))
+            return is_added or _is_in_torch(name)
         # Looking into another library would run its code, so go by its table, if it has one.
         return name in self.book.apis or library not in self.book.apis or self.rule.signature is not None
 

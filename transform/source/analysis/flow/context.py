@@ -29,7 +29,7 @@ from transform.source.analysis.values.kinds import (
     Value,
     join,
 )
-from transform.source.analysis.values.scopes import Function, Names, Scope, merge
+from transform.source.analysis.values.scopes import Function, Names, Scope, differing, merge
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Index, Node
 
@@ -123,7 +123,8 @@ class Context:
 
     def merge(self, branches: list[Names]) -> None:
         self.scope.names = merged = merge(branches)
-        for name, value in merged.items():
+        for name in differing(branches[0], merged):
+            value = merged[name]
             if value.kinds & OTHER and value.kinds & UNKNOWN:
                 self._note_ambiguity([names[name] for names in branches if name in names], value)
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from transform.common.paths import is_notebook
 from transform.rulebook.libraries import library_of
 from transform.source.analysis.modules.outline import Imported
 from transform.source.analysis.modules.project import MODULE_FILE, Project
@@ -23,6 +24,10 @@ class Imports(NamedTuple):
     libraries: frozenset[str]
     #: The functions and classes that the file itself offers.
     definitions: tuple[str, ...]
+
+
+def words_in(code: bytes) -> list[bytes]:
+    return code.translate(_WORDS_ONLY).split()
 
 
 def closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]) -> set[Path]:
@@ -46,7 +51,7 @@ class ImportGraph:
     def _by_word(self) -> dict[bytes, list[Path]]:
         found = defaultdict(list)
         for path in self._list_files():
-            words = self._project.code_of(path).translate(_WORDS_ONLY).split()
+            words = words_in(self._project.code_of(path))
             defined = (b"def " + name for keyword, name in pairwise(words) if keyword == b"def")
             for word in {*words, *defined}:
                 found[word].append(path)
@@ -78,7 +83,7 @@ class ImportGraph:
 
     def importers(self, file: Path) -> list[Path]:
         if file not in self._importers:
-            candidates = [] if file.suffix.lower() == ".ipynb" else self.holding(_module_name(file))
+            candidates = [] if is_notebook(file) else self.holding(_module_name(file))
             self._importers[file] = [path for path in candidates if file in self.imports(path).files]
         return self._importers[file]
 

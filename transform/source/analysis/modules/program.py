@@ -135,10 +135,14 @@ class Program:
             yield from self.graph.searchers(file)
 
     @cached_property
-    def has_pytorch(self) -> bool:
+    def pytorch_packages(self) -> list[str]:
+        """PyTorch, and the libraries that are known to be built on it."""
         names = [name for name, one in self.book.policies.library.items() if one.policy in ("rules", "convert")]
-        names += self.book.converted
-        return any(self._imports_pytorch(file) for name in names for file in self.graph.holding(name))
+        return [*names, *self.book.converted]
+
+    @cached_property
+    def has_pytorch(self) -> bool:
+        return any(self._imports_pytorch(file) for name in self.pytorch_packages for file in self.graph.holding(name))
 
     def is_of_other_framework(self, file: Path) -> bool:
         """Whether the files that import it are another framework's."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,20 +45,29 @@ class ClassInfo:
     #: Whether it is still written for PyTorch.
     pytorch: bool = True
 
-    def lineage(self) -> Iterator[ClassInfo]:
-        """The class and those of its ancestors that belong to the project."""
-        yield self
-        for base in self.bases:
-            if isinstance(base, ClassInfo):
-                yield from base.lineage()
+    def __post_init__(self) -> None:
+        parents = [base for base in self.bases if isinstance(base, ClassInfo)]
+        self._lineage: list[ClassInfo] = [self]
+        self._outside: list[str | None] = [base for base in self.bases if not isinstance(base, ClassInfo)]
+        for parent in parents:
+            self._lineage += parent._lineage
+            self._outside += parent._outside
+        if len(parents) > 1:  # or each diamond would double them
+            self._lineage, self._outside = list(dict.fromkeys(self._lineage)), list(dict.fromkeys(self._outside))
 
-    def outside_bases(self) -> list[str | None]:
-        return [base for info in self.lineage() for base in info.bases if not isinstance(base, ClassInfo)]
+    def lineage(self) -> Sequence[ClassInfo]:
+        """The class and those of its ancestors that belong to the project."""
+        return self._lineage
+
+    def outside_bases(self) -> Sequence[str | None]:
+        return self._outside
 
     def provider(self, name: str, skip_own: bool = False) -> ClassInfo | None:
         """The nearest class of the project that has the name."""
-        candidates = (info for info in self.lineage() if not (skip_own and info is self))
-        return next((info for info in candidates if name in info.members or name in info.attributes), None)
+        for info in self._lineage[1:] if skip_own else self._lineage:
+            if name in info.members or name in info.attributes:
+                return info
+        return None
 
     @property
     def inherits_constructor(self) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import is_not
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -78,7 +80,15 @@ def merge(branches: list[Names]) -> Names:
     merged, *rest = branches
     merged = dict(merged)
     for names in rest:
-        for name, value in names.items():
-            merged[name] = join(merged.get(name), value)
+        for name in differing(merged, names):
+            merged[name] = join(merged.get(name), names[name])
     # An attribute that only some branches set may also be what it was before.
-    return {k: v for k, v in merged.items() if "." not in k or all(k in names for names in branches)}
+    for name in {name for names in branches if len(names) < len(merged) for name in merged.keys() - names.keys()}:
+        if "." in name:
+            del merged[name]
+    return merged
+
+
+def differing(known: Names, names: Names) -> list[str]:
+    """Those of `names` that hold something else in `known`. A long function has many, and few of them differ."""
+    return list(compress(names, map(is_not, map(known.get, names), names.values())))

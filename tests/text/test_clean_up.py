@@ -1,0 +1,59 @@
+"""The clean-up takes out what the conversion has made idle, and nothing of the author's."""
+
+import textwrap
+
+import pytest
+
+from tests.helpers.converting import body, converted
+from transform import Settings, load_book
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("if not torch.jit.is_scripting():\n    a()\nelse:\n    torch.nope()", "a()"),
+        ("if torch.jit.is_scripting():\n    a()\nelif b:\n    c()", "if b:\n    c()"),
+        ("y = a() if torch.jit.is_tracing() else b()", "y = b()"),
+        ("if c and not torch.jit.is_scripting():\n    a()", "if c:\n    a()"),
+        ("if f() and torch.jit.is_scripting():\n    a()", "if f() and False:\n    a()"),
+        ("@torch.jit.ignore\ndef f():\n    return 1", "def f():\n    return 1"),
+        ("model = torch.jit.script(make())", "model = make()"),
+        ("def f():\n    torch.cuda.empty_cache()", "def f():\n    pass"),
+        ("n: torch.jit.Final[int] = 1", "n: typing.Final[int] = 1"),
+    ],
+)
+def test_what_the_conversion_has_settled_goes(source, expected):
+    assert body(source) == expected
+
+
+@pytest.mark.parametrize("dead", ["if False:\n    a()", "y = a() if 0 > 1 else b()", "def f():\n    unused = 1\n    x"])
+def test_the_authors_own_dead_code_stays(dead):
+    assert body(f"{dead}\nz = torch.ones(1)").startswith(dead)
+
+
+def test_the_authors_comments_stay():
+    code = body("# above\nif torch.jit.is_scripting():  # beside\n    a()\nelse:\n    # inside\n    b()")
+    assert [word in code for word in ("# above", "# inside", "a()", "b()")] == [True, True, False, True]
+
+
+def test_only_lines_that_we_lengthen_are_wrapped():
+    theirs = f"text = {'x' * 70!r}"
+    source = f"{theirs}\nconv = nn.Conv2d(channels, channels, 3, padding=1)\n"
+    lines = converted(source, settings=Settings(line_length=60)).code.splitlines()
+    assert [line for line in lines if len(line) > 60] == [theirs]
+
+
+def test_mint_keeps_the_authors_arguments():
+    source = """
+        conv, fc = nn.Conv2d(3, 8, 3, padding=1), nn.Linear(8, 2, bias=False)
+        def f(x: torch.Tensor):
+            return torch.cat([F.relu(x), x], dim=1)
+    """
+    expected = textwrap.dedent(source).replace("nn.", "mint.nn.").replace("torch.cat", "mint.cat")
+    code = converted(source, book=load_book(target="mint")).code
+    assert expected.splitlines()[1] in code and "mint.cat([mint.nn.functional.relu(x), x], dim=1)" in code
+
+
+def test_torch_npus_imports_go():
+    code = converted("import torch_npu\nfrom torch_npu.contrib import transfer_to_npu\nx = torch.ones(1).npu()").code
+    assert "npu" not in code
