@@ -27,7 +27,7 @@ PARSE = (
     "import sys, pathlib, libcst\nfor f in pathlib.Path(sys.argv[1]).rglob('*.py'): libcst.parse_module(f.read_bytes())"
 )
 MINDPORT = [sys.executable, "-c", "import mindport_launcher; mindport_launcher.main()"]
-FIGURES = ("parse", "paconvert", "cores", "small", "copies", "editor")
+FIGURES = ("parse", "paconvert", "cores", "small", "copies", "editor", "hook")
 
 
 class Cost(NamedTuple):
@@ -36,7 +36,7 @@ class Cost(NamedTuple):
     megabytes: int
 
 
-def measure(*command: object, cores: int = 1, writes: bool = True) -> Cost:
+def measure(*command: object, cores: int = 1, writes: bool = True, statuses: tuple[int, ...] = (0, 1)) -> Cost:
     """With `writes`, the command gets `-o` and a new folder, where it must leave Python files that parse."""
     with tempfile.TemporaryDirectory() as scratch:
         out, allowed = Path(scratch, "out"), sorted(os.sched_getaffinity(0))[-cores:]
@@ -52,7 +52,7 @@ def measure(*command: object, cores: int = 1, writes: bool = True) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         written = list(out.rglob("*.py"))
-        if os.waitstatus_to_exitcode(status) not in (0, 1) or (writes and not written):
+        if os.waitstatus_to_exitcode(status) not in statuses or (writes and not written):
             sys.exit(f"{command} failed")
         for file in written if command[0] == sys.executable else ():
             ast.parse(file.read_bytes(), file)
@@ -61,6 +61,19 @@ def measure(*command: object, cores: int = 1, writes: bool = True) -> Cost:
 
 def show(name: str, ours: float, theirs: float, unit: str, goal: str) -> None:
     print(f"{name}: {ours:.3g} {unit} / {theirs:.3g} {unit} = {ours / theirs:.2f} (goal: {goal})", flush=True)
+
+
+def hook_times(tree: Path) -> list[float]:
+    """The medians for one new file in the converted tree, and for importing libcst."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Path(scratch, tree.name)
+        subprocess.run([*MINDPORT, "convert", tree, "-o", project], capture_output=True, cwd=ROOT)
+        pairs = []
+        for _ in range(7):
+            new = shutil.copy(ROOT / "fixtures/example/block.py", project / "new_block.py")
+            ours = measure(*MINDPORT, "convert", "--in-place", new, writes=False)
+            pairs.append((ours, measure(sys.executable, "-c", "import libcst", writes=False)))
+    return [statistics.median(cost.cpu for cost in side) for side in zip(*pairs, strict=True)]
 
 
 async def editor_times(file: Path, rounds: int = 15) -> list[float]:
@@ -101,7 +114,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tree", type=lambda name: Path(name).absolute())
     parser.add_argument("--paconvert", metavar="COMMAND", help="how to start PaConvert")
-    parser.add_argument("--only", nargs="+", choices=FIGURES, default=FIGURES)
+    parser.add_argument("--foreign", metavar="TREE", type=Path, help="a project with no PyTorch in it, such as sympy")
+    parser.add_argument("--only", nargs="*", choices=FIGURES, default=FIGURES)
     parser.add_argument("--rounds", type=int, default=3, help="the tree's figures are the best of this many")
     options = parser.parse_args()
     tree, wanted = options.tree, set(options.only) - (set() if options.paconvert else {"paconvert"})
@@ -120,7 +134,14 @@ def main() -> None:
             opening, typing, parse = asyncio.run(editor_times(file))
             for action, seconds in (("opening", opening), ("typing in", typing)):
                 show(f"{action} {file.name}, {sizes[file]} lines / its parse", seconds, parse, "s", "at most 2")
-    if not wanted - {"small", "editor"}:
+    if "hook" in wanted:
+        show("the hook on one file / importing libcst", *hook_times(tree), "s", "at most 4")
+    if options.foreign:
+        foreign = options.foreign.absolute()
+        ours = measure(*MINDPORT, "check", foreign, "--jobs", 1, writes=False, statuses=(0,))  # so nothing changes
+        theirs = measure(sys.executable, "-c", PARSE, foreign, writes=False)
+        show("a foreign tree / libcst's parse", ours.cpu, theirs.cpu, "s", "at most 1.2")
+    if not wanted - {"small", "editor", "hook"}:
         return
 
     ones, parses, twos = [], [], []

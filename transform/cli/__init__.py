@@ -8,7 +8,7 @@ import click
 
 from transform.common.errors import MindportError
 
-_NOT_COMMANDS = ("model_options", "options", "output", "runs")
+_NOT_COMMANDS = ("model_options", "options", "output", "runs", "summary")
 
 
 class _Commands(click.Group):

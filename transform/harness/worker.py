@@ -86,7 +86,8 @@ class Worker:
     ) -> None:
         self.module = module
         self.timeout = timeout
-        self._python = python or sys.executable
+        # The process starts in another folder, where a relative path would lead elsewhere.
+        self._python = os.path.abspath(python) if python and os.path.dirname(python) else python or sys.executable
         self._path = [os.path.abspath(folder) for folder in (path if python else [*path, *sys.path])]
         self._cwd = cwd
         self._environment = environment or {}
