@@ -270,3 +270,11 @@ def test_parameter_starts_a_history_of_its_own(data):
             (weight * x).sum().backward()
             return weight.grad, other.weight.grad, weight.is_leaf
     """)
+
+
+def test_a_layers_class_compares_either_way():
+    assert_same("""
+        def main(x):
+            kinds = [nn.BatchNorm2d, nn.InstanceNorm2d, nn.Conv2d, nn.LSTM, type(nn.Conv2d(1, 1, 1)), None, len]
+            return [[(one == other, one != other, one not in [other]) for one in kinds] for other in kinds]
+    """)

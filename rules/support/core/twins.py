@@ -38,7 +38,7 @@ class _Twin(abc.ABCMeta):
         return cls is other or (other is not None and cls._native() is other)
 
     def __ne__(cls, other: object) -> bool:
-        return not cls.__eq__(other)
+        return not type(cls).__eq__(cls, other)
 
     def __hash__(cls) -> int:
         return type.__hash__(cls._native() or cls)
