@@ -5,6 +5,7 @@ import pytest
 from tests.helpers.converting import converted, program
 from tests.helpers.isolation import without_torch
 from tests.helpers.programs import assert_same, loaded
+from tests.helpers.scripts import assert_prints_same
 
 SEEN = {
     "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
@@ -312,3 +313,36 @@ def test_other_threads_record_too():
                 pool.submit(lambda: (weight * weight).sum().backward()).result()
             return weight.grad
     """)
+
+
+CASTS = """\
+import torch
+
+def direct(x):
+    return x.int()
+
+def named(x):
+    y = x.to(torch.int32)
+    return y[:2]
+
+def packed(x):
+    return {"rows": [x.type_as(x)]}
+
+class Tools:
+    def flat(self, x):
+        return x.flatten(1).int()
+"""
+CASTING = """\
+import torch
+from casts import Tools, direct, named, packed
+
+whole = torch.arange(12, dtype=torch.int32).reshape(3, 4)
+view = whole[1:]
+kept = [direct(view), named(view), packed(view)["rows"][0], Tools().flat(view)]
+whole.clamp_(5, 9)
+print([one.tolist() for one in kept])
+"""
+
+
+def test_write_reaches_a_cast_that_another_file_has_made(tmp_path):
+    assert_prints_same(tmp_path, {"casts.py": CASTS, "main.py": CASTING}, "main.py")

@@ -159,7 +159,9 @@ class WheelBuilder:
     def _engine(self) -> str:
         """A digest of all that decides how a file is converted."""
         code = [file for part in _ENGINE for file in sorted((Path(__file__).parents[1] / part).rglob("*.py"))]
-        tables = [file for pattern in ("*.toml", "signatures/*.json", "targets/**/*.toml") for file in RULES.glob(pattern)]
+        tables = [
+            file for pattern in ("*.toml", "signatures/*.json", "targets/**/*.toml") for file in RULES.glob(pattern)
+        ]
         added = [*self.book.added_rules, *self.book.added_signatures]
         return _digest([self.book.target_name], [*code, *sorted(tables), *shipped_rule_files(), *added])
 

@@ -51,6 +51,8 @@ class Analysis:
     possible_writes: list[Write] = field(default_factory=list)
     #: Views that leave their function together with what they are views of, so that no write there can be followed.
     escaped_views: set[Alias] = field(default_factory=set)
+    #: The views and casts of its arguments that a function gives back, each with that function's name.
+    returned_aliases: dict[Node, str] = field(default_factory=dict)
     #: For a file that is only PyTorch code by what other files hand it: whether that surely includes tensors.
     reach: Reach = "no"
     #: Where a layer that may work in place is read, by the call that built it.

@@ -6,7 +6,7 @@ import libcst as cst
 
 from transform.rulebook.helpers.generated import caller_name
 from transform.rulebook.rules import Rule
-from transform.rulebook.structural import PYTORCH, Helper, Keyword
+from transform.rulebook.structural import PYTORCH, Helper, Keyword, Member
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.source.analysis.origins import makes_parameter_of
 from transform.source.analysis.result import Use
@@ -143,8 +143,15 @@ def _dispatched(site: Site, use: Use, rule: Rule | None) -> Expression | None:
 
 def _is_written_through(site: Site) -> bool:
     """Where MindSpore may make a copy and PyTorch does not, a write to either side would be lost to the other."""
-    may_copy = site.context.book.has(site.api, "casts", "may_copy")
-    return may_copy and site.context.analysis.is_written_through(site.original)
+    context = site.context
+    if not context.book.has(site.api, "casts", "may_copy"):
+        return False
+    if context.analysis.is_written_through(site.original):
+        return True
+    function = context.analysis.returned_aliases.get(site.original)
+    if not (function and context.place) or function == Member.FORWARD:
+        return False
+    return context.program.may_import(context.place, function)  # the write may stand in that file
 
 
 def _refused(site: Site, rule: Rule) -> str | None:

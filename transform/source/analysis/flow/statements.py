@@ -13,6 +13,7 @@ from transform.source.analysis.flow.imports import import_modules, import_names
 from transform.source.analysis.flow.narrowing import narrowed
 from transform.source.analysis.flow.targets import assign, forget
 from transform.source.analysis.values import arithmetic
+from transform.source.analysis.values.aliasing import aliases_in
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import ANYTHING, NONE, NUMPY, OPEN, TENSORS, Value, element_of, join
 from transform.source.analysis.values.scopes import Names
@@ -176,6 +177,9 @@ def _return(context: Context, node: cst.Return) -> None:
     value = context.evaluate(node.value) if node.value else Value(NONE)
     if function := context.scope.function:
         function.result = join(function.result, value)
+        if any(storage.argument for storage in value.storages):
+            returned = (alias.result for alias in aliases_in(value.storages))
+            context.analysis.returned_aliases |= dict.fromkeys(returned, function.node.name.value)
     for first, second in combinations(_returned_parts(context, node.value), 2):
         context.leave_together(first, second)
     context.scope.reachable = False
