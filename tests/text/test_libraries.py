@@ -1,11 +1,13 @@
 """Imports of libraries that need PyTorch, and the patches for such libraries."""
 
+import sys
+import zipfile
 from pathlib import PurePosixPath
 
 import pytest
 
 from tests.helpers.installed import install
-from tests.helpers.projects import tree
+from tests.helpers.projects import mindport, tree
 from transform import MindportError, Settings, convert_source, convert_tree
 from transform.libraries.patches import PATCHES, Patch, apply_patch, patches_for
 
@@ -88,3 +90,15 @@ def test_patch_that_does_not_fit_changes_nothing(name, old, new):
 
 def test_shipped_patches_load_and_have_reasons():
     assert all(patch.reason for path in PATCHES.glob("*.toml") for patch in patches_for(path.stem, "99"))
+
+
+@pytest.mark.parametrize("is_converted", [True, False])
+def test_an_optional_library_with_rules_is_used_as_a_wheel_if_it_becomes_one(tmp_path, monkeypatch, is_converted):
+    site, wheels = tmp_path / "site", tmp_path / "wheels"
+    install(site, "torchvision", {"torchvision/__init__.py": "def rare():\n    pass\n"}, ["torch"])
+    install(site, "seeing", {"seeing.py": "def see():\n    import torchvision\n    torchvision.rare()\n"}, ["torch"])
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    mindport("libraries", "seeing", *["torchvision"] * is_converted, "--python", sys.executable, "-o", wheels)
+    with zipfile.ZipFile(next(wheels.glob("seeing-*"))) as wheel:
+        assert (b"todo(" in wheel.read("seeing.py")) != is_converted

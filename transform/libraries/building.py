@@ -102,6 +102,10 @@ class WheelBuilder:
             name for name in names if self.environment.needs_pytorch(name) and not self.environment.is_pytorch(name)
         ]
 
+    def _has_rules(self, name: str) -> bool:
+        policy = self.environment.policy(name)
+        return policy is not None and policy.policy == "rules"
+
     def _build_library(self, contents: Contents) -> None:
         library, name = contents.library, contents.name
         needed = {other: found.name for other in self._needed_by(library) if (found := self._contents[other])}
@@ -109,11 +113,14 @@ class WheelBuilder:
         requirements += requirements_of(library, self.environment, needed)
         metadata = metadata_text(library.distribution.read_text("METADATA") or "", name, requirements)
         inputs = [PATCHES / f"{library.name}.toml", *map(library.locate, contents.files)]
-        key = _digest([self._engine, metadata, *map(str, contents.files)], inputs)
+        # One that has rules is used as a wheel if it becomes one, even where it is optional.
+        with_rules = [other for other in self._contents if other != library.name and self._has_rules(other)]
+        others = self._folders_of([*needed, *with_rules])
+        key = _digest([self._engine, metadata, *sorted(others), *map(str, contents.files)], inputs)
 
         def make() -> tuple[Iterable[Member], Notes]:
             with self.showing(f"{library.name} {library.version}") as progress:
-                converted = convert_library(contents, self.book, self._folders_of(needed), self.jobs, progress)
+                converted = convert_library(contents, self.book, others, self.jobs, progress)
             listing = "".join(f"{diagnostic}\n\n" for diagnostic in converted.diagnostics)
             members = [*contents.members(converted.sources), Member(f"{name.info}/METADATA", metadata.encode())]
             members.append(Member(f"{name.info}/{_DIAGNOSTICS}", listing.encode(errors="replace")))
