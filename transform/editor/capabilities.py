@@ -1,6 +1,5 @@
 """What the client has said that it understands, and edits in a form that keeps to that."""
 
-from functools import reduce
 from typing import Any
 
 from lsprotocol import types
@@ -17,7 +16,10 @@ class Client:
         self._declared = declared
 
     def _has(self, capability: str) -> Any:
-        return reduce(lambda part, name: getattr(part, name, None), capability.split("."), self._declared)
+        found: Any = self._declared
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return found
 
     @property
     def shows_disabled_actions(self) -> bool:
