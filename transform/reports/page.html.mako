@@ -31,7 +31,7 @@
   th, td { padding: .4rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid var(--line); }
   th { color: var(--dim); font-weight: 600; }
   .number { text-align: right; width: 4rem; font-variant-numeric: tabular-nums; }
-  td a { display: block; overflow-wrap: anywhere; min-width: 10rem; }
+  td a { display: block; overflow-wrap: anywhere; min-width: 15rem; }
   summary { cursor: pointer; }
   .file { margin: .35rem 0; border: 1px solid var(--line); border-radius: 6px; }
   .file > summary { padding: .45rem .8rem; background: var(--panel); border-radius: 6px; overflow-wrap: anywhere; }
@@ -51,7 +51,7 @@
 </style>
 </head>
 <%def name="plural(number, noun)">${f"{number:,}"} ${noun}${"" if number == 1 else "s"}</%def>
-<%def name="place(problem)"><% file = file_of(problem) %>\
+<%def name="place(problem)"><% file = by_path[problem.path or standard_input] %>\
 <a href="#${file.link(problem)}">${file.name}${f":cell {problem.cell}" if problem.cell else ""}:${problem.line}</a>\
 </%def>
 <%def name="explain(problem)">\
@@ -67,8 +67,8 @@
     <td class="number">${len({problem.path for problem in topic.problems})}</td>
     <td>${topic.advice}</td>
     <td>${place(topic.problems[0])}
-      % if topic.entry_point:
-      <span class="dim">from ${topic.entry_point.name}</span>
+      % if topic.entry_point not in (None, topic.problems[0].path):
+      <span class="dim">from ${by_path[topic.entry_point].name}</span>
       % endif
       % if topic.problems[1:]:
       <details><summary class="dim">${len(topic.problems) - 1} more</summary>
