@@ -10,6 +10,7 @@ from tests.helpers.scripts import assert_prints_same
 SEEN = {
     "through an alias": "y = x * 2\nz = y\ny += 1\nreturn z",
     "through a cast that does nothing": "y = x * 2\nz = y.float()\nz += 1\nw = y.to(x.dtype)\nw *= 2\nreturn y",
+    "by an initialiser": "y = x / x.sum()\nz = y.reshape(-1)\nnn.init.constant_(y, 3)\nreturn z[:4] * x",
     "by the caller": "def bump(t):\n    t *= 3\nbump(x)\nreturn x",
     "through a list": "parts = [x * 1, x * 2]\nfor part in parts:\n    part -= 1\nreturn parts[1]",
     "by a method": "y = x * 2\nz = y\ny.clamp_(min=0).mul_(3)\nreturn z",

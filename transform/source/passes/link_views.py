@@ -99,4 +99,7 @@ def _may_meet_history(context: RewriteContext, write: Write) -> bool:
     decorators = function.decorators if function else ()
     is_inference = any(context.analysis.has_effect(one.decorator, "stops_gradients") for one in decorators)
     is_building = function is not None and function.name.value == "__init__"
-    return not (is_inference or is_building) and not context.analysis.has_effect(write.place, "initializes")
+    # An initialiser nearly always gets a weight. Only a view that is read afterwards could tell.
+    is_seen = bool(write.seen_through - write.through)
+    is_initial = context.analysis.has_effect(write.place, "initializes") and not is_seen
+    return not (is_inference or is_building or is_initial)

@@ -182,7 +182,10 @@ class Program:
 
     def may_import(self, file: Path, name: str) -> bool:
         """Whether another file may take the name from this one."""
-        return self.is_library or not self.graph.users(file).isdisjoint(set(self.graph.holding(name)) - {file})
+        if self.is_library:
+            return True
+        holders = [path for path in self.graph.holding(name) if path != file]
+        return bool(holders) and not self.graph.users(file).isdisjoint(holders)
 
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""
