@@ -17,8 +17,6 @@ from transform.source.analysis.modules.import_graph import words_in
 from transform.source.analysis.modules.program import Program
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_LIKELIEST = ("train", "main", "run")
-_TOOLING = ("setup", "conf", "conftest", "hubconf", "noxfile")
 
 
 class Stage(IntEnum):
@@ -35,16 +33,18 @@ class Reach(NamedTuple):
 
 def entry_points(files: Iterable[Path], program: Program) -> list[Path]:
     """Scripts and notebooks. Those near the top come first, and tests last."""
+    vocabulary = program.book.vocabulary
+    likeliest = tuple(vocabulary.main_scripts)
 
     def is_script(file: Path) -> bool:
-        if file.stem in _TOOLING:
+        if file.stem in vocabulary.tool_scripts:
             return False
         if is_notebook(file) or file.stem == "__main__" or b"__main__" in program.project.code_of(file):
             return True
         return not file.with_name("__init__.py").exists() and _runs_code(program.project.statements_of(file))
 
     def rank(file: Path) -> tuple[object, ...]:
-        return file.stem.startswith("test"), len(file.parts), not file.stem.startswith(_LIKELIEST), len(file.name), file
+        return file.stem.startswith("test"), len(file.parts), not file.stem.startswith(likeliest), len(file.name), file
 
     return sorted(filter(is_script, files), key=rank)
 

@@ -30,12 +30,12 @@ class Report:
     dependents: list[Path] = field(default_factory=list)
     #: How many uses were converted in each file.
     converted: dict[Path, int] = field(default_factory=dict, repr=False)
+    #: With `keep_originals`, the old bytes of the files that were written over.
+    originals: dict[Path, bytes] = field(default_factory=dict, repr=False)
     #: How near the program comes to each gap.
     reach: dict[Diagnostic, Reach] = field(default_factory=dict, repr=False)
     #: The scripts that can be run, the likeliest first.
     entry_points: list[Path] = field(default_factory=list, repr=False)
-    #: With `keep_originals`, the old bytes of the files that were written over.
-    originals: dict[Path, bytes] = field(default_factory=dict, repr=False)
 
     @contextmanager
     def noting_failure(self, path: Path) -> Iterator[None]:

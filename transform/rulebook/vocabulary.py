@@ -23,6 +23,8 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     infinities: frozenset[str]
     single_precision: frozenset[str]
     double_precision: frozenset[str]
+    main_scripts: frozenset[str]
+    tool_scripts: frozenset[str]
     numpy_counts: frozenset[str]
     reserved: frozenset[str]
     annotations: dict[str, Returns]
