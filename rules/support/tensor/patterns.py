@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core.compiling import _static
 from ..core.twins import _start
 from .contractions import einsum
 from .joining import cat, stack
@@ -87,14 +88,20 @@ def _pattern_steps(pattern: str, shape: tuple[int, ...], given: tuple[Any, ...],
     )
 
 
+@_static
+def _pattern_plan(pattern: str, shape: tuple[int, ...], names: Any, lengths: Any, kind: str) -> tuple[Any, ...]:
+    sizes = {name: int(length) for name, length in zip(names, lengths)}
+    try:
+        return _pattern_steps(pattern, shape, tuple(sizes.items()), kind)
+    except EinopsError as error:
+        raise EinopsError(f"cannot {kind} the shape {shape} by {pattern!r} with {sizes}: {error}") from None
+
+
 def _by_pattern(tensor: Any, pattern: str, sizes: dict[str, Any], kind: str, reduction: Any = None) -> Any:
     if isinstance(tensor, (list, tuple)):
         tensor = stack(list(tensor)) if isinstance(tensor[0], Tensor) else np.stack(tensor)
-    given = tuple((name, int(size)) for name, size in sizes.items())
-    try:
-        apart, axes, order, padded, full, merged = _pattern_steps(pattern, tuple(tensor.shape), given, kind)
-    except EinopsError as error:
-        raise EinopsError(f"cannot {kind} the shape {tensor.shape} by {pattern!r} with {sizes}: {error}") from None
+    names, lengths = tuple(sizes.keys()), tuple(sizes.values())
+    apart, axes, order, padded, full, merged = _pattern_plan(pattern, tuple(tensor.shape), names, lengths, kind)
     tensor = tensor if tensor.shape == apart else tensor.reshape(apart)
     if axes:
         tensor = reduction(tensor, axes)
