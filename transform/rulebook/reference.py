@@ -14,7 +14,7 @@ _INTRODUCTION = """\
 
 Generated from the rule files by `mindport rules reference > docs/reference.md`. `mindport rules show API` gives one
 entry in full, with its conditions and a converted example. A call takes the first MindSpore form that fits it.
-All are proved on the CPU. One compiles under `ms.jit` and is dry-run checked for Ascend unless it says otherwise.
+All are proved eagerly, on the CPU. Some that do not compile say so, and `mindport rules test --jit` tells for any.
 """
 _PROOFS = """\
 Each is held to its signature, and dry-run checked. Its values are proved on its own CPU kernel, or over a stand-in.
