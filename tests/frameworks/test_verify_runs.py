@@ -1,6 +1,7 @@
 """`mindport verify --run`. `python -m benchmarks.runs` tries more faults and more programs."""
 
 import json
+import os
 import shutil
 import sys
 import textwrap
@@ -13,6 +14,7 @@ from benchmarks.runs.programs import write_program
 from benchmarks.without_torch import python_without_torch
 from tests.helpers.forking import ForkingWorker
 from tests.helpers.projects import FIXTURES, mindport
+from transform.harness.worker import Worker
 from transform.verify.runs import comparing
 from transform.verify.runs.comparing import RunOptions, record_run, replay_run, verify_run
 
@@ -113,6 +115,37 @@ for step in range(60):  # so long a stride doubles an error at nearly every step
     options = RunOptions("train.py", steps=60)
     verdict = verify_run(script_in(tmp_path / "a", text), converted(tmp_path / "b", text), options)
     assert verdict.same and len(verdict.steps) == 60, verdict.culprit
+
+
+def test_the_last_digit_of_a_large_angle_is_no_difference_but_another_angle_is(tmp_path):
+    text = f"""{START}
+rates = (torch.arange(16.0) * -0.37).exp()
+angles = torch.arange(0, 20_000, 100.0)[:, None] * rates
+
+class Clock(nn.Module):
+    def forward(self, time):
+        return torch.cat([torch.sin(time * rates), (time * rates).cos()], 1)
+
+model = nn.Sequential(Clock(), nn.Linear(32, 2))
+model.register_buffer("table", angles.sin() + torch.cos(angles))
+model.register_buffer("turns", torch.view_as_real(torch.polar(torch.ones_like(angles), angles * 2)))
+model(torch.rand(8, 1) * 9000)
+"""
+    original = script_in(tmp_path / "a", text)
+    right = verify_run(original, converted(tmp_path / "b", text.replace(".exp()", ".exp() * (1 + 2**-22)")), TRAIN)
+    assert right.same, right.culprit
+    assert not verify_run(original, converted(tmp_path / "c", text.replace("0.37", "0.37001")), TRAIN).same
+
+
+def test_a_path_into_the_original_leads_the_port_to_its_own_files(tmp_path):
+    original = script_in(tmp_path / "a", "import net\n")
+    script_in(original / "src", f"{START}nn.Linear(2, 2)(torch.ones(1, 2))")
+    (original / "src" / "train.py").rename(original / "src" / "net.py")
+    transform.convert_tree(original, tmp_path / "b")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparing, "Worker", Worker)
+        patch.setenv("PYTHONPATH", str(original / "src"), prepend=os.pathsep)
+        assert verify_run(original, tmp_path / "b", TRAIN).same
 
 
 def test_without_an_optimiser_the_calls_are_compared_and_a_lone_draw_is_named(tmp_path):

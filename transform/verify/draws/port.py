@@ -100,6 +100,11 @@ def tensor(values: Array, dtype: Any) -> Any:
     return ADAPTER.tensor(values.astype(ms.dtype_to_nptype(dtype)))
 
 
+def with_values(own: Any, values: Array) -> Any:
+    """A tensor with these values, and the gradient of `own`."""
+    return own - ops.stop_gradient(own) + tensor(values, own.dtype)
+
+
 def shares(weights: Any) -> Array:
     values = array(weights).astype(np.float64)
     return values / values.sum(-1, keepdims=True)

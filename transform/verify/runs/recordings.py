@@ -107,6 +107,12 @@ class _Draw(_Event):
     settings: _Stored
 
 
+class _Angles(_Event):
+    """What a sine or cosine was given, if some of it is large."""
+
+    values: _Stored
+
+
 class _Batch(_Event):
     place: Place
     arrays: list[_Stored | None]
@@ -150,7 +156,9 @@ class _End(_Event):
     is_cut: bool
 
 
-_DECODER = msgspec.json.Decoder(_Start | _StateEvent | _Draw | _Batch | _Call | _Loss | _Gradients | _Step | _End)
+_DECODER = msgspec.json.Decoder(
+    _Start | _StateEvent | _Draw | _Angles | _Batch | _Call | _Loss | _Gradients | _Step | _End
+)
 
 
 def check_recording(path: Path) -> dict[str, Any]:

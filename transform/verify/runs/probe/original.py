@@ -27,13 +27,15 @@ _LARGE = 2**16
 _GLIMPSE = 256
 _MOST_INNER_CALLS = 20_000
 _MOST_SEEDS = 100
+#: The last digit of a smaller angle does not show in its sine.
+_LARGE_ANGLE = 32
 
 
 class Recorder(Watcher):
     def __init__(self, job: dict[str, Any], file: IO[bytes]) -> None:
         super().__init__(ADAPTER, job)
         self.job, self.writer = job, Writer(file)
-        self.origins = Origins(self._drawn, lambda: self.is_in_model() or not self.is_watching)
+        self.origins = Origins(self._drawn, self._turned, lambda: self.is_in_model() or not self.is_watching)
         self.state = OriginalState(self, self.writer, self.origins)
         #: The calls within the model's call that is running.
         self.inner: list[Event] | None = None
@@ -47,6 +49,7 @@ class Recorder(Watcher):
         # Each has an entry for calls without gradients, and one for calls with them.
         self._left = list(_BUDGETS)
         self._is_exact = [True, True]
+        self._angles: Stored | None = None
 
     def run(self) -> Event:
         torch.backends.cudnn.allow_tf32 = False
@@ -77,6 +80,18 @@ class Recorder(Watcher):
             event.update(place=self.script.here(), by=_running_class())
             self._draws += 1
             self.writer.event({**event, "values": self.writer.array(values), "settings": self.writer.array(settings)})
+
+    def _turned(self, angles: Any) -> None:
+        """See port_angles.py."""
+        array = self.framework.view(angles) if self.is_watching and angles.dtype == torch.float32 else None
+        mode = torch.is_grad_enabled()
+        if array is None or array.nbytes > self._left[mode] or not (np.abs(array) > _LARGE_ANGLE).any():
+            return
+        stored = self.writer.array(array, earlier=self._angles)
+        if stored is not self._angles:
+            self._angles = stored
+            self._left[mode] -= array.nbytes
+            self.writer.event({"event": "angles", "values": stored})
 
     def _keep(self, value: Any, is_wanted_whole: bool) -> list[Stored | None]:
         mode = torch.is_grad_enabled()

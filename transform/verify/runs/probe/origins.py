@@ -18,19 +18,25 @@ _ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_s
 #: These take only a shape from their operand, or wrap values that Python gave.
 _CONSTANTS = ("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "lift_fresh")
 _OVERWRITERS = ("copy_", "fill_", "zero_")
+#: The last operand of these is an angle.
+_TURNS = {getattr(torch.ops.aten, name).default for name in ("sin", "cos", "sin_", "cos_", "polar")}
 _NORMS = {torch.ops.aten.linalg_vector_norm.default, torch.ops.aten._foreach_norm.Scalar}
 
 
 class Origins(DrawWatcher):
-    def __init__(self, on_draw: Callable[..., None], is_busy: Callable[[], bool]) -> None:
+    def __init__(
+        self, on_draw: Callable[..., None], on_angles: Callable[[Any], None], is_busy: Callable[[], bool]
+    ) -> None:
         """Nothing is followed while `is_busy`, which is in a model's call or a backward pass."""
         super().__init__(on_draw)
-        self._is_busy = is_busy
+        self._on_angles, self._is_busy = on_angles, is_busy
         self._origins: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         #: Whether an initialiser has run since `forget`.
         self.has_initialized = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _TURNS:
+            self._on_angles(args[-1])
         if func in _NORMS and not (kwargs or {}).get("dtype") and _are_long(ADAPTER.tensors_in(args[0])):
             # On CPU, the norm of 40 million values is off by 0.2%. Clipping would pass that on to every gradient.
             wide = super().__torch_dispatch__(func, types, args, {**(kwargs or {}), "dtype": torch.float64})

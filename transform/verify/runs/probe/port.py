@@ -19,6 +19,7 @@ from transform.verify.draws.port import Replay, replay_native
 from transform.verify.draws.support import SupportFinder, own_helper, replay_support
 from transform.verify.runs.probe.findings import Findings
 from transform.verify.runs.probe.pairing import NATIVE_OPTIMIZERS, own_weights, weights_in
+from transform.verify.runs.probe.port_angles import PortAngles
 from transform.verify.runs.probe.port_calls import PortCalls
 from transform.verify.runs.probe.port_state import PortState
 from transform.verify.runs.probe.port_steps import PortSteps
@@ -38,6 +39,7 @@ class Follower(Watcher):
         self.state = PortState(self, reader, self.findings, tolerance)
         self.calls = PortCalls(self, reader, self.upcoming, self.findings, tolerance)
         self.steps = PortSteps(self.state, reader, self.findings, tolerance)
+        self.angles = PortAngles(self, reader, self.upcoming)
         self.replay = Replay(self.calls.find_draw)
         self._trained: set[str] = set()
 
@@ -50,6 +52,7 @@ class Follower(Watcher):
     def run(self) -> dict[str, Any]:
         self._spare_generators()
         self.watch_layers()
+        self.angles.watch()
         replay_native(self.replay)
         sys.meta_path.insert(0, SupportFinder(self._watch_support))
         for owner in (ms, ms.ops):

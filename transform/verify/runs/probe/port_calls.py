@@ -11,7 +11,7 @@ import mindspore as ms
 import numpy as np
 
 from transform.verify.draws import kinds
-from transform.verify.draws.port import tensor as new_tensor
+from transform.verify.draws.port import with_values
 from transform.verify.runs.probe import errors
 from transform.verify.runs.probe.findings import Difference, Findings
 from transform.verify.runs.probe.pairing import squeezed
@@ -230,4 +230,4 @@ class PortCalls:
         want = self.reader.values(own[0]).reshape(result.shape)
         if not np.isfinite(want).all() or np.array_equal(want, self.watcher.framework.view(result)):
             return result
-        return result - ms.ops.stop_gradient(result) + new_tensor(want, result.dtype)
+        return with_values(result, want)

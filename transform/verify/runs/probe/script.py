@@ -98,9 +98,10 @@ class Script:
                 sys.stderr.flush()
 
     def _in_copy(self, entry: str) -> str:
-        """PYTHONPATH or an editable install may name the tree itself."""
-        path, tree = Path(os.path.realpath(entry)), self.job["tree"]
-        inside = Path(self.job["copy"], path.relative_to(tree)) if path.is_relative_to(tree) else None
+        """PYTHONPATH or an editable install may name either tree, since both sides are given one path."""
+        path = Path(os.path.realpath(entry))
+        tree = max(filter(path.is_relative_to, self.job["trees"]), key=len, default=None)  # one may lie in the other
+        inside = Path(self.job["copy"], path.relative_to(tree)) if tree else None
         return str(inside) if inside and inside.exists() else entry
 
     def _refuse_writes(self, event: str, arguments: tuple[Any, ...]) -> None:
