@@ -46,7 +46,7 @@ def test_copying_unchanged_statements_prints_what_libcst_prints(pieces, newline,
             return random.choice([[node, node], [cst.If(cst.Name("moved"), cst.IndentedBlock([node]))]])
         return cst.Name("c") if type(node) is cst.Name and node.value == "a" and random.random() < 0.3 else node
 
-    tree = index.rebuild(edit)
+    tree = index.rebuild(edit, {cst.SimpleStatementLine, cst.Name})
     assert render(parsed, tree, Locator(parsed, index)) == tree.code
 
 

@@ -69,9 +69,9 @@ def test_rewrites_that_do_not_name_each_other_may_run_in_any_order(monkeypatch, 
     folder = shutil.copytree(FIXTURES, tmp_path / "fixtures")
     usual = convert_tree(folder, jobs=1).changes
     monkeypatch.setattr(rewrite, "entries", dict(reversed(rewrite.entries.items())))
-    first_order = rewrite.by_type
-    monkeypatch.delitem(vars(rewrite), "by_type")
-    assert rewrite.by_type != first_order
+    first_order = rewrite.in_order
+    monkeypatch.delitem(vars(rewrite), "in_order")
+    assert rewrite.in_order != first_order
     assert convert_tree(folder, jobs=1).changes == usual
 
 
@@ -85,8 +85,8 @@ def test_rewrites_that_do_not_name_each_other_may_run_in_any_order(monkeypatch, 
 )
 def test_a_rewrite_may_put_statements_before_its_own(monkeypatch, source, wanted):
     monkeypatch.setattr(rewrite, "entries", dict(rewrite.entries))
-    assert rewrite.by_type
-    monkeypatch.delitem(vars(rewrite), "by_type")
+    assert rewrite.in_order
+    monkeypatch.delitem(vars(rewrite), "in_order")
 
     @rewrite(calls=["library.twice"])
     def evaluate_once(context, original, node):

@@ -10,6 +10,7 @@ import click
 from transform.cli.options import chosen_settings
 from transform.cli.output import library_progress, print_diagnostics, print_wheels, progress_bar
 from transform.cli.summary import summary_lines
+from transform.common.collector import collector_paused
 from transform.project.batch import convert_tree
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
@@ -43,7 +44,7 @@ class Run:
         libraries: Mapping[str, Path] | None = None,
     ) -> Report:
         settings = chosen_settings(self.config, self.isolated)
-        with progress_bar() as progress:
+        with progress_bar() as progress, collector_paused(freezes=libraries is None):
             return convert_tree(
                 paths,
                 output,

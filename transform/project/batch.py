@@ -91,7 +91,7 @@ class _Batch:
         named = set(paths)
         sources = [entry for entry in entries if self._is_converted(entry, entry.path in named)]
         roots = sorted({entry.root for entry in sources})
-        with ExitStack() as locks:
+        with ExitStack() as locks, collector_paused():
             for root in sorted({root.resolve() for root in roots}) if self.in_place else ():
                 locks.enter_context(locked(root))
             journals = {root: Journal(root) for root in roots if self.converter.rewrites and not self.output}
@@ -129,8 +129,7 @@ class _Batch:
             from transform.project.dependents import find_dependents
 
             taken = {absolute(entry.path) for entry in self.outcomes}
-            with collector_paused():
-                found = find_dependents(root, changes, taken, self.converter, exclusion)
+            found = find_dependents(root, changes, taken, self.converter, exclusion)
             if not found:
                 break
             paths = [path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path for path in found]
@@ -145,14 +144,13 @@ class _Batch:
         if not any(outcome.data for outcome in own.values()) and not any(one.diagnostics for one in own.values()):
             return
         program = self.converter.program_of(next(iter(own)), root)
-        with collector_paused():
-            scripts = entry_points(own, program)
-            self.report.entry_points += [own[script].entry.path for script in scripts]
-            reachability = Reachability(program, scripts)
-            for file, outcome in own.items():
-                for gap in (problem for problem in outcome.diagnostics if problem.is_gap):
-                    stage, script = reachability.at(file, gap.line)
-                    self.report.reach[gap] = Reach(stage, script and own[script].entry.path)
+        scripts = entry_points(own, program)
+        self.report.entry_points += [own[script].entry.path for script in scripts]
+        reachability = Reachability(program, scripts)
+        for file, outcome in own.items():
+            for gap in (problem for problem in outcome.diagnostics if problem.is_gap):
+                stage, script = reachability.at(file, gap.line)
+                self.report.reach[gap] = Reach(stage, script and own[script].entry.path)
 
     def _write(self, entries: Sequence[Entry], journals: dict[Path, Journal]) -> None:
         report, outcomes = self.report, self.outcomes

@@ -1,6 +1,7 @@
 """Convert one file. The command line, the hook and the editor all go through `Converter.convert`."""
 
 import ast
+import gc
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -172,6 +173,7 @@ class Converter:
         if self._turns % _FILES_REMEMBERED == 0:
             for remembered in self._programs.values():
                 remembered.forget()
+            gc.collect()
         place = Path(os.path.abspath(path)) if path else None
         settings, program = self.finder.of_file(path), self.program_of(place, root)
 

@@ -44,7 +44,8 @@ def library_imports(body: list[ast.stmt], text: str, path: Path | None, project:
         for module in () if node in unreached else _modules_named(node):
             assert isinstance(node, ast.stmt | ast.expr)
             found = LibraryImport(module, node, node in tried)
-            if found.package not in ("", SUPPORT, *sys.stdlib_module_names) and not _is_own(found, path, project):
+            is_library = found.package not in ("", SUPPORT) and found.package not in sys.stdlib_module_names
+            if is_library and not _is_own(found, path, project):
                 yield found
 
 

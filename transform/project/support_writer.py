@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from transform.common.collector import collector_paused
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.common.errors import FileRefused, MindportError
 from transform.common.writing import rewrite_file, write_atomically
@@ -105,8 +104,7 @@ class SupportWriter:
                 raise FileRefused(
                     f"it is outside {self.user.root}", "Convert the folder that is to hold it, or set `support`."
                 )
-            with collector_paused():
-                update = home.updated(old, self.converter.book_of(self.user.path))
+            update = home.updated(old, self.converter.book_of(self.user.path))
             for name in update.kept:
                 self._warn("MP206", f"`{name}` was edited, so it was not replaced by its newer version", place)
             for name in update.unknown:

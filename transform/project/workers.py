@@ -79,6 +79,7 @@ def _start_worker(converter: Converter) -> None:
     global _converter
     _converter = converter
     gc.freeze()
+    gc.disable()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -58,7 +58,10 @@ EffectTable = dict[Effect, tuple[str, ...]]
 class Effects:
     def __init__(self, tables: Iterable[EffectTable]) -> None:
         self.entries = [(effect, name) for table in tables for effect, names in table.items() for name in names]
-        self._by_start = [("".join(takewhile(lambda sign: sign not in "*?[", one[1])), one) for one in self.entries]
+        self._by_start: dict[str, list[tuple[Effect, str]]] = {}
+        for effect, pattern in self.entries:
+            start = "".join(takewhile(lambda sign: sign not in "*?[", pattern))
+            self._by_start.setdefault(start, []).append((effect, pattern))
         self._by_api: dict[str, frozenset[Effect]] = {}
 
     def of(self, api: object) -> frozenset[Effect]:
@@ -66,6 +69,6 @@ class Effects:
         if not isinstance(api, str):
             return frozenset()
         if api not in self._by_api:
-            fitting = (entry for start, entry in self._by_start if api.startswith(start))
+            fitting = (entry for end in range(len(api) + 1) for entry in self._by_start.get(api[:end], ()))
             self._by_api[api] = frozenset(effect for effect, pattern in fitting if fnmatchcase(api, pattern))
         return self._by_api[api]

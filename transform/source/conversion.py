@@ -78,6 +78,8 @@ class FileConversion:
         self._parsed, self._file, self._request = parsed, file, request
         self.index = index = Index(parsed.tree)
         self.locator = Locator(parsed, index)
+        if file.place and parsed.native_tree:
+            file.program.project.offer_tree(file.place, parsed.text, parsed.native_tree)
         self._kept: set[Node] = set()
         self._is_unfinished = False
         self.analysis = self._analyse()

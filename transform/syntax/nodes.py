@@ -2,14 +2,19 @@
 
 import ast
 import dataclasses
-from collections.abc import Container, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
 import libcst as cst
 
 from transform.common.undecided import UNDECIDED
 
 Expression = cst.BaseExpression
+N = TypeVar("N", bound=cst.CSTNode)
+
+#: `isinstance`, and so `match`, is slow on libcst's abstract classes. Hot code asks for the type instead.
+EXPRESSIONS = frozenset(one for one in vars(cst).values() if isinstance(one, type) and issubclass(one, Expression))
 
 _ATOM = 20
 _BINARY = {
@@ -18,18 +23,31 @@ _BINARY = {
 }  # fmt: skip
 _LOOSE = {cst.Tuple: 0, cst.Yield: 0, cst.NamedExpr: 0, cst.Lambda: 1, cst.IfExp: 2, cst.Comparison: 6, cst.Await: 15}
 _CONSTANTS = {"True": True, "False": False, "None": None}
+_WITHOUT_COMMENTS = frozenset({cst.SimpleWhitespace, cst.Newline, cst.MaybeSentinel, str, bool, type(None)})
 _EMPTY = cst.Module([])
 TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind)) if issubclass(kind, cst.CSTNode) else ()
+
+
+def with_changes(node: N, **changes: Any) -> N:
+    """As the node's own method, in half the time."""
+    for name in _field_names(type(node)):
+        if name not in changes:
+            changes[name] = getattr(node, name)
+    return type(node)(**changes)
+
+
 def _precedence(node: cst.CSTNode) -> int:
-    match node:
-        case cst.BinaryOperation():
-            return _BINARY.get(type(node.operator), 12)
-        case cst.BooleanOperation():
-            return 3 if isinstance(node.operator, cst.Or) else 4
-        case cst.UnaryOperation():
-            return 5 if isinstance(node.operator, cst.Not) else 13
+    if type(node) is cst.BinaryOperation:
+        return _BINARY.get(type(node.operator), 12)
+    if type(node) is cst.BooleanOperation:
+        return 3 if type(node.operator) is cst.Or else 4
+    if type(node) is cst.UnaryOperation:
+        return 5 if type(node.operator) is cst.Not else 13
     return _LOOSE.get(type(node), _ATOM)
 
 
@@ -121,21 +139,26 @@ def code_of(node: cst.CSTNode) -> str:
 
 def literal_of(node: cst.CSTNode | None) -> Any:
     """The value of a literal, or UNDECIDED."""
-    match node:
-        case cst.Name(value=name):
-            return _CONSTANTS.get(name, UNDECIDED)
-        case cst.Integer() | cst.Float() | cst.SimpleString():
-            try:
-                return ast.literal_eval(node.value)
-            except (SyntaxError, ValueError):
-                return UNDECIDED
-        case cst.UnaryOperation(operator=cst.Minus(), expression=cst.Integer() | cst.Float() as number):
-            return -number.evaluated_value
-        case cst.Tuple(elements=elements) | cst.List(elements=elements):
-            items = [literal_of(e.value) if type(e) is cst.Element else UNDECIDED for e in elements]
-            if all(item is not UNDECIDED for item in items):
-                return tuple(items) if type(node) is cst.Tuple else items
+    if type(node) is cst.Name:
+        return _CONSTANTS.get(node.value, UNDECIDED)
+    if type(node) is cst.Integer or type(node) is cst.Float or type(node) is cst.SimpleString:
+        return _evaluated(node.value)
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
+        number = literal_of(node.expression) if type(node.expression) in (cst.Integer, cst.Float) else UNDECIDED
+        return number if number is UNDECIDED else -number
+    if type(node) is cst.Tuple or type(node) is cst.List:
+        items = [literal_of(e.value) if type(e) is cst.Element else UNDECIDED for e in node.elements]
+        if all(item is not UNDECIDED for item in items):
+            return tuple(items) if type(node) is cst.Tuple else items
     return UNDECIDED
+
+
+@lru_cache(1024)
+def _evaluated(literal: str) -> Any:
+    try:
+        return ast.literal_eval(literal)
+    except (SyntaxError, ValueError):
+        return UNDECIDED
 
 
 def elements_of(node: cst.CSTNode | None) -> list[Expression] | None:
@@ -161,14 +184,19 @@ def is_repeatable(node: cst.CSTNode) -> bool:
     return type(node) is cst.Name or literal_of(node) is not UNDECIDED
 
 
-def comments_in(node: Any, skipped: Container[cst.CSTNode] = ()) -> list[str]:
-    if isinstance(node, list | tuple):
-        return [comment for part in node for comment in comments_in(part, skipped)]
-    if type(node) is cst.Comment:
-        return [node.value]
-    if type(node) is cst.SimpleWhitespace or not hasattr(node, "_codegen") or node in skipped:
-        return []
-    return comments_in([getattr(node, field.name) for field in dataclasses.fields(node)], skipped)
+def comments_in(node: Any, skipped: Iterable[cst.CSTNode] = ()) -> list[str]:
+    found: list[str] = []
+    left_out, waiting = set(map(id, skipped)), [node]
+    while waiting:
+        node = waiting.pop()
+        kind = type(node)
+        if kind is list or kind is tuple:
+            waiting += node
+        elif kind is cst.Comment:
+            found.append(node.value)
+        elif kind not in _WITHOUT_COMMENTS and id(node) not in left_out:
+            waiting += [getattr(node, name) for name in _field_names(kind)]  # type: ignore[arg-type]
+    return found[::-1]
 
 
 def takes_comments(node: object) -> bool:

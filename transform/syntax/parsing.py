@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import io
+import symtable
 import sys
 import threading
 import tokenize
@@ -26,6 +27,7 @@ MAX_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
 #: Levels of nesting. Each link of a chain such as `a + b + c`, `a or b or c` or `elif` is one.
 MAX_DEPTH = 1_000
+_KEPT_BYTES = 4_000_000
 _STACK_BYTES = 256 << 20
 _FRAMES = 40 * MAX_DEPTH
 _PLACED = (ast.expr, ast.stmt)
@@ -96,8 +98,7 @@ def parse(text: str) -> Parsed:
     _check_size(text)
     native = rejection = None
     try:
-        native = native_tree(text)
-        _check_tree_depth(native, text)
+        native = _checked(text)
     except (RecursionError, MemoryError):
         _check_token_depth(text)
         raise _too_deep(1) from None
@@ -118,10 +119,15 @@ def checked_native_tree(text: str) -> ast.Module | None:
     """None for a file that `parse` has more to say about."""
     try:
         _check_size(text)
-        tree = native_tree(text)
-        _check_tree_depth(tree, text)
+        return _checked(text)
     except (SourceError, SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _checked(text: str) -> ast.Module:
+    # A file in another encoding than UTF-8 has other bytes, and is parsed anew.
+    tree = _kept_trees.take(text.encode(errors="surrogatepass")) or native_tree(text)
+    _check_tree_depth(tree, text)
     return tree
 
 
@@ -130,14 +136,47 @@ def native_tree(text: str | bytes) -> ast.Module:
         return ast.parse(text)
 
 
+def check_syntax(text: str) -> None:
+    """`symtable` parses without making a tree's objects, but refuses more, such as a `nonlocal` that is in vain."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            symtable.symtable(text, "<converted>", "exec")
+    except SyntaxError:
+        native_tree(text)
+
+
+class _KeptTrees:
+    """Those of the files that were looked into before their own turn. A tree takes fifty times its source."""
+
+    def __init__(self) -> None:
+        self._trees: dict[bytes, ast.Module] = {}
+        self._size = 0
+
+    def of(self, data: bytes) -> ast.Module:
+        tree = self._trees.get(data) or _recent_tree(data)
+        if data not in self._trees and self._size + len(data) <= _KEPT_BYTES:
+            self._trees[data] = tree
+            self._size += len(data)
+        return tree
+
+    def take(self, data: bytes) -> ast.Module | None:
+        self._size -= len(data) if data in self._trees else 0
+        return self._trees.pop(data, None)
+
+    def clear(self) -> None:
+        self._trees, self._size = {}, 0
+
+
 _recent_tree = lru_cache(16)(native_tree)
+_kept_trees = _KeptTrees()
+forget_trees = _kept_trees.clear
 
 
 def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
     """A look into another file of the project. One that cannot be read gets its own error when its turn comes."""
     try:
         if data is not None:
-            return _recent_tree(data).body
+            return _kept_trees.of(data).body
         return native_tree(file.read_bytes()).body if file.stat().st_size <= MAX_BYTES else []
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return []

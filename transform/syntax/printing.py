@@ -2,22 +2,25 @@
 
 import difflib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
 import libcst as cst
+from libcst._nodes.internal import CodegenState
 
-from transform.syntax.parsing import Parsed, SourceError, native_tree, split_lines
+from transform.syntax.parsing import Parsed, SourceError, check_syntax, split_lines
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Node, blocks, with_children
 
 _HEADER = ("name", "params", "returns", "decorators", "type_parameters")
+_NO_POSITION = nullcontext()
 
 
 def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     """The text of the edited tree, checked to parse."""
     outline = _Outline(locator)
-    checked = outline.shortened(tree).code if parsed.native_tree else tree.code
+    checked = _printed(outline.shortened(tree)) if parsed.native_tree else tree.code
     text = outline.filled(checked)
     if text is None:
         checked = text = tree.code
@@ -26,12 +29,25 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
     if "\f" in parsed.text or parsed.text[-1:] != text[-1:] or has_spaced_colon:
         checked = text = _restore_lines(parsed.text, parsed.tree.code, text)
     try:
-        native_tree(checked) if parsed.native_tree else cst.parse_module(checked)
+        check_syntax(checked) if parsed.native_tree else cst.parse_module(checked)
     except (SyntaxError, cst.ParserSyntaxError) as error:
         if getattr(error, "msg", None) == "too many nested parentheses":  # a chain of methods has become calls
             raise SourceError("MP003", "the converted code would be nested more deeply than Python allows") from error
         raise SourceError("MP009", f"the converted code would not parse: {error}") from error
     return text
+
+
+class _Printer(CodegenState):
+    """libcst's own starts a generator for each node, in case someone wants its position."""
+
+    def record_syntactic_position(self, node: Node, **ends: Node | None) -> Any:
+        return _NO_POSITION
+
+
+def _printed(tree: cst.Module) -> str:
+    state = _Printer(tree.default_indent, tree.default_newline)
+    tree._codegen(state)
+    return "".join(state.tokens)
 
 
 def _may_have_spaced_colon(lines: list[str]) -> bool:

@@ -4,11 +4,12 @@ import dataclasses
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import libcst as cst
 
-from transform.syntax.nodes import fitted, parenthesized
+from transform.syntax.nodes import fitted, parenthesized, with_changes
 
 Node = cst.CSTNode
 N = TypeVar("N", bound=Node)
@@ -72,7 +73,8 @@ def descendants(node: Node) -> Iterator[Node]:
     while waiting:
         node = waiting.pop()
         yield node
-        waiting += children(node)
+        if type(node) not in _LEAVES:
+            waiting += children(node)
 
 
 def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
@@ -89,11 +91,27 @@ def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
     if not changes:
         return node
     try:
-        return node.with_changes(**changes)
+        return with_changes(node, **changes)
     except cst.CSTValidationError:
         # The old child began with a bracket, as in `return(x).t()`, and the new one would touch the keyword.
         spaced = {k: parenthesized(v) if isinstance(v, cst.BaseExpression) else v for k, v in changes.items()}
         return node.with_changes(**spaced)
+
+
+class Parents:
+    """Keyed by `id`, like the other tables that hold every node: libcst hashes a node in Python, which is slow."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, Node] = {}
+
+    def __getitem__(self, node: Node) -> Node:
+        return self.by_id[id(node)]
+
+    def __contains__(self, node: object) -> bool:
+        return id(node) in self.by_id
+
+    def get(self, node: Node) -> Node | None:
+        return self.by_id.get(id(node))
 
 
 class Index:
@@ -101,35 +119,46 @@ class Index:
 
     def __init__(self, root: cst.Module, inside: Callable[[Node], list[Node]] = children) -> None:
         self.root = root
-        self.parent: dict[Node, Node] = {}
+        self.parent = Parents()
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         #: Children come before their parent, and earlier siblings before later ones.
         self.order: list[Node] = []
-        parent, order, by_type = self.parent, self.order, self._by_type
+        parents, order, by_type = self.parent.by_id, self.order, self._by_type
         waiting: list[Node] = [root]
         while waiting:
             node = waiting.pop()
             order.append(node)
-            if type(node) not in _LEAVES:
+            kind = type(node)
+            by_type[kind].append(node)
+            if kind not in _LEAVES:
                 for child in inside(node):
-                    parent[child] = node
+                    parents[id(child)] = node
                     waiting.append(child)
-        order.reverse()
-        for node in order:
-            by_type[type(node)].append(node)
+        for nodes in (order, *by_type.values()):
+            nodes.reverse()
 
     def all(self, kind: type[N]) -> list[N]:
         return self._by_type[kind]
 
+    @cached_property
+    def attributes(self) -> dict[str, list[cst.Attribute]]:
+        """By the name after the dot."""
+        found = defaultdict(list)
+        for node in self.all(cst.Attribute):
+            found[node.attr.value].append(node)
+        return dict(found)
+
     def ancestors(self, node: Node) -> Iterator[Node]:
-        while node in self.parent:
-            node = self.parent[node]
+        parents = self.parent.by_id
+        while id(node) in parents:
+            node = parents[id(node)]
             yield node
 
     def enclosing(self, node: Node, kind: type[N]) -> N | None:
-        outer = self.parent.get(node)
+        parents = self.parent.by_id
+        outer = parents.get(id(node))
         while outer is not None and type(outer) is not kind:
-            outer = self.parent.get(outer)
+            outer = parents.get(id(outer))
         return outer
 
     def top_statement(self, node: Node) -> Node:
@@ -147,9 +176,10 @@ class Index:
 
     def of_edited(self, tree: cst.Module, with_all_statements: bool = False) -> "Index":
         """The index of an edited version of this tree, which does not go into the parts that are as they were."""
+        old = self.parent.by_id
 
         def inside(node: Node) -> list[Node]:
-            if node not in self.parent and node is not self.root:
+            if id(node) not in old and node is not self.root:
                 return children(node)
             return blocks(node) if with_all_statements else []
 
@@ -158,25 +188,33 @@ class Index:
     def rebuild(
         self,
         edit: Callable[[Node, Node], Replacement],
-        kinds: Container[type] | None = None,
+        kinds: Container[type],
         replaced: dict[Node, Replacement] | None = None,
-        others: Container[Node] = (),
+        others: Container[int] = (),
     ) -> cst.Module:
-        """Offer `edit` each node, as it was and with its edited children. Only the ancestors of an edit are rebuilt.
+        """Offer `edit` nodes, each as it was and with its edited children. Only the ancestors of an edit are rebuilt.
 
-        With `kinds`, a node that is neither of one nor among `others` is only offered if something in it has changed.
+        A node is offered if it is of one of the `kinds`, if its id is in `others`, or if a part of it has changed.
         `replaced` is filled on the way.
         """
-        new = {} if replaced is None else replaced
-        stale: set[Node | None] = set()
+        new: dict[int, Replacement] = {}
+        stale: set[int] = set()
+        parents = self.parent.by_id
+
+        def edited(child: Node) -> Replacement:
+            return new.get(id(child), child)
+
         for node in self.order:
-            if node in stale:
-                result = edit(node, with_children(node, lambda child: new.get(child, child)))
-            elif kinds is None or type(node) in kinds or node in others:
+            key = id(node)
+            if key in stale:
+                result = edit(node, with_children(node, edited))
+            elif type(node) in kinds or key in others:
                 result = edit(node, node)
             else:
                 continue
             if result is not node:
-                new[node] = result
-                stale.add(self.parent.get(node))
-        return cst.ensure_type(new.get(self.root, self.root), cst.Module)
+                new[key] = result
+                stale.add(id(parents.get(key)))
+                if replaced is not None:
+                    replaced[node] = result
+        return cst.ensure_type(edited(self.root), cst.Module)

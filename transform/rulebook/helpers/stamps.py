@@ -6,6 +6,7 @@ depends on the version of Python.
 
 import ast
 import hashlib
+from typing import Any
 
 STAMP_LINE = "# mindport: "
 
@@ -24,7 +25,7 @@ _RELEASED = {
 
 
 def stamp_of(node: ast.AST) -> str:
-    return _digest(ascii(_outline(node)))
+    return _digest(_outline(node))
 
 
 def is_stamp_of(stamp: str | None, node: ast.AST) -> bool:
@@ -38,15 +39,23 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
-def _outline(node: object) -> object:
-    """Nested lists of all that the node says. Empty fields are left out, since each Python adds some."""
-    if isinstance(node, list):
-        return [_outline(item) for item in node]
-    if not isinstance(node, ast.AST):
-        return node
-    if isinstance(node, ast.Constant):
-        return [node.value]
-    if isinstance(node, ast.JoinedStr):  # some versions put empty text between the fields
-        return ["f", *(outline for outline in map(_outline, node.values) if outline != [""])]
-    fields = ((name, value) for name, value in ast.iter_fields(node) if value is not None and value != [])
-    return [type(node).__name__, *([name, _outline(value)] for name, value in fields)]
+def _outline(node: Any) -> str:
+    """All that the node says, written as nested lists. Empty fields are left out, since each Python adds some."""
+    kind = type(node)
+    if kind is ast.Name:  # the commonest
+        return f"['Name', ['id', {node.id!a}], ['ctx', ['{type(node.ctx).__name__}']]]"
+    if kind is list:
+        parts = [*map(_outline, node)]
+    elif not isinstance(node, ast.AST):
+        return ascii(node)
+    elif isinstance(node, ast.Constant):
+        parts = [ascii(node.value)]
+    elif isinstance(node, ast.JoinedStr):  # some versions put empty text between the fields
+        parts = ["'f'", *(outline for outline in map(_outline, node.values) if outline != "['']")]
+    else:
+        parts = [f"'{kind.__name__}'"]
+        for name in node._fields:
+            value = getattr(node, name, None)
+            if value is not None and value != []:
+                parts.append(f"['{name}', {_outline(value)}]")
+    return f"[{', '.join(parts)}]"

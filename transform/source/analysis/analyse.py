@@ -11,7 +11,7 @@ from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import SUPPORT, Member, Native
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.definitions import define, finish_scope, summarize
-from transform.source.analysis.flow.expressions import evaluate
+from transform.source.analysis.flow.expressions import EVALUATORS
 from transform.source.analysis.flow.statements import run
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.result import Analysis, Dialect
@@ -66,7 +66,7 @@ def _dialect(index: Index, book: RuleBook) -> Dialect:
 def _walk(index: Index, path: Path | None, program: Program, dialect: Dialect, parts: Collection[Node] = ()) -> Context:
     analysis = Analysis(program.book, dialect, parts)
     scope = analysis.scope
-    context = Context(program.book, program, path, index, analysis, scope, evaluate, summarize, define)
+    context = Context(program.book, program, path, index, analysis, scope, EVALUATORS, summarize, define)
     _survey(context)
     for statement in index.root.body:
         scope.pytorch = dialect in ("pytorch", "neither") or statement in parts

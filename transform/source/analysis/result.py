@@ -41,7 +41,9 @@ class Analysis:
     #: In a mixed file, the top-level statements that are known to be PyTorch code.
     pytorch_parts: Collection[Node] = ()
     scope: Scope = field(default_factory=Scope)
-    values: dict[Node, Value] = field(default_factory=dict)
+    #: By the id of each expression. `named` has those that are an imported thing or a builtin.
+    values: dict[int, Value] = field(default_factory=dict)
+    named: dict[int, Node] = field(default_factory=dict)
     uses: dict[Node, Use] = field(default_factory=dict)
     classes: dict[cst.ClassDef, ClassInfo] = field(default_factory=dict)
     functions: list[Function] = field(default_factory=list)
@@ -72,7 +74,16 @@ class Analysis:
     bound: dict[str, set[str | None]] = field(default_factory=lambda: defaultdict(set))
 
     def value(self, node: Node) -> Value:
-        return self.values.get(node, ANYTHING)
+        return self.values.get(id(node), ANYTHING)
+
+    def is_evaluated(self, node: Node) -> bool:
+        return id(node) in self.values
+
+    def note(self, node: Node, value: Value) -> Value:
+        self.values[id(node)] = value
+        if value.symbol:
+            self.named[id(node)] = node
+        return value
 
     def leave_shared_libraries(self) -> None:
         """einops and its like stay as they are in a file that is not PyTorch's."""
@@ -94,9 +105,9 @@ class Analysis:
     def by_symbol(self) -> dict[str, list[Node]]:
         """Where each imported thing or builtin is named."""
         found = defaultdict(list)
-        for node, value in self.values.items():
-            if value.symbol:
-                found[value.symbol].append(node)
+        for key, node in self.named.items():
+            if symbol := self.values[key].symbol:
+                found[symbol].append(node)
         return dict(found)
 
     @cached_property

@@ -1,16 +1,15 @@
 """Rewrites register themselves here, by the types of node that they change."""
 
 import pkgutil
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 from importlib import import_module
+from itertools import chain
 from typing import Any, TypeVar
 
-import libcst as cst
-
+from transform.source.editing.candidates import Candidates, calls_of
 from transform.source.editing.context import RewriteContext
 from transform.syntax.tree import Node, Replacement
 
@@ -25,14 +24,31 @@ _PACKAGE = "transform.source.rewrites"
 @dataclass(frozen=True)
 class _Entry:
     node_types: tuple[type, ...]
-    calls: frozenset[str]
+    calls: Sequence[str]
+    among: Candidates | None
     overrides: Sequence[Function]
     yields_to: Sequence[Function]
 
+    def wanted(self, context: RewriteContext) -> Iterable[Node]:
+        if self.calls:
+            return calls_of(context, self.calls)
+        if self.among:
+            return (node for node in self.among(context) if type(node) in self.node_types)
+        return chain.from_iterable(map(context.index.all, self.node_types))
+
+
+class Offers(dict[int, tuple[Function, ...]]):
+    """The rewrites that want each of the author's nodes, by its id. The first that changes it is the only one."""
+
+    def apply(self, context: RewriteContext, original: Node, node: Node) -> Replacement:
+        for function in self.get(id(original), ()):
+            result = function(context, original, node)
+            if result is not node:
+                return result
+        return node
+
 
 class Registry:
-    """For each node, the first rewrite that changes it is the only one."""
-
     def __init__(self) -> None:
         self.entries: dict[Function, _Entry] = {}
 
@@ -40,19 +56,23 @@ class Registry:
         self,
         *node_types: type,
         calls: Sequence[str] = (),
+        among: Candidates | None = None,
         overrides: Sequence[Function] = (),
         yields_to: Sequence[Function] = (),
     ) -> Callable[[F], F]:
-        """`calls` asks for the calls of those functions alone. Where two rewrites fit one node, one names the other."""
+        """`calls` asks for the calls of those functions alone, and `among` for those of the types that it lists.
+
+        Where two rewrites fit one node, one names the other.
+        """
 
         def register(function: F) -> F:
-            self.entries[function] = _Entry(node_types or (cst.Call,), frozenset(calls), overrides, yields_to)
+            self.entries[function] = _Entry(node_types, calls, among, overrides, yields_to)
             return function
 
         return register
 
     @cached_property
-    def by_type(self) -> dict[type, list[tuple[Function, frozenset[str]]]]:
+    def in_order(self) -> list[Function]:
         for module in pkgutil.iter_modules(import_module(_PACKAGE).__path__):
             import_module(f"{_PACKAGE}.{module.name}")
         order: TopologicalSorter[Function] = TopologicalSorter()
@@ -60,19 +80,14 @@ class Registry:
             order.add(function, *entry.yields_to)
             for other in entry.overrides:
                 order.add(other, function)
-        found = defaultdict(list)
-        for function in order.static_order():
-            for node_type in self.entries[function].node_types:
-                found[node_type].append((function, self.entries[function].calls))
-        return dict(found)
+        return list(order.static_order())
 
-    def apply(self, context: RewriteContext, original: Any, node: Node) -> Replacement:
-        for function, calls in self.by_type.get(type(original), ()):
-            if not calls or context.analysis.value(original.func).symbol in calls:
-                result = function(context, original, node)
-                if result is not node:
-                    return result
-        return node
+    def offers(self, context: RewriteContext) -> Offers:
+        found = Offers()
+        for function in self.in_order:
+            for key in map(id, self.entries[function].wanted(context)):
+                found[key] = (*found.get(key, ()), function)
+        return found
 
 
 #: Those that turn PyTorch code into MindSpore code, and those that tidy what the first have written.

@@ -12,8 +12,9 @@ from transform.syntax.tree import Node, Replacement, as_list
 
 
 def clean_up(context: RewriteContext, tree: cst.Module) -> cst.Module:
+    offers = registry.clean_up.offers(context)
     originals = {
-        new: old
+        id(new): old
         for old, replacement in context.lowered.items()
         for new in as_list(replacement)[-1:]
         if type(new) is type(old) and (new is replacement or old not in context.branches)
@@ -22,12 +23,12 @@ def clean_up(context: RewriteContext, tree: cst.Module) -> cst.Module:
     def edit(lowered: Node, node: Node) -> Replacement:
         if lowered in context.index.parent or lowered is context.index.root:
             return node
-        result: Any = registry.clean_up.apply(context, originals[lowered], node) if lowered in originals else node
+        result: Any = offers.apply(context, originals[id(lowered)], node) if id(lowered) in originals else node
         if isinstance(result, cst.IndentedBlock | cst.Module):
             return close_up(result)  # type: ignore[type-var]
         if result is not lowered and takes_comments(result) and (lost := lost_comments(lowered, result)):
             result = result.with_changes(leading_lines=[*result.leading_lines, *comment_lines(lost)])
         return result  # type: ignore[no-any-return]
 
-    offered = {cst.IndentedBlock, cst.Module, *registry.clean_up.by_type}
-    return context.index.of_edited(tree).rebuild(edit, offered)
+    offered = {key for key, old in originals.items() if id(old) in offers}
+    return context.index.of_edited(tree).rebuild(edit, {cst.IndentedBlock, cst.Module}, others=offered)

@@ -157,8 +157,8 @@ def _import_lines(context: RewriteContext, needed: set[str]) -> list[cst.BaseSta
         text = "\n".join(
             line for way in context.support_import().split("\n") for line in _helpers(context, way, needed)
         )
-        return [*map(cst.parse_statement, lines), *cst.parse_module(text + "\n").body]
-    return [cst.parse_statement(line) for line in lines]
+        lines.append(text)
+    return list(cst.parse_module("\n".join(lines) + "\n").body)
 
 
 def _helpers(context: RewriteContext, line: str, needed: set[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from transform.source.editing.context import RewriteContext
 from transform.source.editing.insertions import beside_small_statement, beside_statement
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import (
+    EXPRESSIONS,
     Expression,
     as_argument,
     call,
@@ -20,6 +21,7 @@ from transform.syntax.nodes import (
 from transform.syntax.tree import Node, Replacement, descendants
 
 _STATEMENTS = frozenset(filter(takes_comments, vars(cst).values()))
+_SMALL_STATEMENTS = frozenset(cst.BaseSmallStatement.__subclasses__())
 
 
 def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
@@ -28,32 +30,41 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     imports = (*context.index.all(cst.Import), *context.index.all(cst.ImportFrom))
     untouched.update(part for node in imports for part in descendants(node) if type(part) is cst.Attribute)
 
+    offers = rewrite.offers(context)
+    decided = set(map(id, (*untouched, *context.dropped, *context.folded, *context.linked)))
+
+    def rewritten(original: Node, node: Node) -> Replacement:
+        if type(node) is cst.Expr and isinstance(node.value, cst.BaseSmallStatement):
+            return node.value.with_changes(semicolon=node.semicolon)  # a rewrite has made a statement of the call
+        return offers.apply(context, original, node)
+
     def edit(original: Node, node: Node) -> Replacement:
         result: Replacement
-        if original in context.dropped:
+        if id(original) not in decided:
+            result = rewritten(original, node)
+        elif original in context.dropped:
             return emptied(node) if type(original) in _STATEMENTS else []
-        if original in untouched:
-            result = node
-        elif original in context.folded:
-            result = _folded(context, original, node)
-        elif type(node) is cst.Expr and isinstance(node.value, cst.BaseSmallStatement):
-            result = node.value.with_changes(semicolon=node.semicolon)  # a rewrite has made a statement of the call
         else:
-            result = rewrite.apply(context, original, node)
-        if original in context.linked and isinstance(result, cst.BaseExpression):
-            result = _linked(context, original, result)
-        is_whole = type(original) in _STATEMENTS
-        if is_whole and (result is not original or original in context.marks or original in context.filled):
-            result = annotate(context, original, result)
-        if original in context.before or original in context.after:
-            result = (beside_statement if is_whole else beside_small_statement)(context, original, result)
-        return result
+            if original in untouched:
+                result = node
+            else:
+                result = _folded(context, original, node) if original in context.folded else rewritten(original, node)
+            if original in context.linked and isinstance(result, cst.BaseExpression):
+                result = _linked(context, original, result)
+        return result if type(original) in EXPRESSIONS else _with_additions(context, original, result)
 
-    # Most nodes are names. Only those of APIs, and of members that may be renamed, are offered.
-    kinds = rewrite.by_type.keys() - {cst.Name}
-    names = (name for name in context.index.all(cst.Name) if name.value in context.book.changing_names)
-    others = {*names, *context.analysis.uses, *context.folded, *context.linked, *context.dropped}
-    return _without_stale_header(context, context.index.rebuild(edit, kinds | _STATEMENTS, context.lowered, others))
+    lowered = context.index.rebuild(edit, _STATEMENTS | _SMALL_STATEMENTS, context.lowered, decided.union(offers))
+    return _without_stale_header(context, lowered)
+
+
+def _with_additions(context: RewriteContext, original: Node, result: Replacement) -> Replacement:
+    """The marks, comments and statements that belong beside a statement."""
+    is_whole = type(original) in _STATEMENTS
+    if is_whole and (result is not original or original in context.marks or original in context.filled):
+        result = annotate(context, original, result)
+    if (context.before or context.after) and (original in context.before or original in context.after):
+        result = (beside_statement if is_whole else beside_small_statement)(context, original, result)
+    return result
 
 
 def _linked(context: RewriteContext, original: Node, view: Expression) -> Expression:

@@ -7,6 +7,7 @@ import libcst as cst
 from transform.rulebook.effects import Effect
 from transform.rulebook.structural import Helper, Keyword
 from transform.source.analysis.values import kinds as kind
+from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.insertions import run_on_import
 from transform.source.rewrites.runtime_errors import catches_operator_errors, may_be_projects
@@ -53,11 +54,10 @@ def _bfloat16_tensors(context: RewriteContext) -> Iterator[Node]:
 
 def _nans(context: RewriteContext) -> Iterator[Node]:
     yield from _mentions(context, "concerns_nan")
-    for node in context.index.all(cst.Call):
-        if node.args and context.analysis.value(node.func).symbol == "builtins.float":
-            text = literal_of(node.args[0].value)
-            if isinstance(text, str) and text.lower() == "nan":
-                yield node
+    for node in calls_of(context, ["builtins.float"]):
+        text = literal_of(node.args[0].value) if node.args else None
+        if isinstance(text, str) and text.lower() == "nan":
+            yield node
     for test in context.index.all(cst.Comparison):  # as in `x != x`
         other = test.comparisons[0].comparator
         if type(test.left) is type(other) and test.left.deep_equals(other):
@@ -69,7 +69,7 @@ def _empty_tensors(context: RewriteContext) -> Iterator[Node]:
     analysis = context.analysis
     handed_on: list[Node] = [node.value for node in context.index.all(cst.Return) if node.value]
     for outer in context.index.all(cst.Call):
-        if outer not in analysis.uses and may_be_projects(analysis.value(outer.func)):
+        if may_be_projects(analysis.value(outer.func)) and outer not in analysis.uses:
             handed_on += [arg.value for arg in outer.args]
     for product in context.index.all(cst.BinaryOperation):
         if type(product.operator) is cst.MatrixMultiply:

@@ -12,6 +12,7 @@ from transform.source.analysis.origins import makes_parameter_of
 from transform.source.analysis.result import Use
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.arguments import lay_out
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.gaps import gap, note_converted
@@ -24,7 +25,7 @@ from transform.syntax.nodes import Expression, as_argument, call, first_paramete
 from transform.syntax.tree import Replacement
 
 
-@rewrite(cst.Call)
+@rewrite(cst.Call, among=uses)
 def rewrite_call(context: RewriteContext, original: cst.Call, node: cst.Call) -> Replacement:
     use = context.analysis.uses.get(original)
     if use is None:

@@ -6,6 +6,7 @@ from transform.rulebook.helpers.generated import getter_name
 from transform.rulebook.rules import Rule
 from transform.rulebook.structural import PYTORCH, Helper
 from transform.source.analysis.result import Use
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.forms import plain_form, stays
 from transform.source.editing.gaps import gap, note_converted
@@ -16,7 +17,7 @@ from transform.source.rewrites.api_assignments import is_only_target, is_read_ba
 from transform.syntax.nodes import Expression, as_argument, call, in_place_of
 
 
-@rewrite(cst.Name, cst.Attribute)
+@rewrite(cst.Name, cst.Attribute, among=uses)
 def rewrite_reference(
     context: RewriteContext, original: cst.Name | cst.Attribute, node: cst.Name | cst.Attribute
 ) -> Expression:

@@ -17,6 +17,8 @@ from transform.syntax.tree import Node, Replacement
 
 @rewrite(cst.Assign, yields_to=[rewrite_store])
 def replace_child(context: RewriteContext, original: cst.Assign, node: cst.Assign) -> Replacement:
+    if type(original.targets[0].target) is cst.Name:
+        return node
     match original.targets, node.targets:
         case [cst.AssignTarget(cst.Attribute(value=owner, attr=attr))], [
             cst.AssignTarget(cst.Attribute(value=new_owner))

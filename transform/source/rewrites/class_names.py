@@ -4,15 +4,16 @@ import libcst as cst
 
 from transform.rulebook.structural import Helper
 from transform.source.analysis.values import kinds as kind
+from transform.source.editing.candidates import attributes
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_references import rewrite_reference
 from transform.syntax.nodes import Expression, call
 
 
-@rewrite(cst.Attribute, yields_to=[rewrite_reference])
+@rewrite(cst.Attribute, among=lambda context: attributes(context, ["__name__"]), yields_to=[rewrite_reference])
 def pytorch_class_name(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
-    if original.attr.value != "__name__" or not context.is_pytorch(original):
+    if not context.is_pytorch(original):
         return node
     match original.value, node.value:
         case cst.Attribute(value=before, attr=cst.Name("__class__")), cst.Attribute(value=after):

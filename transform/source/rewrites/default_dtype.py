@@ -7,6 +7,7 @@ import libcst as cst
 from transform.rulebook.structural import TENSOR, Helper, Keyword
 from transform.source.analysis.modules.default_dtype import widens_default
 from transform.source.analysis.values import kinds as kind
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.gaps import note_converted
 from transform.source.editing.registry import rewrite
@@ -17,7 +18,7 @@ from transform.syntax.tree import Index
 _IS_SET: WeakKeyDictionary[Index, bool] = WeakKeyDictionary()
 
 
-@rewrite(cst.Call, overrides=[rewrite_call])
+@rewrite(cst.Call, among=uses, overrides=[rewrite_call])
 def follow_default_dtype(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     use, book = context.analysis.uses.get(original), context.book
     if use is None or use.member:

@@ -13,13 +13,17 @@ from transform.syntax.nodes import Expression, as_argument, call, in_place_of
 
 
 @rewrite(
-    cst.Attribute, cst.Call, overrides=[rewrite_reference, rewrite_call, member_as_target], yields_to=[rename_reserved]
+    cst.Attribute,
+    cst.Call,
+    among=lambda context: context.detached,
+    overrides=[rewrite_reference, rewrite_call, member_as_target],
+    yields_to=[rename_reserved],
 )
 def detached_alias(
     context: RewriteContext, original: cst.Attribute | cst.Call, node: cst.Attribute | cst.Call
 ) -> Expression:
     member = node.func if isinstance(node, cst.Call) else node
-    if original not in context.detached or original in context.linked or type(member) is not cst.Attribute:
+    if original in context.linked or type(member) is not cst.Attribute:
         return node
     owner = as_argument(member.value)
     if context.index.is_target(original):  # of `+=`

@@ -11,7 +11,11 @@ from transform.syntax.nodes import Expression
 from transform.syntax.tree import Node
 
 
-@rewrite(cst.Name, yields_to=[rewrite_reference])
+def _changing_names(context: RewriteContext) -> list[cst.Name]:
+    return [name for name in context.index.all(cst.Name) if name.value in context.book.changing_names]
+
+
+@rewrite(cst.Name, among=_changing_names, yields_to=[rewrite_reference])
 def rename_in_class(context: RewriteContext, original: cst.Name, node: cst.Name) -> Expression:
     if original.value not in context.book.changing_names or type(context.index.parent[original]) is cst.Param:
         return node

@@ -13,6 +13,7 @@ from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_assignments import has_store_form
@@ -33,7 +34,7 @@ def _wrapped(context: RewriteContext, receiver: Expression, members: Iterable[st
     return receiver
 
 
-@rewrite(cst.Attribute, yields_to=[rewrite_reference, rename_reserved])
+@rewrite(cst.Attribute, among=uses, yields_to=[rewrite_reference, rename_reserved])
 def member_as_target(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
     use = context.analysis.uses.get(original)
     rule = context.book.rules.get(use.api) if use and use.member else None

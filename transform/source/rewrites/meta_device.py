@@ -3,6 +3,7 @@
 import libcst as cst
 
 from transform.rulebook.structural import DEVICE, META, Helper, Keyword, Member
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_calls import rewrite_call
@@ -11,7 +12,7 @@ from transform.syntax.nodes import Expression, as_argument, call, in_place_of, l
 from transform.syntax.tree import Node, Replacement
 
 
-@rewrite(cst.Call, overrides=[rewrite_call, follow_default_dtype])
+@rewrite(cst.Call, among=uses, overrides=[rewrite_call, follow_default_dtype])
 def made_on_meta(context: RewriteContext, original: cst.Call, node: cst.Call) -> Replacement:
     use = context.analysis.uses.get(original)
     if not (use and context.names_meta) or use.api == DEVICE:

@@ -2,6 +2,7 @@
 
 import libcst as cst
 
+from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_calls import rewrite_call
@@ -9,7 +10,7 @@ from transform.syntax.nodes import Expression
 from transform.syntax.tree import Node, Replacement
 
 
-@rewrite(cst.Call, overrides=[rewrite_call])
+@rewrite(cst.Call, among=uses, overrides=[rewrite_call])
 def call_paired_method(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     api = _paired_api(context, original)
     if api is None:

@@ -6,6 +6,7 @@ import libcst as cst
 
 from transform.rulebook.structural import Helper
 from transform.source.analysis.values import kinds as kind
+from transform.source.editing.candidates import calls_of, method_calls
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_calls import rewrite_call
@@ -27,7 +28,11 @@ def formatted_field(
     return node if number is node.expression else node.with_changes(expression=number)
 
 
-@rewrite(cst.Call, yields_to=[rewrite_call])
+def _format_calls(context: RewriteContext) -> list[cst.Call]:
+    return calls_of(context, ["builtins.format"]) + method_calls(context, ["format"])
+
+
+@rewrite(cst.Call, among=_format_calls, yields_to=[rewrite_call])
 def format_call(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     """`"{:.3f}".format(loss)` and `format(loss, ".3f")`"""
     before, after = original.func, node.func

@@ -1,33 +1,40 @@
 """A NumPy integer on its way to a layer's size, which MindSpore refuses. The layer may be built in another file."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
 from transform.rulebook.structural import Helper
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
+from transform.source.editing.candidates import attributes
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import as_argument, call
 from transform.syntax.tree import Node
 
 
-@rewrite(cst.Arg)
+def _arguments_of_own_classes(context: RewriteContext) -> Iterator[Node]:
+    for made in context.index.all(cst.Call):
+        built = context.analysis.value(made.func).definition
+        if type(built) is ClassInfo and built.layer and built.pytorch:
+            yield from made.args
+
+
+@rewrite(cst.Arg, among=_arguments_of_own_classes)
 def plain_argument(context: RewriteContext, original: cst.Arg, node: cst.Arg) -> Node:
     """For a module of the project."""
     if original.star or not context.analysis.value(original.value).only(kind.NUMPY | kind.NUMBERS):
         return node
-    holder = context.index.parent[original]
-    built = context.analysis.value(holder.func).definition if type(holder) is cst.Call else None
-    is_module = isinstance(built, ClassInfo) and built.layer and built.pytorch
-    if not (is_module and context.analysis.value(original.value).kinds & kind.NUMPY):
+    if not context.analysis.value(original.value).kinds & kind.NUMPY:
         return node
     return node.with_changes(value=call(context.helper(Helper.PLAIN_NUMBER), as_argument(node.value)))
 
 
-@rewrite(cst.Attribute)
+@rewrite(cst.Attribute, among=lambda context: attributes(context, context.book.vocabulary.numpy_counts))
 def plain_count(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Node:
     """Such as the `action_space.n` of an environment."""
-    if original.attr.value not in context.book.vocabulary.numpy_counts or not context.is_pytorch(original):
+    if not context.is_pytorch(original):
         return node
     owner, parent = context.analysis.value(original.value), context.index.parent[original]
     is_foreign = owner.kinds & kind.UNKNOWN and not owner.instance_of and not owner.symbol

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from transform.rulebook.helpers.generated import package_name
+from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import PYTORCH, TORCHVISION, Helper
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.context import RewriteContext
@@ -12,7 +13,14 @@ from transform.syntax.nodes import Expression, call, in_place_of, literal_of, pa
 from transform.syntax.tree import Node, descendants
 
 
-@rewrite(cst.Call, yields_to=[imported_by_name])
+def _possible_probes(context: RewriteContext) -> list[cst.Call]:
+    imported = {origin for origins in context.analysis.bound.values() if len(origins) > 1 for origin in origins}
+    libraries = {library_of(symbol) for symbol in (*context.analysis.by_symbol, *imported) if symbol}
+    probes = {library_of(name) for effect, name in context.book.effects.entries if effect == "probes"}
+    return [] if libraries.isdisjoint(probes) else context.index.all(cst.Call)
+
+
+@rewrite(cst.Call, among=_possible_probes, yields_to=[imported_by_name])
 def probe(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     """`find_spec("torch")`, or `metadata.version(name)` in a function that all of a library's probes share."""
     symbol = context.analysis.value(original.func).symbol

@@ -12,7 +12,11 @@ from transform.syntax.tree import Node
 _DTYPES = {"builtins.int": "ms.int64", "builtins.float": "ms.float64", "builtins.bool": "ms.bool_"}
 
 
-@rewrite(cst.Arg, yields_to=[plain_argument])
+def _python_types(context: RewriteContext) -> list[Node]:
+    return [context.index.parent[node] for symbol in _DTYPES for node in context.analysis.by_symbol.get(symbol, ())]
+
+
+@rewrite(cst.Arg, among=_python_types, yields_to=[plain_argument])
 def python_dtype(context: RewriteContext, original: cst.Arg, node: cst.Arg) -> Node:
     if path_of(original.keyword) != Keyword.DTYPE:
         return node

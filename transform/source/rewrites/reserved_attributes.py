@@ -4,6 +4,7 @@ import libcst as cst
 
 from transform.rulebook.structural import Helper
 from transform.source.analysis.values import kinds as kind
+from transform.source.editing.candidates import attributes
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.member_names import reserved_name
 from transform.source.editing.registry import rewrite
@@ -11,11 +12,11 @@ from transform.source.rewrites.api_references import rewrite_reference
 from transform.syntax.nodes import Expression, call
 
 
-@rewrite(cst.Attribute, overrides=[rewrite_reference])
+@rewrite(
+    cst.Attribute, among=lambda context: attributes(context, context.book.changing_names), overrides=[rewrite_reference]
+)
 def rename_reserved(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
     name = original.attr.value
-    if name not in context.book.changing_names:
-        return node
     owner = context.analysis.value(original.value)
     if new := reserved_name(context, owner, name):
         return node.with_changes(attr=cst.Name(new))

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from transform.rulebook.structural import Helper, Keyword
+from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import Expression, literal_of, path_of
@@ -10,10 +11,12 @@ from transform.syntax.nodes import Expression, literal_of, path_of
 _OTHER_FRAMEWORKS = ("np", "numpy", "tf", "tensorflow", "jax", "flax", "mlx", "paddle")
 
 
-@rewrite(cst.Call)
+def _openings(context: RewriteContext) -> list[cst.Call]:
+    return calls_of(context, (one for one in context.analysis.by_symbol if context.book.has(one, "opens_safetensors")))
+
+
+@rewrite(cst.Call, among=_openings)
 def open_for_mindspore(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
-    if not context.book.has(context.analysis.value(original.func).symbol, "opens_safetensors"):
-        return node
     named = (argument for argument in original.args if path_of(argument.keyword) == Keyword.FRAMEWORK)
     framework = next((literal_of(argument.value) for argument in (*named, *original.args[1:2])), None)
     is_pytorchs = context.is_pytorch(original) or (context.analysis.dialect == "neither" and type(framework) is str)

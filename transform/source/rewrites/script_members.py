@@ -12,7 +12,11 @@ from transform.syntax.nodes import Expression, call, path_of
 from transform.syntax.tree import Node
 
 
-@rewrite(cst.Attribute, overrides=[rewrite_reference])
+def _attributes_beside_scripting(context: RewriteContext) -> list[cst.Attribute]:
+    return context.index.all(cst.Attribute) if context.analysis.uses_with("scripts") else []
+
+
+@rewrite(cst.Attribute, among=_attributes_beside_scripting, overrides=[rewrite_reference])
 def member_of_scripted(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
     api = f"{SCRIPT_MODULE}.{original.attr.value}"
     rule = context.book.rules.get(api)

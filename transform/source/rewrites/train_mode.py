@@ -6,6 +6,7 @@ from transform.rulebook.structural import MODULE as MODULE_API
 from transform.rulebook.structural import Helper, Member
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
+from transform.source.editing.candidates import attributes
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.gaps import note_converted
 from transform.source.editing.registry import rewrite
@@ -24,9 +25,9 @@ def start_in_train_mode(context: RewriteContext, original: cst.Expr, node: cst.E
     return node
 
 
-@rewrite(cst.Attribute, overrides=[rewrite_reference])
+@rewrite(cst.Attribute, among=lambda context: attributes(context, [Member.TRAINING]), overrides=[rewrite_reference])
 def read_mode(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
-    if original.attr.value != Member.TRAINING or not _may_read_native_mode(context, original):
+    if not _may_read_native_mode(context, original):
         return node
     if use := context.analysis.uses.get(original):
         note_converted(context, original, use)

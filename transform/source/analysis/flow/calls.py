@@ -60,9 +60,9 @@ def call(context: Context, node: cst.Call) -> Value:
                 and (own := own_attribute(context, function, owner))
                 and own.kinds & LEGACY_CONSTRUCTOR
             ):
-                context.analysis.values[function] = own  # tells that `x.size()` as its argument is a shape
+                context.analysis.note(function, own)  # tells that `x.size()` as its argument is a shape
             return _method(context, function, owner, evaluate_arguments(context, node))
-        callee = context.analysis.values[function] = attribute(context, function, owner)
+        callee = context.analysis.note(function, attribute(context, function, owner))
     else:
         callee = context.evaluate(function)
     return _call_value(context, callee, evaluate_arguments(context, node))
@@ -158,7 +158,7 @@ def _method(context: Context, function: cst.Attribute, owner: Value, arguments: 
     if use:
         context.analysis.uses[node] = use
     if (own := own_attribute(context, function, owner)) is not None:
-        context.analysis.values[function] = own
+        context.analysis.note(function, own)
         context.read(function, own)
         info = owner.instance_of
         if isinstance(info, ClassInfo) and own.kinds & UNKNOWN and (provider := info.provider(name)) and provider.file:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import libcst as cst
 
@@ -50,7 +51,8 @@ class Context:
     index: Index
     analysis: Analysis
     scope: Scope
-    evaluator: Callable[[Context, cst.BaseExpression], Value]
+    #: By the type of an expression.
+    evaluators: Mapping[type, Callable[[Context, Any], Value]]
     #: Analyses a function's body, once.
     summarize: Callable[[Context, Function], None]
     define: Callable[[Context, cst.FunctionDef | cst.ClassDef], None]
@@ -73,7 +75,9 @@ class Context:
         return self.program.project
 
     def evaluate(self, node: cst.BaseExpression) -> Value:
-        value = self.analysis.values[node] = self.evaluator(self, node)
+        value = self.analysis.values[id(node)] = self.evaluators[type(node)](self, node)
+        if value.symbol:
+            self.analysis.named[id(node)] = node
         if value.kinds == OTHER and _is_projects(value):
             parent = self.index.parent[node]
             if type(parent) is not cst.Attribute and getattr(parent, "func", None) is not node:
@@ -116,7 +120,7 @@ class Context:
             self.analysis.bound[name].add(value.symbol if by_import else None)
         earlier = scope.ever.get(name)
         scope.bind(name, value.but(unseen_writes=frozenset()) if value.unseen_writes else value)
-        if earlier and not value.definition:
+        if earlier and (earlier.symbol or value.symbol) and not value.definition:
             self._note_ambiguity([earlier, value], scope.ever[name])
         if scope.body_of:
             scope.body_of.values[name] = value

@@ -43,7 +43,7 @@ from transform.source.analysis.values.kinds import (
     join,
     tuple_of,
 )
-from transform.syntax.nodes import literal_of
+from transform.syntax.nodes import EXPRESSIONS, literal_of
 from transform.syntax.tree import Node, children, descendants
 
 _CONSTANTS = {"True": Value(BOOL), "False": Value(BOOL), "None": Value(NONE)}
@@ -51,19 +51,19 @@ _LITERALS = {cst.Integer: Value(INT), cst.Float: Value(FLOAT), cst.Ellipsis: Val
 _TEXT = Value(STR)
 
 
-def evaluate(context: Context, node: cst.BaseExpression) -> Value:
-    kind = type(node)
-    if kind in _LITERALS:
-        return _LITERALS[kind]
-    if kind in _EVALUATORS:
-        return _EVALUATORS[kind](context, node)
+def _literal(context: Context, node: cst.BaseExpression) -> Value:
+    return _LITERALS[type(node)]
+
+
+def _other(context: Context, node: cst.BaseExpression) -> Value:
     evaluate_inside(context, node)
-    return Value(STR) if kind in (cst.FormattedString, cst.ConcatenatedString) else ANYTHING
+    return _TEXT if type(node) in (cst.FormattedString, cst.ConcatenatedString) else ANYTHING
 
 
 def evaluate_inside(context: Context, node: Node) -> None:
+    child: Any
     for child in children(node):
-        if isinstance(child, cst.BaseExpression):
+        if type(child) in EXPRESSIONS:
             context.evaluate(child)
         else:
             evaluate_inside(context, child)
@@ -222,7 +222,9 @@ def _attribute(context: Context, node: cst.Attribute) -> Value:
     return python.attribute_result(owner, node.attr.value) or attribute(context, node, owner)
 
 
-_EVALUATORS: dict[type, Callable[[Context, Any], Value]] = {
+EVALUATORS: dict[type, Callable[[Context, Any], Value]] = {
+    **dict.fromkeys(EXPRESSIONS, _other),
+    **dict.fromkeys(_LITERALS, _literal),
     cst.Name: _name,
     cst.SimpleString: _text,
     cst.Yield: _yield,

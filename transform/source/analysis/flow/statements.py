@@ -28,14 +28,10 @@ Handler = Callable[[Context, Any], None]
 def run(context: Context, node: Node) -> None:
     kind = type(node)
     context.reads = []
-    if kind in (
-        cst.SimpleStatementLine,
-        cst.IndentedBlock,
-        cst.SimpleStatementSuite,
-        cst.Else,
-        cst.Finally,
-        cst.Module,
-    ):
+    if type(node) is cst.SimpleStatementLine or type(node) is cst.IndentedBlock:
+        for statement in node.body:
+            run(context, statement)
+    elif kind in (cst.SimpleStatementSuite, cst.Else, cst.Finally, cst.Module):
         for child in children(node):
             run(context, child)
     elif kind in HANDLERS:
@@ -168,9 +164,9 @@ def _augmented_assign(context: Context, node: cst.AugAssign) -> None:
     if type(node.target) is cst.Subscript:
         assign(context, node.target, new)
         return
-    context.analysis.values[node] = new
+    context.analysis.note(node, new)
     assign(context, node.target, old if old.surely(TENSORS) else new)
-    context.analysis.values[node.target] = old
+    context.analysis.note(node.target, old)
 
 
 def _return(context: Context, node: cst.Return) -> None:

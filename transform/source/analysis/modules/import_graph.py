@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -114,6 +114,13 @@ class ImportGraph:
         if file not in self._users:
             self._users[file] = closure([file], self.importers)
         return self._users[file]
+
+    def is_used_by_any(self, file: Path, others: Collection[Path]) -> bool:
+        """The direct importers are tried first, as to find all users means to parse them."""
+        direct = () if is_notebook(file) else set(others).intersection(self.holding(_module_name(file)))
+        if any(file in self.imports(path).files for path in direct):
+            return True
+        return bool(others) and not self.users(file).isdisjoint(others)
 
     def programs_with(self, file: Path) -> set[Path]:
         """All files that a program which imports the file may import."""

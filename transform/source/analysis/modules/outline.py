@@ -7,10 +7,9 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
-from transform.syntax.parsing import decode, native_tree, split_lines, top_statements
+from transform.syntax.parsing import decode, native_tree, split_lines
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -48,19 +47,22 @@ class Outline:
     imports: list[Imported] = field(default_factory=list)
     #: The top-level code, without the bodies of the definitions.
     script: str = ""
+    #: The same without its imports.
+    without_imports: str = ""
 
     def mentioning(self, names: Collection[str]) -> list[str]:
-        """The definitions that may use one of another file's names."""
+        """The definitions that may use one of another file's names, and "" if the top-level code may."""
         renamed = (own for own, one in self.names.items() if isinstance(one, Imported) and one.name in names)
         words = {*names, *renamed}
-        return [name for name, one in self.definitions().items() if any(word in one.text for word in words)]
+        texts = {"": self.without_imports} | {name: one.text for name, one in self.definitions().items()}
+        return [name for name, text in texts.items() if any(word in text for word in words)]
 
     def definitions(self) -> dict[str, Definition]:
         return {name: meaning for name, meaning in self.names.items() if isinstance(meaning, Definition)}
 
 
-def outline_of(file: Path, data: bytes) -> Outline:
-    body, outline = top_statements(file, data), Outline()
+def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
+    outline = Outline()
     lines = split_lines(decode(data)[0]) if body else []
     script = list(lines)
     for name, node in bindings(body):
@@ -74,12 +76,14 @@ def outline_of(file: Path, data: bytes) -> Outline:
             script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"
         else:
             outline.names[name] = node if isinstance(node, Imported | ast.Name | ast.Attribute) else None
+    outline.script = "".join(script)
+    code = (node for node in body if not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)))
+    outline.without_imports = "".join(line for node in code for line in script[node.lineno - 1 : node.end_lineno])
     for statement in statements(body):
         if isinstance(statement, ast.Import):
             outline.imports += (Imported(alias.name, None) for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
             outline.imports += (Imported(source_of(statement), alias.name) for alias in statement.names)
-    outline.script = "".join(script)
     return outline
 
 
@@ -105,8 +109,11 @@ def bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.AST | Imported]]:
 
 
 def statements(body: Iterable[ast.stmt], with_definitions: bool = True) -> Iterator[ast.AST]:
-    for node in body:
+    waiting: list[ast.AST] = [*reversed([*body])]
+    while waiting:
+        node = waiting.pop()
         yield node
-        if with_definitions or not isinstance(node, _DEFINITIONS):
-            for block in _BLOCKS:
-                yield from statements(getattr(node, block, []), with_definitions)
+        is_compound = hasattr(node, "body") or type(node) is ast.Match
+        if is_compound and (with_definitions or not isinstance(node, _DEFINITIONS)):
+            for block in reversed(_BLOCKS):
+                waiting += reversed(getattr(node, block, ()))

@@ -185,7 +185,7 @@ class Program:
         if self.is_library:
             return True
         holders = [path for path in self.graph.holding(name) if path != file]
-        return bool(holders) and not self.graph.users(file).isdisjoint(holders)
+        return self.graph.is_used_by_any(file, holders)
 
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""

@@ -12,7 +12,7 @@ from transform.source.analysis.modules.lookup import definition_by_jedi, module_
 from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
-from transform.syntax.parsing import top_statements
+from transform.syntax.parsing import forget_trees, top_statements
 
 #: Starts the symbol of one of the project's modules; its path follows.
 MODULE_FILE = "@"
@@ -40,6 +40,7 @@ class Project:
         self.forget()
 
     def forget(self) -> None:
+        forget_trees()
         self._outlines: dict[Path, Outline] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
         self._members: dict[tuple[Path, str], Value | None] = {}
@@ -186,8 +187,14 @@ class Project:
 
     def outline(self, file: Path) -> Outline:
         if file not in self._outlines:
-            self._outlines[file] = outline_of(file, self.code_of(file))
+            data = self.code_of(file)
+            self._outlines[file] = outline_of(top_statements(file, data), data)
         return self._outlines[file]
+
+    def offer_tree(self, file: Path, text: str, tree: ast.Module) -> None:
+        """The file is being converted. To take its outline now spares parsing it again."""
+        if file not in self._outlines and (data := self.code_of(file)) == text.encode(errors="surrogatepass"):
+            self._outlines[file] = outline_of(tree.body, data)
 
     def _imports_library(self, file: Path) -> bool:
         return any(library_of(imported.module) in self.book.libraries for imported in self.outline(file).imports)

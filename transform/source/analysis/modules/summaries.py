@@ -107,10 +107,10 @@ class Summaries:
         return self._of(file, (), depth)
 
     def of_parts(self, file: Path, using: Collection[str] | None = None) -> Iterator[Summary]:
-        """Of the top-level code, and of the definitions: all, or those that may use one of the names."""
+        """Of the top-level code, and the definitions: all, or those that may use one of the names."""
         outline = self.project.outline(file)
-        names = outline.definitions() if using is None else outline.mentioning(using)
-        return filter(None, (self._of(file, path, 0) for path in ((), *zip(names))))
+        names = ["", *outline.definitions()] if using is None else outline.mentioning(using)
+        return filter(None, (self._of(file, (name,) if name else (), 0) for name in names))
 
     def _of(self, file: Path, names: tuple[str, ...], depth: int) -> Summary | None:
         key = (file, names)

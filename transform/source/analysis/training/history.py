@@ -9,7 +9,7 @@ import libcst as cst
 from transform.rulebook.structural import Keyword
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.values.classes import ClassInfo
-from transform.source.analysis.values.kinds import ANYTHING, MODULE, OPEN, PARAMETER, TENSORS, UNKNOWN, Value
+from transform.source.analysis.values.kinds import MODULE, OPEN, PARAMETER, TENSORS, UNKNOWN, Value
 from transform.source.analysis.values.scopes import Function
 from transform.syntax.tree import Index, Node, children, descendants
 
@@ -71,7 +71,7 @@ class History:
         if node in self._asked:
             return False
         self._asked.add(node)
-        value, use = self.analysis.values.get(node), self.analysis.uses.get(node)
+        value, use = self.analysis.values.get(id(node)), self.analysis.uses.get(node)
         if self.analysis.has_effect(node, "cuts_gradient"):
             return False
         if value and value.kinds & PARAMETER:
@@ -92,7 +92,7 @@ class History:
         return any(self._may_have(child) for child in children(node))
 
     def _name_may_have(self, name: cst.Name) -> bool:
-        value = self.analysis.values.get(name)
+        value = self.analysis.values.get(id(name))
         if value is None or value.symbol or value.definition or not _may_hold_tensor(value):
             return False
         return any(self._may_have(source) for source in self._sources_of(name))
@@ -121,7 +121,7 @@ class History:
 
     def _may_be_model(self, node: Node, seen: set[Node]) -> bool:
         """False for data, and for what the standard library made, such as a parser of arguments."""
-        value = self.analysis.values.get(node, ANYTHING)
+        value = self.analysis.value(node)
         if node in seen or not value.kinds & (MODULE | UNKNOWN):
             return False
         seen.add(node)

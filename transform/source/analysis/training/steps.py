@@ -156,7 +156,7 @@ class _Finder:
             for node in reversed(list(descendants(statement))):
                 if type(node) is cst.Attribute and self._is_saved_tensor(node):
                     return None
-                if type(node) is not cst.Name or node not in self.analysis.values or node.value in own:
+                if type(node) is not cst.Name or not self.analysis.is_evaluated(node) or node.value in own:
                     continue
                 if self.index.is_target(node) and type(self.index.parent[node]) is not cst.AugAssign:
                     continue
@@ -217,7 +217,9 @@ class _Finder:
         scope = self.history.scope_of(forward[0]) or self.index.root
         reads = (n for n in descendants(scope) if type(n) is cst.Name and n.value in bound and n not in inside)
         used = {
-            name.value for name in reads if name in self.analysis.values and not self._is_local_elsewhere(name, scope)
+            name.value
+            for name in reads
+            if self.analysis.is_evaluated(name) and not self._is_local_elsewhere(name, scope)
         }
         in_order = (name for statement in forward for name in sorted(names_bound(statement, self.index)))
         carried = {name for statement in forward for name in names_read(statement, self.index)} - self._fresh(forward)

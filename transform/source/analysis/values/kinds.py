@@ -103,9 +103,14 @@ class Value(NamedTuple):
         return bool(self.kinds & kinds) and self.only(kinds | NONE)
 
     def but(self, **changes: Any) -> Value:
-        return self._replace(**changes)
+        """As `_replace`, in half the time."""
+        fields = list(self)
+        for name, value in changes.items():
+            fields[_PLACES[name]] = value
+        return tuple.__new__(Value, fields)
 
 
+_PLACES = {name: place for place, name in enumerate(Value._fields)}
 ANYTHING = Value(UNKNOWN)
 SIZES = Value(SHAPE, element=Value(INT))
 #: A `state_dict`, whose tensors are the model's own.

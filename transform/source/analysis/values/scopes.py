@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 from operator import is_not
 from typing import TYPE_CHECKING
@@ -61,15 +62,15 @@ class Function:
     finished: bool = False
     result: Value | None = None
 
-    @property
+    @cached_property
     def positional(self) -> list[str]:
         return [p.name.value for p in (*self.node.params.posonly_params, *self.node.params.params)]
 
-    @property
+    @cached_property
     def takes_receiver(self) -> bool:
         return self.owner is not None and "builtins.staticmethod" not in self.decorators
 
-    @property
+    @cached_property
     def self_name(self) -> str | None:
         bound = self.takes_receiver and "builtins.classmethod" not in self.decorators
         return self.positional[0] if bound and self.positional else None
