@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from tests.helpers.projects import FIXTURES
-from tests.helpers.scripts import run_script
+from tests.helpers.scripts import assert_prints_same, run_script
 from transform import convert_tree
 
 LOOPS = sorted(path.stem for path in (FIXTURES / "training").glob("*.py") if path.stem != "common")
@@ -39,3 +39,24 @@ def test_loops_print_pytorchs_losses(tmp_path):
     for name in LOOPS:
         assert len(want[name].splitlines()) >= 20
         np.testing.assert_allclose(*(np.array(side[name].split(), float) for side in (got, want)), 1e-3, err_msg=name)
+
+
+def test_what_only_takes_the_shape_of_a_result_becomes_a_leaf_and_clipping_keeps_infinities(tmp_path):
+    program = """
+        import torch
+        def blank(like):
+            return like.new_ones(3) * 2
+        weight = torch.ones(3, requires_grad=True)
+        result = weight * 2
+        print(torch.zeros_like(result).requires_grad, (result > 0).float().requires_grad, result.requires_grad)
+        leaves = [torch.zeros_like(result, requires_grad=flag) for flag in (True, False)]
+        leaves += [torch.ones_like(result).requires_grad_(), blank(result), (result > 0).float()]
+        leaves[3].requires_grad = leaves[4].requires_grad = True
+        (sum(leaves) * weight).sum().backward()
+        print([None if leaf.grad is None else leaf.grad.tolist() for leaf in leaves])
+        for value in (3e38, float("inf"), float("nan"), 4.0, 0.0):
+            weight.grad = torch.tensor([value, value, 1.0])
+            torch.nn.utils.clip_grad_norm_([weight], 2.0)
+            print([round(one, 4) for one in weight.grad.tolist()])
+    """
+    assert_prints_same(tmp_path, {"main.py": program})

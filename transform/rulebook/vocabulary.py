@@ -25,6 +25,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     double_precision: frozenset[str]
     main_scripts: frozenset[str]
     tool_scripts: frozenset[str]
+    setting_readers: frozenset[str]
     numpy_counts: frozenset[str]
     reserved: frozenset[str]
     annotations: dict[str, Returns]

@@ -126,7 +126,8 @@ def _hook_node(node: Any, hook: Callable[..., Any]) -> Any:
 
 
 @_private_api
-def _leaf_nodes(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
+def _leaf_nodes(outputs: tuple[Tensor, ...], ends: tuple[str, ...] = ()) -> Iterator[Any]:
+    """No way leads through the operators that `ends` names."""
     waiting, seen = [output._grad_node for output in outputs], set()
     while waiting:
         node = waiting.pop()
@@ -135,7 +136,7 @@ def _leaf_nodes(outputs: tuple[Tensor, ...]) -> Iterator[Any]:
         seen.add(node._unique_id())
         if node.is_leaf():
             yield node
-        else:
+        elif not ends or node.name() not in ends:
             waiting += [edge[0] for edge in node.next_functions]
 
 

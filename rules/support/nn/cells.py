@@ -26,6 +26,8 @@ from ..runtime.placement import Device
 
 def follows_parent_mode(cls: Any) -> Any:
     """Makes a parent's `set_train` call this class's override, which it would otherwise skip."""
+    if not issubclass(cls, nn.Cell):  # its base is a gap
+        return cls
     inherited, own = cls.add_flags_recursive, cls.set_train
 
     def add_flags_recursive(self: nn.Cell, **flags: Any) -> nn.Cell:
@@ -197,6 +199,34 @@ def register_forward_pre_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
 
 def register_forward_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
     return self.register_forward_hook(hook, **options)
+
+
+def register_load_hook(self: nn.Cell, hook: Any, with_module: bool = False) -> Any:
+    """nn.Cell only has the public form, whose hook is always given the module."""
+    return self.register_load_state_dict_pre_hook(hook if with_module else _WithoutModule(hook))
+
+
+class _WithoutModule:
+    """Not a closure, so that a copy of the module gets a hook that is bound to the copy."""
+
+    def __init__(self, hook: Any) -> None:
+        self.hook = hook
+
+    def __call__(self, module: nn.Cell, *args: Any) -> Any:
+        return self.hook(*args)
+
+
+def register_save_hook(self: nn.Cell, hook: Any) -> Any:
+    """PyTorch's private form lets the hook give back the state, which nn.Cell refuses."""
+
+    def in_place(module: nn.Cell, state: Any, *args: Any) -> None:
+        result = hook(module, state, *args)
+        if result is not None and result is not state:
+            entries = dict(result)
+            state.clear()
+            state.update(entries)
+
+    return self.register_state_dict_post_hook(in_place)
 
 
 def load_weights(self: nn.Cell, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:

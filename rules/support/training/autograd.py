@@ -11,7 +11,15 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from ..core._mindspore_private import _CustomFunction, _grad_mode, _set_grad_mode, _set_takes_grad, _takes_grad
+from ..core._mindspore_private import (
+    _CustomFunction,
+    _grad_mode,
+    _is_tape_leaf,
+    _leaf_nodes,
+    _set_grad_mode,
+    _set_takes_grad,
+    _takes_grad,
+)
 from ..nn.cells import _is_statistic
 
 
@@ -88,7 +96,14 @@ class set_grad_enabled(_GradMode):
 
 
 def requires_grad(input: Tensor) -> bool:
-    return input.requires_grad if isinstance(input, ms.Parameter) else _takes_grad(input)
+    return input.requires_grad if isinstance(input, ms.Parameter) else _takes_grad(input) and not _is_constant(input)
+
+
+def _is_constant(tensor: Tensor) -> bool:
+    """MindSpore gives a history to a mask, and to what only takes the shape of a tensor that has one."""
+    ends = ("ZerosLike", "ZerosLikeExt", "OnesLike", "OnesLikeExt", "NewZeros", "NewOnes")
+    ends += ("Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual")
+    return not _is_tape_leaf(tensor) and next(_leaf_nodes((tensor,), ends), None) is None
 
 
 def requires_grad_(input: Any, requires_grad: bool = True) -> Any:
@@ -105,6 +120,8 @@ def set_requires_grad(owner: Any, value: Any) -> None:
     if isinstance(owner, ms.Parameter):
         owner.requires_grad = bool(value)
     elif isinstance(owner, Tensor):
+        if _is_constant(owner):
+            detach_(owner)
         if _takes_grad(owner) != bool(value):
             _set_takes_grad(owner, bool(value))
     elif not isinstance(owner, nn.Cell):  # on a module it does nothing, and a cell would start recording

@@ -214,7 +214,8 @@ def get_total_norm(
 
 def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor, foreach: Any = None) -> None:
     with _GradMode(False):
-        factor = ops.minimum(float(max_norm) / (total_norm + 1e-6), 1.0) + total_norm * 0  # a NaN stays one
+        ratio = float(max_norm) / (total_norm + 1e-6)
+        factor = ops.where(ratio > 1, ops.ones_like(ratio), ratio)  # `minimum` would drop a NaN
         is_idle = _ON_CPU and float(total_norm) + 1e-6 <= max_norm  # an accelerator would have to be waited for
         for weight in () if is_idle else _with_gradients(parameters):
             assign(grad_of(weight), grad_of(weight) * factor)

@@ -96,6 +96,8 @@ class Answers:
         manner, _, wanted = name.partition("_")
         if name == "maybe_complex" and context.has_complex_tensors:
             return not value.only(kind.NUMBERS | kind.INTEGRAL)
+        if name == "maybe_list" and _may_be_setting(value) and context.reads_settings:
+            return True
         if manner == "maybe":
             inside = value.kinds | (value.element.kinds if value.element else 0)
             return bool(value.kinds & _SEEN[wanted] if wanted in _SEEN else inside & _SEEN_INSIDE[wanted])
@@ -129,6 +131,11 @@ class Answers:
         if len(given) != 1:
             return bool(given)
         return given[0].value.only(kind.SHAPE | kind.INT)
+
+
+def _may_be_setting(value: Value) -> bool:
+    """Whether it comes from outside the function as it is. JSON and YAML give lists, whatever an annotation says."""
+    return bool(value.kinds & kind.UNKNOWN) or any(storage.argument for storage in value.storages)
 
 
 def _holds_only_numbers(value: Value) -> bool:

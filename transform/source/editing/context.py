@@ -117,6 +117,10 @@ class RewriteContext:
         return set(map(self.index.top_statement, found))
 
     @cached_property
+    def reads_settings(self) -> bool:
+        return self.place is not None and self.program.reads_settings(self.place)
+
+    @cached_property
     def names_meta(self) -> bool:
         return any(text.value[1:-1] == META for text in self.index.all(cst.SimpleString))
 

@@ -10,6 +10,7 @@ from transform.common.undecided import UNDECIDED
 from transform.rulebook.conditions import holds, parameters_in
 from transform.rulebook.expressions import MARKERS
 from transform.rulebook.rules import Form, Rule
+from transform.rulebook.structural import Keyword
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.kinds import Value
 from transform.source.editing.answers import Answers
@@ -47,6 +48,9 @@ def plain_form(site: Site, rule: Rule, forms: tuple[Form, ...] | None = None) ->
 
 
 def stays(site: Site, rule: Rule) -> bool:
+    from_numpy = site.keywords.keys() & Keyword.FROM_NUMPY.keys()
+    if from_numpy and len(site.arguments) > 2 and (rule.twin or rule.all_forms):
+        return False  # MindSpore takes `axis` alone, but neither `keepdims` nor a mixture
     if isinstance(rule.same, bool):
         return rule.same
     candidates = site.bindings()

@@ -19,6 +19,7 @@ from transform.source.analysis.values.kinds import (
     MODULE,
     MODULE_IO,
     NONE,
+    NUMBERS,
     OPEN,
     SHAPE,
     TENSORS,
@@ -43,6 +44,8 @@ def member_use(
     book = context.book
     if context.analysis.dialect == "mindspore":
         return None
+    if owner.storages and owner.surely(NUMBERS) and not (hasattr(0, name) or hasattr(0.0, name)):
+        owner = owner.but(kinds=UNKNOWN)  # its annotation is wrong
     if isinstance(owner.instance_of, ClassInfo):
         return _inherited(context, owner.instance_of, name)
     if owner.instance_of:

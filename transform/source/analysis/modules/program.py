@@ -180,6 +180,15 @@ class Program:
             return True
         return not holders.isdisjoint(self.graph.programs_with(file))
 
+    def reads_settings(self, file: Path) -> bool:
+        """Whether a program with the file may take values from JSON, YAML or the like."""
+        if self.is_library:
+            return True
+        formats = self.book.vocabulary.setting_readers
+        readers = {path for name in formats for path in self.graph.holding(name)}
+        readers = {path for path in readers if not formats.isdisjoint(self.graph.imports(path).libraries)}
+        return any(self.graph.run_together(file, path) for path in readers)
+
     def may_import(self, file: Path, name: str) -> bool:
         """Whether another file may take the name from this one."""
         if self.is_library:
