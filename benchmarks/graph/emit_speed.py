@@ -1,8 +1,9 @@
 """How fast `mindport emit` is, and how much memory it takes: `python -m benchmarks.graph.emit_speed`.
 
-Times are CPU seconds in one process, the best of several turns.
+Times are CPU seconds, with those of the formatter's process. Each is the best of several turns.
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -25,13 +26,22 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 """
 
 
-def best_time(work, turns=5):
+def cpu_time():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def times_of(work, turns):
     times = []
     for _ in range(turns):
-        start = time.process_time()
+        start = cpu_time()
         work()
-        times.append(time.process_time() - start)
-    return min(times)
+        times.append(cpu_time() - start)
+    return times
+
+
+def best_time(work, turns=5):
+    return min(times_of(work, turns))
 
 
 def chain(path, count, width=8, repeating=True, **saving):
@@ -61,9 +71,13 @@ def main():
         folder = Path(name)
         densenet = save_light_model("densenet121", folder)
         code = emit_model(densenet, folder).files[0].read_text()
-        ours = best_time(lambda: emit_model(densenet, folder, force=True))
+        times = times_of(lambda: emit_model(densenet, folder, force=True), 20)
+        ours = min(times)
         floor = best_time(lambda: (onnx.shape_inference.infer_shapes(onnx.load(densenet)), libcst.parse_module(code)))
         print(f"DenseNet-121: {ours:.2f} s, {ours / floor:.1f} times loading, inferring and parsing ({floor:.2f} s)")
+        # The best turn may be one that the garbage collector has spared, and it loads no rules.
+        cold = best_time(lambda: peak_megabytes(densenet, folder))
+        print(f"DenseNet-121: {np.mean(times):.2f} s on average, and {cold:.2f} s in a new process")
 
         for repeating in (True, False):
             paths = [chain(folder / f"chain{count}.onnx", count, repeating=repeating) for count in (200, 2000)]

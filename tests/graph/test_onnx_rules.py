@@ -7,7 +7,7 @@ import pytest
 
 from transform.common.paths import RULES
 from transform.graph.emit.helpers import helper_sources, needed_helpers
-from transform.graph.emit.rules import checked_rules, rules, target_named
+from transform.graph.emit.rules import checked_rule, load_rule, rules, target_named
 from transform.graph.emit.templates import tree_of
 
 ELU = {"let": {"is_usual": "alpha == 1"}, "forms": [{"when": "is_usual and x.rank", "any": "xp.elu(x)"}]}
@@ -28,9 +28,13 @@ ELU = {"let": {"is_usual": "alpha == 1"}, "forms": [{"when": "is_usual and x.ran
     ],
 )
 def test_a_misspelled_name_is_an_error_on_loading(change, name):
-    assert checked_rules({"Elu": ELU})
+    assert checked_rule("Elu", ELU)
     with pytest.raises(NameError, match=f"Elu names what does not exist: {name}$"):
-        checked_rules({"Elu": ELU | change})
+        checked_rule("Elu", ELU | change)
+
+
+def test_every_shipped_rule_loads():
+    assert {kind: load_rule(kind) for kind in rules()} == rules()
 
 
 @pytest.mark.parametrize("name", ["mindspore", "torch", "keras", "caffe"])

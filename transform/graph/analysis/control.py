@@ -9,7 +9,7 @@ from transform.graph.analysis.nodes import Dim, NodeView, Unknown
 
 
 def bodies(node: ir.Node) -> list[ir.Graph]:
-    return [each.value for each in node.attributes.values() if isinstance(each.value, ir.Graph)]
+    return [each.value for each in node.attributes.data.values() if type(each.value) is ir.Graph]
 
 
 def _body(view: NodeView, name: str, inputs: int, outputs: int) -> ir.Graph:

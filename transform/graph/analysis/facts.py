@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ import sympy
 from transform.graph.analysis import control, dimensions, values
 from transform.graph.analysis.nodes import UNNAMED, Dim, NodeView, Unknown, simplified
 from transform.graph.analysis.schemas import INFERENCE_ERRORS, NEWEST, infer_outputs
+from transform.graph.analysis.values import SMALL
 
-#: The most elements in a value that is worked out at once. Shapes and masks fit; weights wait until they are read.
-SMALL = 4096
 #: The operators whose result has a shape that the items of a float input decide.
 _STEERED_BY_FLOATS = ("Resize", "Upsample", "Range", "OneHot")
 
@@ -55,6 +55,7 @@ class Facts:
         self._symbols: dict[Hashable, Dim] = {}
         self._broadcasts: dict[Dim, frozenset[Dim]] = {}
         self._answers: dict[Hashable, list[tuple[Any, Any]]] = {}
+        self._stored: Callable[[Any], values.Items] = cache(values.stored)
 
     @classmethod
     def of(cls, model: ir.Model, largest: int = SMALL, exact: bool = False) -> "Facts":
@@ -68,15 +69,16 @@ class Facts:
 
     def dims(self, value: ir.Value) -> list[Dim] | None:
         """Each an int or a formula. A dimension that has no name gets one."""
-        if value.const_value is not None:
-            return list(value.const_value.shape.numpy())
-        if value.shape is None:
+        shape = value.shape if (tensor := value.const_value) is None else self._stored(tensor).shape
+        if shape is None:
             return None
-        dims: list[Dim] = list(value.shape.dims)
-        if all(type(dim) is int and dim >= 0 for dim in dims):
-            return dims
-        dims = list(map(self._dim, dims))
-        if any(map(is_nameless, value.shape)):
+        for dim in shape:
+            if type(dim) is not int or dim < 0:
+                break
+        else:
+            return list(shape)
+        dims = list(map(self._dim, shape))
+        if any(map(is_nameless, shape)):
             self.set_dims(value, dims)
         return dims
 
@@ -105,7 +107,7 @@ class Facts:
 
     def items(self, value: ir.Value) -> values.Items | None:
         """How to get the items of a value of any size that does not depend on the model's data."""
-        return self._items.get(value) if value.const_value is None else values.stored(value.const_value)
+        return self._items.get(value) if value.const_value is None else self._stored(value.const_value)
 
     def assume(self, value: ir.Value, array: np.ndarray) -> None:
         self._items[value] = values.Items(lambda: array, array.size)
@@ -169,7 +171,7 @@ class Facts:
 
     def _describe(self, value: ir.Value | None) -> None:
         if value is not None and (tensor := value.const_value) is not None:
-            value.dtype, value.shape = tensor.dtype, tensor.shape  # type: ignore[assignment]
+            value.dtype, value.shape = tensor.dtype, self._stored(tensor).shape
 
     def _dim(self, dim: int | ir.SymbolicDim) -> Dim:
         if is_nameless(dim):
@@ -209,21 +211,19 @@ class Facts:
 
     def _ask_onnx(self, view: NodeView) -> None:
         node = view.node
-        given = [value for value in node.inputs if value is not None]
-        if any(value.type is None for value in given):
+        if any(value is not None and value.type is None for value in node.inputs):
             return
         data = [self._steering(node, value) for value in node.inputs]
         # Networks repeat themselves, and asking takes far longer than remembering.
         question = (
             (node.op_identifier(), view.opset, *(output.name == "" for output in node.outputs)),
-            tuple((name, _hashable(each.value)) for name, each in node.attributes.items()),
-            tuple(value and (value.type, _hashable(self.dims(value))) for value in node.inputs),
+            tuple((each.name, _hashable(each.value)) for each in node.attributes.data.values()),
+            tuple(value and (_type_key(value.type), _hashable(self.dims(value))) for value in node.inputs),
             tuple(None if array is None else array.tobytes() for array in data),
         )
         try:
-            if question not in self._answers:
-                self._answers[question] = infer_outputs(node, view.opset, data)
-            answers = self._answers[question]
+            if (answers := self._answers.get(question)) is None:
+                answers = self._answers[question] = infer_outputs(node, view.opset, data)
         except INFERENCE_ERRORS as error:
             self.errors[node], answers = error, self._types_alone(view)
         for output, (kind, shape) in zip(node.outputs, answers, strict=False):
@@ -246,6 +246,11 @@ class Facts:
 
 def _hashable(data: Any) -> Hashable:
     return tuple(data) if isinstance(data, list) else data if isinstance(data, Hashable) else id(data)
+
+
+def _type_key(kind: Any) -> Hashable:
+    """A type hashes by its text, which is slow."""
+    return kind.dtype if type(kind) is ir.TensorType else kind
 
 
 def _is_product(dim: Dim) -> bool:

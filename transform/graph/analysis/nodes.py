@@ -53,13 +53,14 @@ class NodeView:
         return index < len(self.node.inputs) and self.node.inputs[index] is not None
 
     def input(self, index: int) -> ir.Value:
-        value = self.node.inputs[index] if self.has(index) else None
+        inputs = self.node.inputs
+        value = inputs[index] if index < len(inputs) else None
         if value is None:
             raise Unknown(f"input {index} is missing")
         return value
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        found = self.node.attributes.get(name)
+        found = self.node.attributes.data.get(name)
         if found is None:
             return default
         return list(found.value) if isinstance(found.value, tuple) else found.value

@@ -17,6 +17,8 @@ from transform.graph.analysis.schemas import node_proto
 
 #: A random result differs from run to run, and quantised weights are to stay quantised.
 _NEVER = ("Random", "Bernoulli", "Multinomial", "Dropout", "QuantizeLinear", "DequantizeLinear")
+#: The most elements in a value that is worked out at once. Shapes and masks fit; weights wait until they are read.
+SMALL = 4096
 MAX_FORMULAS = 64
 #: The elements that ConstantOfShape may stand for, where it fills a weight.
 MAX_FILLED = 1 << 28
@@ -31,17 +33,27 @@ class Items(NamedTuple):
     count: int  # type: ignore[assignment]
     #: How many operators `load` runs.
     steps: int = 0
+    #: Of a file's tensor, which would build it anew each time that it is asked.
+    shape: Any = None
 
 
 def stored(tensor: ir.TensorProtocol) -> Items:
+    shape, kept = tensor.shape, None
+    count = math.prod(shape.dims)  # type: ignore[arg-type]
+
     def load() -> np.ndarray:
-        if isinstance(tensor, ir.ExternalTensor):
+        nonlocal kept
+        if kept is not None:
+            return kept
+        source = tensor
+        if type(tensor) is ir.ExternalTensor:
             # A mapping of its own, which is dropped with the array: the model's would stay in memory.
             place = (tensor.location, tensor.offset, tensor.length, tensor.dtype)
-            return ir.ExternalTensor(*place, shape=tensor.shape, name="", base_dir=tensor.base_dir).numpy()
-        return tensor.numpy()
+            source = ir.ExternalTensor(*place, shape=tensor.shape, name="", base_dir=tensor.base_dir)
+        kept = source.numpy().copy() if count <= SMALL else None
+        return source.numpy() if kept is None else kept
 
-    return Items(load, tensor.size)
+    return Items(load, count, shape=shape)
 
 
 def _is_integer(view: NodeView) -> bool:
@@ -224,6 +236,9 @@ def _evaluated(view: NodeView) -> list[Items]:
 def evaluate(view: NodeView) -> list[Items]:
     """The node's outputs, or none if they cannot be known."""
     node = view.node
+    first = node.inputs[0] if node.inputs else None
+    if first and view.facts.items(first) is None and node.op_type not in ("Shape", "Size"):
+        return []
     if node.op_type.startswith(_NEVER) or any(each.dtype in (None, ir.DataType.STRING) for each in node.outputs):
         return []
     try:

@@ -18,7 +18,7 @@ from transform.graph.analysis.schemas import NEWEST, default_attributes
 from transform.graph.emit import names
 from transform.graph.emit.operands import Operands
 from transform.graph.emit.rule_functions import FUNCTIONS, plain
-from transform.graph.emit.rules import Form, Rule, Target, mentions, rules
+from transform.graph.emit.rules import Form, Rule, Target, load_rule, mentions, rules
 from transform.graph.emit.templates import Hole, Template, compiled
 from transform.graph.emit.terms import Apply, Member, Read, Setting, Step, Term, reads_of, shape_of, walk
 from transform.graph.emit.tracing import attribute_data
@@ -89,8 +89,11 @@ class Binder:
             return [self._gap(operands, wanted, "")]
         if unknown := sorted(op.attributes.keys() - _defaults(op.kind, op.version).keys()):
             return [self._gap(operands, wanted, f"with the attribute {names.printable(unknown[0])}")]
+        rule = load_rule(op.kind)
         try:
-            step = _Filling(self, operands, rules()[op.kind]).step(wanted)
+            filling = _Filling(self, operands, rule)
+            step = filling.step(wanted)
+            filling.clear()  # It holds its own methods, and would wait for the collector.
         except _UNFIT:
             step = None
         return [step or self._gap(operands, wanted, "with these operands or attributes")]

@@ -1,6 +1,5 @@
 """The functions of rules/onnx/helpers/ that a module needs, in the words of its target."""
 
-import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from transform.graph.emit.rules import FOLDER, Target
+from transform.graph.emit.rules import FOLDER, Target, helpers_in
 from transform.graph.emit.templates import spelled
 from transform.syntax.bundling import bundle, names_needed
 from transform.syntax.nodes import TIGHT_EQUAL, path_of
@@ -21,16 +20,8 @@ def helper_sources(target: Target) -> dict[str, str]:
     found: dict[str, str] = {}
     for pattern in target.spelling.helpers:
         for path in sorted(FOLDER.glob(f"helpers/{pattern}.py")):
-            found |= _definitions(path.read_text(encoding="utf-8"))
+            found |= helpers_in(path)
     return found
-
-
-@cache
-def _definitions(text: str) -> dict[str, str]:
-    lines = text.splitlines(keepends=True)
-    nodes = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    starts = {node: min(part.lineno for part in (node, *node.decorator_list)) for node in nodes}
-    return {node.name: "".join(lines[start - 1 : node.end_lineno]) for node, start in starts.items()}
 
 
 def names_used(node: cst.CSTNode) -> set[str]:

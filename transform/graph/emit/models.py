@@ -88,11 +88,13 @@ def emit_model(
         raise MindportError("--weights is for mindspore and torch, and --verify needs the model's own")
     train, freeze = ([each] if isinstance(each, str) else each for each in (train, freeze))
     choices, loaded = Choices(train, freeze, ties, opens_batch=not shapes, is_dequantised=dequantize), read_model(path)
+    # Copying the graph takes a tenth of the time, so a file is read again if it is only needed to explain an error.
+    is_kept = verify or save or not path.is_file()
     try:
-        with clear_errors(loaded):
+        with clear_errors(loaded if is_kept else path):
             set_inputs(loaded, shapes, values)
             loaded = dequantising.dequantize(loaded) if dequantize else loaded
-            program = write_module(loaded, name, chosen, choices)
+            program = write_module(loaded.clone() if is_kept else loaded, name, chosen, choices)
         tensors = carried(program.held, Path(weights)) if weights else program.weights
         with staging(folder) as scratch:
             files = _place(_write(program, tensors, target, scratch / f"{name}.py"), folder, force)

@@ -34,6 +34,8 @@ _BLANK = cst.EmptyLine(indent=False)
 #: What `load` calls the class, in rules/onnx/helpers/.
 _NETWORK = "Network"
 _QUANTISED = "it is quantised and cannot be trained, as no gradient passes its rounding."
+#: The inputs and the outputs as the file declares them, under their titles.
+_Ends = dict[str, list[ir.Value]]
 
 
 @dataclass(frozen=True)
@@ -66,21 +68,22 @@ class Program:
 
 
 def write_module(model: ir.Model, name: str, target: Target, choices: Choices) -> Program:
+    """Uses the model up."""
+    sides = {"Inputs": data_inputs(model.graph), "Outputs": model.graph.outputs}
+    ends = {title: [ir.Value(name=x.name, type=x.type, shape=x.shape) for x in side] for title, side in sides.items()}
     ready = prepared(
         model, target.forms.__contains__, choices.opens_batch, choices.ties and target.spelling.has_tensors
     )
-    program = _written(model, ready, name, target, choices, set())
+    program = _written(ends, ready, name, target, choices, set())
     # A key only shows in the class, and a weight that is to be trained may need other code.
     chosen = {each.value.name for each in program.held if each.is_chosen(choices.train) and not each.value.is_learned}
     if chosen - {""}:
-        program = _written(model, ready, name, target, choices, chosen - {""})
+        program = _written(ends, ready, name, target, choices, chosen - {""})
     check_patterns(program.roles, choices.train, choices.freeze)
     return program
 
 
-def _written(
-    model: ir.Model, ready: Prepared, name: str, target: Target, choices: Choices, chosen: set[str]
-) -> Program:
+def _written(ends: _Ends, ready: Prepared, name: str, target: Target, choices: Choices, chosen: set[str]) -> Program:
     graph, can_train = ready.model.graph, target.spelling.has_tensors
     roles = Roles(graph, ready.facts, names.words, lambda name: name in chosen or matches(choices.train, name))
     body = trace(graph, ready.facts, roles, can_train)
@@ -99,7 +102,7 @@ def _written(
     class_name = names.unique(names.class_name(names.words(name)), reserved.__contains__)
     classes = Classes(target, reserved | {class_name}, shared)
     settle = partial(settle_frozen, train=choices.train, freeze=choices.freeze, is_quantised=is_quantised)
-    held = classes.write(network, class_name, _description(model.graph, axes, is_quantised), settle)
+    held = classes.write(network, class_name, _description(ends, axes, is_quantised), settle)
     definitions = classes.definitions
     helpers, used = needed_helpers(target, {"load"}.union(*map(names_used, definitions)))
     load = substituted(helpers.pop("load"), {_NETWORK: cst.Name(class_name)})
@@ -145,13 +148,12 @@ def _imports(target: Target, used: set[str]) -> list[cst.SimpleStatementLine]:
     return lines
 
 
-def _description(graph: ir.Graph, opened: dict[str, int], is_quantised: bool) -> str:
-    def listed(title: str, values: Sequence[ir.Value]) -> list[str]:
-        lines = [f"        {_described(value, opened.get(value.name or ''))}"[:WIDTH] for value in values]
-        return [f"    {title}:", *lines] if lines else []
-
-    warning = [f"    {_QUANTISED.capitalize()}", ""] * is_quantised
-    return "\n".join(["", *warning, *listed("Inputs", data_inputs(graph)), *listed("Outputs", graph.outputs), "    "])
+def _description(ends: _Ends, opened: dict[str, int], is_quantised: bool) -> str:
+    lines = [f"    {_QUANTISED.capitalize()}", ""] * is_quantised
+    for title, values in ends.items():
+        lines += [f"    {title}:"] if values else []
+        lines += [f"        {_described(value, opened.get(value.name or ''))}"[:WIDTH] for value in values]
+    return "\n".join(["", *lines, "    "])
 
 
 def _described(value: ir.Value, batch_axis: int | None) -> str:

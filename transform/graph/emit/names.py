@@ -2,6 +2,7 @@
 
 import builtins
 import keyword
+import re
 import sys
 import unicodedata
 from collections import Counter
@@ -25,13 +26,8 @@ _LIBRARIES = frozenset({"caffe", "cv2", "keras", "mindspore", "numpy", "onnx", "
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> Words:
-    spaced = [
-        ("_" if before.islower() and letter.isupper() else "") + letter
-        if letter.isascii() and letter.isalnum()
-        else "_"
-        for before, letter in zip(f" {text}", text[:400], strict=False)
-    ]
-    return tuple("".join(spaced).lower().replace("_", " ").split())
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", text[:400])
+    return tuple(word.lower() for word in re.findall("[A-Za-z0-9]+", spaced))
 
 
 def stem(word: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from transform.common.errors import MindportError
-from transform.graph.analysis.facts import SMALL
+from transform.graph.analysis.values import SMALL
 from transform.graph.emit import names
 from transform.graph.emit.rule_functions import known, plain
 from transform.graph.emit.rules import Target

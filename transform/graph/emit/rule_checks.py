@@ -37,7 +37,7 @@ def misspelled(text: str, variables: Set[str], in_code: Set[str], is_code: bool)
             case ast.Set(elts=[part]) if is_code:
                 waiting.append((part, False))
             case ast.Name(id=name):
-                is_known = name in in_code or name in dir(builtins) if is_code else name in _NAMES
+                is_known = name in in_code or name in vars(builtins) if is_code else name in _NAMES
                 yield from [] if is_known or name in variables or name in bound else [name]
             case ast.Attribute(attr=name) if not is_code and name not in _MEMBERS:
                 yield name

@@ -6,6 +6,7 @@ import ast
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -126,31 +127,52 @@ def target_named(name: str) -> Target:
 
 
 @cache
+def _entries() -> dict[str, Any]:
+    tables = (_table(f"operators/{path.stem}") for path in sorted(FOLDER.glob("operators/*.toml")))
+    return {kind: entry for table in tables for kind, entry in table.items()}
+
+
+def _resolved(entry: dict[str, Any]) -> dict[str, Any]:
+    base = _resolved(_entries()[entry["like"]]) if "like" in entry else {}
+    return base | entry | {"let": base.get("let", {}) | entry.get("let", {})}
+
+
+@cache
 def rules() -> dict[str, Rule]:
-    entries: dict[str, Any] = {}
-    for path in sorted(FOLDER.glob("operators/*.toml")):
-        entries |= _table(f"operators/{path.stem}")
-    return checked_rules(entries)
+    return {kind: msgspec.convert(_resolved(entry), Rule) for kind, entry in _entries().items()}
 
 
-def checked_rules(entries: dict[str, Any]) -> dict[str, Rule]:
+@cache
+def load_rule(kind: str) -> Rule:
+    """Checking every rule would take as long as emitting a large model, so each is checked when a model needs it."""
+    return checked_rule(kind, _entries()[kind])
+
+
+def checked_rule(kind: str, entry: dict[str, Any]) -> Rule:
     """Raises NameError for a rule that names what does not exist."""
-
-    def resolved(entry: dict[str, Any]) -> dict[str, Any]:
-        base = resolved(entries[entry["like"]]) if "like" in entry else {}
-        return base | entry | {"let": base.get("let", {}) | entry.get("let", {})}
-
-    in_code = {"xp", *(name for target in _table("targets").values() for name in target["imports"])}
-    for path in FOLDER.glob("helpers/**/*.py"):
-        in_code.update(getattr(node, "name", "") for node in ast.parse(path.read_bytes()).body)
-    found = {kind: msgspec.convert(resolved(entry), Rule) for kind, entry in entries.items()}
-    for kind, rule in found.items():
-        if unknown := _unknown_names(kind, rule, entries[kind], in_code):
-            raise NameError(f"the ONNX rule {kind} names what does not exist: {', '.join(sorted(unknown))}")
-    return found
+    rule = msgspec.convert(_resolved(entry), Rule)
+    if unknown := _unknown_names(kind, rule, entry):
+        raise NameError(f"the ONNX rule {kind} names what does not exist: {', '.join(sorted(unknown))}")
+    return rule
 
 
-def _unknown_names(kind: str, rule: Rule, entry: dict[str, Any], in_code: set[str]) -> set[str]:
+@cache
+def helpers_in(path: Path) -> dict[str, str]:
+    """The source of each function and class, by its name."""
+    text = path.read_text(encoding="utf-8")
+    lines = text.splitlines(keepends=True)
+    nodes = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    starts = {node: min(part.lineno for part in (node, *node.decorator_list)) for node in nodes}
+    return {node.name: "".join(lines[start - 1 : node.end_lineno]) for node, start in starts.items()}
+
+
+@cache
+def _names_of_code() -> set[str]:
+    imports = (name for target in _table("targets").values() for name in target["imports"])
+    return {"xp", *imports, *(name for path in FOLDER.glob("helpers/**/*.py") for name in helpers_in(path))}
+
+
+def _unknown_names(kind: str, rule: Rule, entry: dict[str, Any]) -> set[str]:
     """An inherited let is only checked if the rule reads it: it may be about an input that this operator lacks."""
     variables = {name.partition("=")[0].lstrip("*") for name in rule.inputs.split()}
     variables.update(rule.let, rule.attributes, default_attributes(kind, NEWEST), default_attributes(kind, OLDEST))
@@ -164,6 +186,7 @@ def _unknown_names(kind: str, rule: Rule, entry: dict[str, Any], in_code: set[st
     tests.update(
         rule.let[name] for name in _mentioned(rule.let, *tests, *code, *entry.get("let", ())) if name in rule.let
     )
+    in_code = _names_of_code()
     unknown = {name for text in tests | code for name in misspelled(text, variables, in_code, text not in tests)}
     ignored = {name for form in (entry, *entry.get("forms", ())) for name in form.get("ignores", "").split()}
     return unknown | (ignored - variables)

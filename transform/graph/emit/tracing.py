@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,10 +13,10 @@ import sympy
 
 from transform.common.errors import MindportError
 from transform.graph.analysis.dimensions import ENDLESS
-from transform.graph.analysis.facts import SMALL, Facts, data_inputs
+from transform.graph.analysis.facts import Facts, data_inputs
 from transform.graph.analysis.roles import REARRANGING, Roles, is_read_by_layer, is_uniform, reached_by_gradients
 from transform.graph.analysis.schemas import output_count
-from transform.graph.analysis.values import stored
+from transform.graph.analysis.values import SMALL, stored
 from transform.graph.passes.flow import Body, Holders, Op, Value, constant, dtype_name
 from transform.graph.passes.fusing import fuse
 
@@ -33,8 +32,7 @@ def trace(graph: ir.Graph, facts: Facts, roles: Roles, can_train: bool) -> Body:
     return tracer.body(graph, [tracer.new(value) for value in data_inputs(graph)])
 
 
-def _is_stored_as_weight(value: ir.Value) -> bool:
-    count = value.const_value.size if value.const_value else 0
+def _is_stored_as_weight(value: ir.Value, count: int) -> bool:
     return count > SMALL if value.producer() else count != 1 or "." in (value.name or "").strip(".0123456789")
 
 
@@ -85,12 +83,13 @@ class _Tracer:
 
     def _value(self, formal: ir.Value) -> Value:
         if formal not in self.values:
-            assert formal.const_value is not None
-            weight, load = self.new(formal), stored(formal.const_value).load
-            weight.load = functools.cache(lambda: load().copy()) if formal.const_value.size <= SMALL else load
+            weight, items = self.new(formal), self.facts.items(formal)
+            assert items is not None
+            weight.load = items.load
             self._bind(formal, weight)
             if weight.is_float:
-                weight.is_named, weight.why_frozen = _is_stored_as_weight(formal), self.roles.why_fixed(formal)
+                weight.is_named = _is_stored_as_weight(formal, items.count)
+                weight.why_frozen = self.roles.why_fixed(formal)
                 weight.is_learned = not weight.why_frozen
                 is_small = weight.uses > 1 and 1 < (weight.count or 0) <= SMALL
                 weight.is_fresh = not self.can_train or (is_small and is_uniform(weight.array))
@@ -105,7 +104,7 @@ class _Tracer:
         op = Op(
             f"{node.domain}.{node.op_type}" if node.domain else node.op_type,
             [self._value(formal) if formal else None for formal in node.inputs],
-            {name: attribute_data(each) for name, each in node.attributes.items() if each.value is not None},
+            {name: attribute_data(each) for name, each in node.attributes.data.items() if each.value is not None},
             [self.new(formal) for formal in node.outputs[: output_count(node)]],
             self.facts.opset(node),
             _scope(node),

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from transform.common.errors import MindportError
 from transform.graph.analysis.control import bodies
+from transform.graph.analysis.schemas import find_schema
 from transform.graph.io.other_files import LFS_ADVICE, LFS_POINTER
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -30,14 +31,17 @@ def read_onnx(content: bytes, name: str, path: Path | None = None) -> ir.Model:
         for entry in (*proto.opset_import, *(each for function in proto.functions for each in function.opset_import)):
             entry.domain = "" if entry.domain in _STANDARD_DOMAINS else entry.domain
         _check_calls(proto)
+        has_external_data = False
         for tensor in _tensors(proto):
             _check_tensor(tensor)
+            has_external_data |= tensor.data_location == tensor.EXTERNAL
         _check_nodes(proto)
         model = ir.serde.deserialize_model(proto)
         for graph in (model.graph, *(function.graph for function in model.functions.values())):
             if not _is_in_order(graph, set()):
                 _sort(graph)
-            _place_external_data(graph, path)
+            if has_external_data:
+                _place_external_data(graph, path)
     except DecodeError as error:
         raise MindportError(f"{name}: it is cut off, or is no ONNX model") from error
     except (onnx.checker.ValidationError, ir.serde.SerdeError, ValueError, TypeError) as error:
@@ -96,8 +100,8 @@ def _check_nodes(model: onnx.ModelProto) -> None:
         if node.domain in _STANDARD_DOMAINS and "" not in versions:
             raise MindportError(f"it uses {node.op_type!r}, and names no version of the standard operators")
         is_plain = not any(part.type in (part.GRAPH, part.TENSOR) for part in node.attribute)
-        is_known = not node.domain and onnx.defs.has(node.op_type, versions[""], "")
-        if is_plain and is_known and not onnx.defs.get_schema(node.op_type, versions[""], "").deprecated:
+        schema = None if node.domain else find_schema(node.op_type, versions[""])
+        if is_plain and schema and not schema.deprecated:
             onnx.checker.check_node(node, context)
 
 

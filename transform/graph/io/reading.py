@@ -80,7 +80,7 @@ def _decode_names(model: ir.Model) -> None:
 
 
 @contextmanager
-def clear_errors(model: ir.Model) -> Iterator[None]:
+def clear_errors(model: ir.Model | Path) -> Iterator[None]:
     """onnx-ir checks little when it reads, so a damaged model may only fail when it is worked on. So may our code."""
     try:
         yield
@@ -88,7 +88,7 @@ def clear_errors(model: ir.Model) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        if flaw := _flaw(model):
+        if flaw := _flaw(read_model(model) if isinstance(model, Path) else model):
             raise MindportError(f"it is not valid ONNX: {flaw[:300]!r}") from error
         raise MindportError(f"MP009 a fault in mindport, please report it: {cause!r:.300}") from error
 

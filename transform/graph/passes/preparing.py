@@ -46,10 +46,9 @@ def _check_opset(model: ir.Model) -> None:
         raise MindportError(f"it has opset {version}, outside {OLDEST} to {NEWEST}: {advice}")
 
 
-def prepared(original: ir.Model, has_rule: Callable[[str], bool], opens_batch: bool, ties: bool) -> Prepared:
-    """A copy that shares the weights. A standard operator without a rule gives way to the function that defines it."""
-    _check_opset(original)
-    model = original.clone()
+def prepared(model: ir.Model, has_rule: Callable[[str], bool], opens_batch: bool, ties: bool) -> Prepared:
+    """Changes the model. A standard operator without a rule gives way to the function that defines it."""
+    _check_opset(model)
     inline_functions(model)
     notes = _tie_transposed_copies(model.graph) if ties else []
     if folded := sum(map(_has_folded_norm, model.graph.all_nodes())):
