@@ -43,9 +43,12 @@ def main():
             for folds in (False, True):
                 with tempfile.TemporaryDirectory() as folder:
                     expected, actual = losses(kind, folder, dynamo, folds)
+                    notes = emit_model(Path(folder, "net.onnx"), folder).notes
                 how = f"{'torch.export' if dynamo else 'TorchScript'}, {'folded' if folds else 'not folded'}"
                 fall = f"the loss falls from {expected[0]:.3f} to {expected[-1]:.3f}"
                 print(f"{kind.__name__} ({how}): {fall}, off by {np.abs(actual - expected).max():.0e}", flush=True)
+                for note in notes:
+                    print(f"    note: {note}")
 
 
 if __name__ == "__main__":

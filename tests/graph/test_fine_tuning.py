@@ -55,6 +55,40 @@ def test_norms_that_the_exporter_folded_are_noted(dynamo, folds, tmp_path):
     assert any("folded norms into 1 of" in note for note in emit_model(path, tmp_path).notes) == folds
 
 
+class Foldable(nn.Module):
+    """Has a norm after each kind of layer, and a parameter for each other way in which torch.export loses one."""
+
+    def __init__(self):
+        super().__init__()
+        self.convs = nn.Sequential(
+            nn.Conv2d(2, 4, 1), nn.BatchNorm2d(4), nn.ConvTranspose2d(4, 4, 1), nn.BatchNorm2d(4)
+        )
+        self.one, self.log = nn.Parameter(torch.tensor(1.0)), nn.Parameter(torch.tensor(0.3137))
+        self.zeroed, self.transposed = nn.Conv2d(4, 4, 1), nn.Linear(4, 4)
+        self.head = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))
+        nn.init.zeros_(self.zeroed.bias)
+
+    def forward(self, x):
+        x = (self.zeroed(self.convs(x).tanh()).tanh() * self.log.exp()).tanh() * self.one
+        return self.head(self.transposed(x).mean((1, 2)))
+
+
+def test_parameters_that_the_exporter_lost_are_named(tmp_path):
+    def notes(network, example, folds):
+        path = torch_models.export(network, example, tmp_path / "net.onnx", dynamo=True, folds=folds)
+        return [note for note in emit_model(path, tmp_path, force=True).notes if "optimize=False" in note]
+
+    network, example = torch_models.seeded(Foldable), (torch.ones(1, 2, 4, 4),)
+    norms, lost = notes(network, example, folds=True)
+    assert "folded norms into 3 of" in norms
+    assert "the parameters 'one', 'log', 'zeroed.bias'. " in lost
+    assert not notes(network, example, folds=False)
+    # A tied weight has lost one of its names, and nothing else.
+    tied = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 9, bias=False)).eval()
+    tied[0].weight = tied[1].weight
+    assert not notes(tied, (torch.tensor([[1, 2]]),), folds=True)
+
+
 @pytest.mark.parametrize("target", FRAMEWORKS)
 def test_learned_constants_are_parameters_however_they_are_stored(target, tmp_path):
     text = """g (float[n, 2, 4, 4] x) => (float[n, 3, 8, 8] y) {

@@ -16,6 +16,7 @@ from transform.graph.analysis.values import stored
 from transform.graph.passes.batches.opening import Opened, Unproved, open_batch
 from transform.graph.passes.batches.rules import ITEMWISE, SPATIAL
 from transform.graph.passes.dequantising import fold_quantised_weight
+from transform.graph.passes.exporters import export_losses
 from transform.graph.passes.inlining import expand_definition, fold_branch, inline_functions, split_at_once
 from transform.graph.passes.inputs import is_fixed
 
@@ -50,10 +51,8 @@ def prepared(model: ir.Model, has_rule: Callable[[str], bool], opens_batch: bool
     """Changes the model. A standard operator without a rule gives way to the function that defines it."""
     _check_opset(model)
     inline_functions(model)
-    notes = _tie_transposed_copies(model.graph) if ties else []
-    if folded := sum(map(_has_folded_norm, model.graph.all_nodes())):
-        advice = "to train it as the original trains, export with optimize=False or do_constant_folding=False"
-        notes.append(f"PyTorch seems to have folded norms into {folded} of its convolutions: {advice}")
+    notes = export_losses(model.graph)
+    notes += _tie_transposed_copies(model.graph) if ties else []
 
     def rewrite(view: NodeView) -> bool:
         if fold_branch(view) or fold_quantised_weight(view) or split_at_once(view):
@@ -87,14 +86,6 @@ def prepared(model: ir.Model, has_rule: Callable[[str], bool], opens_batch: bool
         ready.holds_sizes = True
         notes.append(f"its batch stays fixed, and the class refuses another: {reasons[0]}")
     return ready
-
-
-def _has_folded_norm(node: ir.Node) -> bool:
-    """By the name that either of PyTorch's exporters gives the bias that it has computed."""
-    if node.op_type != "Conv" or len(node.inputs) < 3:
-        return False
-    weight, bias = ((value and value.name) or "" for value in node.inputs[1:])
-    return bias.startswith("onnx::Conv_") or bias == f"{weight}_bias"
 
 
 def _is_blind(view: NodeView) -> bool:
