@@ -67,6 +67,15 @@ def test_flags_that_do_not_fit(flags, message, switch, tmp_path):
     assert list(tmp_path.iterdir()) == [switch]
 
 
+def test_sizes_at_which_the_model_cannot_run_are_refused(tmp_path):
+    path = saved_model(tmp_path, SKIP, SKIP_WEIGHTS)
+    for command in (["emit", path, "-o", tmp_path], ["export", path, tmp_path / "out.onnx"], ["inspect", path]):
+        result = mindport(*command, "--shape", "h=7,w=8")
+        assert result.exit_code == 2
+        assert "cannot run at these sizes, as the Concat 'y' would get [1,2,8,8] and [1,2,7,8]" in result.stderr
+        assert mindport(*command, "--shape", "h=6,w=8").exit_code == 0
+
+
 def test_sizes_are_opened_unless_a_constant_holds_them(tmp_path):
     path = saved_model(tmp_path, SKIP.replace("h, w", "4, 4"), SKIP_WEIGHTS)
     assert mindport("export", path, tmp_path / "open.onnx", "--shape", "x=n,2,h,w").exit_code == 0
@@ -125,6 +134,15 @@ def test_our_fault_is_not_blamed_on_the_model(switch, tmp_path, monkeypatch):
     for command in (["emit", switch, "-o", tmp_path], ["export", switch, tmp_path / "out.onnx"], ["inspect", switch]):
         result = mindport(*command)
         assert (result.exit_code, "a fault in mindport" in result.stderr, "valid" in result.stderr) == (2, True, False)
+
+
+def test_a_graph_that_we_have_spoilt_is_not_blamed_on_the_model(switch, tmp_path, monkeypatch):
+    def spoil(graph, *_):
+        graph[1].op_type = "Conv"
+        raise KeyError
+
+    monkeypatch.setattr(module, "trace", spoil)
+    assert "a fault in mindport" in mindport("emit", switch, "-o", tmp_path).stderr
 
 
 def test_verify_takes_the_users_arrays(tmp_path, in_process):

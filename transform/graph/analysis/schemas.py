@@ -18,6 +18,8 @@ INFERENCE_ERRORS = (
     TypeError,
     RuntimeError,
 )
+#: Where shapes that ONNX refuses cannot run either. Elsewhere runtimes are more lenient than it is.
+STRICT = frozenset({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Concat", "Transpose", "Reshape"})
 
 
 @cache

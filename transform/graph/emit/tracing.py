@@ -15,13 +15,12 @@ from transform.common.errors import MindportError
 from transform.graph.analysis.dimensions import ENDLESS
 from transform.graph.analysis.facts import Facts, data_inputs
 from transform.graph.analysis.roles import REARRANGING, Roles, is_read_by_layer, is_uniform, reached_by_gradients
-from transform.graph.analysis.schemas import output_count
+from transform.graph.analysis.schemas import STRICT, output_count
 from transform.graph.analysis.values import SMALL, stored
+from transform.graph.passes.exporters import module_path
 from transform.graph.passes.flow import Body, Holders, Op, Value, constant, dtype_name
 from transform.graph.passes.fusing import fuse
 
-#: Where shapes that ONNX refuses cannot run either. Elsewhere runtimes are more lenient than it is.
-_STRICT = frozenset({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Concat", "Transpose", "Reshape"})
 _CHAINED = {"Sum": "Add", "Mean": "Add", "Max": "Max", "Min": "Min"}
 _MAX_FORMULA_LENGTH = 64
 
@@ -111,7 +110,7 @@ class _Tracer:
         )
         if error := self.facts.errors.get(node):
             is_type_error = not isinstance(error, onnx.shape_inference.InferenceError)
-            if op.kind in _CONTROL or (self.is_certain and (is_type_error or op.kind in _STRICT)):
+            if op.kind in _CONTROL or (self.is_certain and (is_type_error or op.kind in STRICT)):
                 raise MindportError(f"its node {op.scope or op.kind!r} is not valid: {str(error)[:300]!r}") from error
         if (
             op.kind in _CONTROL
@@ -191,10 +190,7 @@ class _Tracer:
 
 
 def _scope(node: ir.Node) -> str:
-    # torch.export writes the modules as a list whose last entry is the operator: "['', 'a', 'a.b', 'linear']".
-    if modules := node.metadata_props.get("pkg.torch.onnx.name_scopes"):
-        return "/" + "".join(modules.split("'")[-4:-3]) + "/"
-    return node.name or ""
+    return f"/{module_path(node)}/" if node.metadata_props.get("pkg.torch.onnx.name_scopes") else node.name or ""
 
 
 def _rearranges(op: Op) -> bool:

@@ -12,6 +12,7 @@ from transform.common.errors import MindportError
 from transform.graph.analysis.dimensions import BROADCASTING
 from transform.graph.analysis.facts import Facts, data_inputs, is_nameless
 from transform.graph.analysis.nodes import NodeView
+from transform.graph.analysis.schemas import STRICT
 from transform.graph.passes.batches.opening import Unproved, node_label, open_batch
 from transform.graph.passes.inlining import fold_branch, inline_functions
 
@@ -148,6 +149,17 @@ def set_inputs(model: ir.Model, sizes: Sizes | None = None, values: Mapping[str,
         except Unproved as error:
             value, axis = next(iter(axes.items()))
             raise MindportError(f"axis {axis} of {value.name!r} cannot be opened: {error}") from None
+    if sizes:
+        _check_runs(model.clone())
+
+
+def _check_runs(model: ir.Model) -> None:
+    """Many networks only take some sizes, such as multiples of 32. Figures or files for another would mislead."""
+    facts = Facts.of(model, exact=True)
+    for node in model.graph:
+        if node.op_type in STRICT and node in facts.errors:
+            shapes = " and ".join(str(value.shape) for value in node.inputs if value)
+            raise MindportError(f"it cannot run at these sizes, as {node_label(node)} would get {shapes}")
 
 
 def _results(model: ir.Model) -> list[ir.Value]:
