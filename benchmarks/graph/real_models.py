@@ -1,6 +1,7 @@
 """Emit real models for MindSpore, and run, save and train them: `python -m benchmarks.graph.real_models FOLDER`.
 
 FOLDER holds the files that MODELS names. The ones from PyTorch's two exporters are made there if they are missing.
+`--checks ascend` is for `benchmarks.ascend.dry_run`, in which no kernel runs, so that only shapes are compared.
 """
 
 import argparse
@@ -118,6 +119,9 @@ def measure(path, folder, checks):
         pairs = list(zip(cases, expected, strict=True))[bool(limit) :]
         verdicts = [worst(y, run_saved(emission.files[-1].absolute(), "mindspore", x)) for x, y in pairs]
         yield f"MindIR at {'one size' if limit else 'open sizes'} {', '.join(verdicts)}"
+    if "ascend" in checks:
+        pairs = zip(expected[0], call_network("mindspore", network, cases[0]), strict=True)
+        yield "dry run gives " + ("the shapes" if all(y.shape == x.shape for y, x in pairs) else "OTHER SHAPES")
     if "train" in checks:
         yield f"a step {training_step(network, cases[0], emission.weights)}"
 
@@ -128,6 +132,8 @@ def main():
     parser.add_argument("--only", nargs="*", default=list(MODELS))
     parser.add_argument("--checks", nargs="*", default=["run", "save", "train"])
     options = parser.parse_args()
+    if "ascend" in options.checks:
+        ms.set_device("Ascend")
     ADAPTER.configure()
     for name in options.only:
         path = options.folder / f"{name}.onnx"

@@ -19,6 +19,13 @@ def _names(text, side):
     return re.findall(rf"^{side}(?: \d+/\d+)? +: +'?([^\s']+)", text, re.MULTILINE) or None
 
 
+def _is_listed(text, tensors):
+    """The STM32N6's report names no inputs or outputs, but has each in its table of layers, with the channels last."""
+    rows = dict(re.findall(r"^\d+ +(\S+) \(\w*\) +\[(\S+)\]", text, re.MULTILINE))
+    sizes = {name: sorted(map(int, re.findall(r"\d+", shape))) for name, shape in rows.items()}
+    return bool(tensors) and all(sizes.get(each.name) == sorted(each.shape) for each in tensors)
+
+
 def stated(text, is_model):
     """What the text report says. `is_model` asks for the model's layers, not for the compiled ones."""
     table = text.partition("Model name - ")[2].partition("model/c-model")[0]
@@ -53,10 +60,12 @@ def main():
     for project in map(Path, sys.argv[1:]):
         texts = [path.read_text(errors="replace") for path in project.rglob("*_report.txt")]
         for path in sorted(path for end in ("c_graph", "c_info", "report") for path in project.rglob(f"*_{end}.json")):
-            ours = shown(load_model(path))
-            verdicts = []
+            model = load_model(path)
+            ours, verdicts = shown(model), []
             for text in texts:
                 theirs = {key: x for key, x in stated(text, path.stem.endswith("report")).items() if x is not None}
+                for side in {"inputs", "outputs"} - theirs.keys():
+                    theirs[side] = ours[side] if _is_listed(text, getattr(model, side)) else "in the table of layers"
                 differing = [f"{key} {ours[key]}, not {x}" for key, x in theirs.items() if ours[key] != x]
                 verdicts.append((len(differing), [key for key, x in theirs.items() if ours[key] == x], differing))
             _, same, differing = min(verdicts)
