@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from transform.cli.model_options import input_options, read_arrays, read_sizes
+from transform.common.collector import collector_paused
 from transform.common.errors import MindportError
 
 if TYPE_CHECKING:
@@ -65,7 +66,9 @@ def emit(models: tuple[Path, ...], list_weights: bool, **options: Any) -> None:
 
     Exit code: 0 done, 1 operators are left to write or the outputs differ, 2 a model could not be handled.
     """
-    from transform.graph.emit.models import emit_model, emitted_name
+    # The modules stay to the end. Searching them for garbage, again and again, takes as long as a large model does.
+    with collector_paused(freezes=True):
+        from transform.graph.emit.models import emit_model, emitted_name
 
     worst, sources = 0, dict[str, Path]()
     for model in dict.fromkeys(models):
