@@ -167,7 +167,15 @@ def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 
 def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
     """With no `dim`, along axis 0 of an input with 1 or 3 axes, and along axis 1 of any other."""
-    return _normalize_along(ops.log_softmax, input, dim, dtype)
+    return _normalize_along(_exact_log_softmax, input, dim, dtype)
+
+
+def _exact_log_softmax(input: Tensor, dim: int) -> Tensor:
+    """The CPU kernel is 1.4e-6 too high. That is 1% of the loss of a sure prediction, and Adam magnifies it."""
+    if not _ON_CPU or input.dtype != ms.float32:
+        return ops.log_softmax(input, dim)
+    shifted = input - ops.amax(ops.stop_gradient(input), dim, True)
+    return shifted - ops.log(ops.exp(shifted).sum(dim, keepdim=True))
 
 
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
