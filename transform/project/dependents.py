@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from transform.common.collector import collector_paused
 from transform.common.errors import MindportError
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
@@ -44,7 +43,7 @@ def find_dependents(
     after = replace(before, overlay={**before.overlay, **changes})
     handed = _handed_tensors(root, changes, taken, before, after)
     lost = [path for path in handed if is_ours(path, root, exclusion)]
-    return sorted({*lost, *_leaning_on_names(root, sources, changes, taken, before, exclusion)})
+    return sorted({*lost, *_leaning_on_names(root, sources, changes, taken, before, after, exclusion)})
 
 
 def _handed_tensors(
@@ -71,8 +70,11 @@ def _leaning_on_names(
     changes: Mapping[Path, bytes],
     taken: Collection[Path],
     before: Converter,
+    after: Converter,
     exclusion: Exclusion,
 ) -> list[Path]:
+    if not any(_offers_shifting_name(path, root, before, after) for path in changes):
+        return []
     words = {path: _words(path, before.book.libraries) for path in sources}
     related = _importers(words, changes)
     if not related.difference(taken):
@@ -87,7 +89,7 @@ def _leaning_on_names(
     seen: dict[Path, set[str]] = defaultdict(set)
     while waiting := sorted(path for path in related if suspects & words[path].names != seen[path]):
         for path in waiting:
-            with collector_paused(), suppress(MindportError):
+            with suppress(MindportError):
                 views = before.project_of(path, root), after.project_of(path, root)
                 names, leans = _shifting_names(path, overlay[path], words[path], suspects, *views)
                 suspects |= names
@@ -96,6 +98,19 @@ def _leaning_on_names(
                     found.add(path)
             seen[path] = suspects & words[path].names
     return sorted(found)
+
+
+def _offers_shifting_name(path: Path, root: Path, before: Converter, after: Converter) -> bool:
+    """Whether one of the file's names comes to mean something else, and a file that may import it holds that name."""
+    program, new = before.program_of(path, root), after.project_of(path, root)
+    old = program.project
+    if not program.graph.may_be_imported(path):
+        return False
+    if old.outline(path).stars:
+        return True
+    names = _offered_names(path, old.code_of(path), old)
+    meanings = {name: [_sketch(view.resolve(path, ast.Name(name))) for view in (old, new)] for name in names}
+    return any(was != now and set(program.graph.holding(name)) - {path} for name, (was, now) in meanings.items())
 
 
 def _words(path: Path, libraries: Collection[str]) -> _Words:

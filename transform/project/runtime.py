@@ -13,7 +13,14 @@ from transform.project.settings import SUPPORT_FILE, Settings
 from transform.project.sources import project_files
 from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.forwarders import forwarder_text, forwarder_to_installed, is_forwarder, way_in
-from transform.rulebook.helpers.support_file import Update, has_format, is_edited, merge_support, update_support
+from transform.rulebook.helpers.support_file import (
+    Update,
+    has_format,
+    has_helpers,
+    is_edited,
+    merge_support,
+    update_support,
+)
 from transform.rulebook.structural import SUPPORT
 
 #: Packages that are seldom installed with the rest.
@@ -28,7 +35,10 @@ class Home:
     #: The new text of each file that will forward to it, or None if it does so already.
     forwarders: dict[Path, str | None] = field(default_factory=dict)
 
-    def updated(self, text: str, book: RuleBook) -> Update:
+    def updated(self, text: str, book: RuleBook, renews_all: bool = True) -> Update:
+        """Without `renews_all`, the helpers of other files are only looked at if the file has to change."""
+        if not (renews_all or self.absorbed) and has_helpers(text, self.helpers, book):
+            return Update(text)
         return update_support("" if is_forwarder(text) else text, self.helpers, book, self.absorbed)
 
 

@@ -104,7 +104,8 @@ class SupportWriter:
                 raise FileRefused(
                     f"it is outside {self.user.root}", "Convert the folder that is to hold it, or set `support`."
                 )
-            update = home.updated(old, self.converter.book_of(self.user.path))
+            is_hook = self.converter.rewrites and not any(map(Path.is_dir, self.converter.whole_folders))
+            update = home.updated(old, self.converter.book_of(self.user.path), renews_all=not is_hook)
             for name in update.kept:
                 self._warn("MP206", f"`{name}` was edited, so it was not replaced by its newer version", place)
             for name in update.unknown:

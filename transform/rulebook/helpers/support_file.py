@@ -74,6 +74,15 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
     return update
 
 
+def has_helpers(existing: str, wanted: Iterable[str], book: RuleBook) -> bool:
+    """Whether the file has them, and all that they need, as they would be written now. It is not parsed."""
+    names = [*wanted, Helper.DEVICE_SETUP]
+    if f"\n{_FORMAT_LINE}{FORMAT}\n" not in existing or not all(helper_named(name, book) for name in names):
+        return False
+    needed = bundle(names, lambda name: helper_named(name, book))
+    return all(f"\n{STAMP_LINE}{one.stamp}\n{one.text}" in existing for one in needed)
+
+
 def merge_support(texts: Sequence[str], book: RuleBook) -> HelperFile:
     """Several copies as one, in which an edited helper goes before a stock one. Raises if edits would be lost."""
     files = [_read(text) for text in texts if text.strip()]

@@ -14,6 +14,7 @@ from transform.source.analysis.modules.outline import Imported
 from transform.source.analysis.modules.project import MODULE_FILE, Project
 
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_SEARCHES = 40
 #: With these, a member can be taken from its module by a name that is not in sight.
 SEARCHING = ("getattr", "vars", "__dict__")
 
@@ -42,26 +43,40 @@ def closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]])
 class ImportGraph:
     def __init__(self, project: Project, list_files: Callable[[], Iterable[Path]]) -> None:
         self._project, self._list_files = project, list_files
+        self._holders: dict[str, list[Path]] = {}
         self._imports: dict[Path, Imports] = {}
         self._importers: dict[Path, list[Path]] = {}
         self._searched: dict[Path, set[Path]] = {}
         self._users: dict[Path, set[Path]] = {}
 
     @cached_property
+    def _codes(self) -> dict[Path, bytes]:
+        """With spaces in place of all that is no part of a word."""
+        return {path: b" %b " % self._project.code_of(path).translate(_WORDS_ONLY) for path in self._list_files()}
+
+    @cached_property
     def _by_word(self) -> dict[bytes, list[Path]]:
         found = defaultdict(list)
-        for path in self._list_files():
-            words = words_in(self._project.code_of(path))
+        while self._codes:
+            path = next(iter(self._codes))
+            words = self._codes.pop(path).split()
             defined = (b"def " + name for keyword, name in pairwise(words) if keyword == b"def")
             for word in {*words, *defined}:
                 found[word].append(path)
         return found
 
     def holding(self, word: str) -> list[Path]:
-        return self._by_word.get(word.encode(), [])
+        """A few words are searched for, as a hook's one file needs no more. For many, an index is quicker."""
+        if word not in self._holders and len(self._holders) < _SEARCHES:
+            spaced = b" %b " % word.encode()
+            self._holders[word] = [path for path, code in self._codes.items() if spaced in code]
+        return self._holders[word] if word in self._holders else self._by_word.get(word.encode(), [])
 
     def defining(self, function: str) -> list[Path]:
-        return self.holding(f"def {function}")
+        """At least those that define it."""
+        if len(self._holders) < _SEARCHES:
+            return self.holding(function)
+        return self._by_word.get(f"def {function}".encode(), [])
 
     def imports(self, file: Path) -> Imports:
         if file not in self._imports:
@@ -86,6 +101,10 @@ class ImportGraph:
             candidates = [] if is_notebook(file) else self.holding(_module_name(file))
             self._importers[file] = [path for path in candidates if file in self.imports(path).files]
         return self._importers[file]
+
+    def may_be_imported(self, file: Path) -> bool:
+        """By the words alone. `from . import` names no package."""
+        return file.stem == "__init__" or any(path != file for path in self.holding(file.stem))
 
     def searchers(self, file: Path) -> list[Path]:
         """The files that may look its names up by their text, as in `getattr(losses, name)`."""
