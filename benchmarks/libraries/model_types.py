@@ -3,6 +3,7 @@
 ORIGINAL is a Python with PyTorch and transformers. PORT is one with what `mindport libraries` makes of that, and no
 PyTorch. PyTorch builds each type from a shrunken config and saves it. Both sides load it with `from_pretrained`, and
 their outputs and gradients in eval mode are compared. A type whose result is in WORK only runs again if it is named.
+One that differs is unsteady if PyTorch differs from itself too, once the weights are moved by a last digit.
 """
 
 import json
@@ -42,7 +43,10 @@ def outcome(folder: Path) -> tuple[str, str]:
     end = json.loads((folder / "port.json").read_text())
     if end != "runs":
         return "reaches a gap" if end.startswith("NotPorted") else "raises", end
-    found = difference(dict(np.load(folder / "original.npz")), dict(np.load(folder / "port.npz")))
+    want = dict(np.load(folder / "original.npz"))
+    found = difference(want, dict(np.load(folder / "port.npz")))
+    if found and (folder / "nudged.npz").exists() and (own := difference(want, dict(np.load(folder / "nudged.npz")))):
+        return "is unsteady", f"{found}, and PyTorch's own {own}"
     return ("differs", found) if found else ("matches", "")
 
 
@@ -56,8 +60,11 @@ def main(original: Path, port: Path, work: Path, types: tuple[str, ...]) -> None
     if missing or not types:
         run(original, PROGRAM, "original", work, *missing)
     run(port, converted(PROGRAM, work), "port", work, *types, is_port=True)
+    folders = sorted(file.parent for file in work.glob("*/port.json") if file.parent.name in types or not types)
+    if differing := [folder.name for folder in folders if outcome(folder)[0] == "differs"]:
+        run(original, PROGRAM, "nudged", work, *differing)
     counts: Counter[str] = Counter()
-    for folder in sorted(file.parent for file in work.glob("*/port.json") if file.parent.name in types or not types):
+    for folder in folders:
         status, detail = outcome(folder)
         counts[status] += 1
         if detail:

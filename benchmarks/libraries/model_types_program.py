@@ -134,13 +134,16 @@ def original(name: str) -> Iterator[str]:
     yield problems[0]
 
 
-def port(name: str) -> Iterator[str]:
+def again(name: str) -> Iterator[str]:
     folder = WORK / name
     try:
         model = getattr(transformers, class_names()[name]).from_pretrained(folder, dtype=torch.float32)
-        np.savez(folder / "port.npz", **results(model, dict(np.load(folder / "inputs.npz"))))
+        with torch.no_grad():
+            for weight in model.parameters() if SIDE == "nudged" else ():
+                weight.mul_(1 + 2**-23 * torch.randn_like(weight).sign())
+        np.savez(folder / f"{SIDE}.npz", **results(model, dict(np.load(folder / "inputs.npz"))))
     except BaseException:
-        (folder / "port.log").write_text(traceback.format_exc())
+        (folder / f"{SIDE}.log").write_text(traceback.format_exc())
         raise
     yield "runs"
 
@@ -153,7 +156,7 @@ def main() -> None:
     if SIDE == "port":
         names = [name for name in names if (WORK / name / "original.npz").exists()]
     for name, ends in run_each(
-        original if SIDE == "original" else port, names, workers=os.cpu_count() or 1, seconds=120
+        original if SIDE == "original" else again, names, workers=os.cpu_count() or 1, seconds=120
     ):
         (WORK / name).mkdir(parents=True, exist_ok=True)
         (WORK / name / f"{SIDE}.json").write_text(json.dumps(ends[-1]))

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from transform.common.collector import collector_paused
 from transform.common.diagnostics import Diagnostic, file_error
 from transform.common.paths import is_notebook
 from transform.project.converter import Converter
@@ -43,7 +44,8 @@ def convert_entries(
     sizes = {entry: _size(entry.path) for entry in entries}
     jobs = min(jobs or _cores(), len(entries))
     if jobs < 2 or sum(sizes.values()) < _MIN_SHARED_BYTES:
-        yield from (_convert(converter, entry, copies) for entry in entries)
+        with collector_paused():
+            yield from (_convert(converter, entry, copies) for entry in entries)
         return
     crashed = []
     # Neighbours stay together, as they look into the same files; but no large file may be left for the end.
@@ -79,7 +81,7 @@ def _start_worker(converter: Converter) -> None:
     global _converter
     _converter = converter
     gc.freeze()
-    gc.disable()
+    gc.disable()  # the converter collects when it forgets
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
