@@ -20,6 +20,15 @@ def test_in_place_matches_the_copy_and_then_passes(project, tmp_path):
     assert mindport("check", project).exit_code == 0
 
 
+def test_the_copy_has_the_empty_folders(project, tmp_path):
+    folders = ["checkpoints", "runs/first/logs", "zoo/odd.py"]
+    for folder in folders:
+        (project / folder).mkdir(parents=True)
+    for _ in range(2):
+        convert_tree(project, tmp_path / "out")
+    assert all((tmp_path / "out" / folder).is_dir() for folder in folders)
+
+
 def test_diff_applies_and_check_lists_and_neither_writes(project, tmp_path, monkeypatch):
     before = contents(project)
     convert_tree(project, tmp_path / "out")

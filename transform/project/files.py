@@ -70,7 +70,7 @@ def _entries_below(
             return folder.resolve() != output.resolve()
         return not exclusion.ignores(absolute(folder), start)
 
-    for file in walk(top, is_entered, unreadable):
+    for file in walk(top, is_entered, unreadable, with_empty=bool(output)):
         entry = Entry(file, top, root)
         if entry.is_source or may_mention(file):  # a data folder may hold a million others
             is_excluded = exclusion.ignores(absolute(file), start) or exclusion.excludes(absolute(file))
@@ -79,10 +79,17 @@ def _entries_below(
             yield entry
 
 
-def walk(top: Path, is_entered: Callable[[Path], bool], unreadable: Callable[[OSError], None] | None) -> Iterator[Path]:
-    """Links to folders are listed, and not followed."""
+def walk(
+    top: Path,
+    is_entered: Callable[[Path], bool],
+    unreadable: Callable[[OSError], None] | None,
+    with_empty: bool = False,
+) -> Iterator[Path]:
+    """Links to folders are listed, and not followed. `with_empty` lists the folders that hold nothing."""
     for folder, subfolders, names in os.walk(top, onerror=unreadable):
         here = Path(folder)
+        if with_empty and here != top and not (subfolders or names):
+            yield here
         links = [name for name in subfolders if os.path.islink(here / name)]
         real = (here / name for name in subfolders if name not in links)
         subfolders[:] = sorted(path.name for path in real if _holds_code(path) and is_entered(path))

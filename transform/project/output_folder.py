@@ -45,6 +45,9 @@ class OutputFolder:
         if path.is_symlink() and data is None:
             inside = os.path.relpath(path.resolve(), path.parent.resolve()) if entry.stays_inside else None
             link = inside or os.path.realpath(path)
+        elif path.is_dir():  # an empty one, in which the program may expect to save
+            target.mkdir(parents=True, exist_ok=True)
+            return
         elif not path.is_file():
             return  # a socket or a pipe, or a missing file that has been reported
         if os.path.lexists(target):
