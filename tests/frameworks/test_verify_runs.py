@@ -132,9 +132,17 @@ model.register_buffer("turns", torch.view_as_real(torch.polar(torch.ones_like(an
 model(torch.rand(8, 1) * 9000)
 """
     original = script_in(tmp_path / "a", text)
-    right = verify_run(original, converted(tmp_path / "b", text.replace(".exp()", ".exp() * (1 + 2**-22)")), TRAIN)
+    right = verify_run(original, converted(tmp_path / "b", text.replace(".exp()", ".exp() * (1 + 2**-20)")), TRAIN)
     assert right.same, right.culprit
     assert not verify_run(original, converted(tmp_path / "c", text.replace("0.37", "0.37001")), TRAIN).same
+
+
+def test_a_call_that_is_only_traced_needs_no_partner(tmp_path):
+    text = START + "model, x = nn.Sequential(nn.Linear(2, 2)), torch.rand(1, 2)\n{}\nmodel(x)"
+    traces = "torch.jit.trace(model, x); torch.jit.trace_module(model, dict(forward=x))"
+    original = script_in(tmp_path / "a", text.format(traces))
+    verdict = verify_run(original, converted(tmp_path / "b", text.format("")), TRAIN)
+    assert verdict.summary.startswith("The runs agree over 1 call"), verdict.summary
 
 
 def test_a_path_into_the_original_leads_the_port_to_its_own_files(tmp_path):

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from transform.harness import serving
 from transform.harness.frameworks.for_torch import ADAPTER
@@ -58,6 +59,9 @@ class Recorder(Watcher):
         self.watch_optimizers(torch.optim.Optimizer)
         wrap(torch.autograd, "backward", self._backward)
         wrap(torch.autograd, "grad", self._grad)
+        wrap(torch.jit, "trace", self._trace)
+        wrap(torch.jit, "trace_module", self._trace)
+        wrap(torch.jit, "_get_trace_graph", self._trace)
         wrap(random, "seed", partial(_note_seed, self.totals["python_seeds"]))
         wrap(np.random, "seed", partial(_note_seed, self.totals["numpy_seeds"]))
         self.writer.event({"event": "start", "command": self.job["named"], "seed": self.job["seed"]})
@@ -160,6 +164,11 @@ class Recorder(Watcher):
         if whole and not all(map(is_whole, filter(None, outputs))):
             self._is_exact[torch.is_grad_enabled()] = False
         return result
+
+    def _trace(self, real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """As for TensorBoard's graph. Watching would become part of the trace, and the port need not call the model."""
+        with _disable_current_modes():
+            return self.unwatched(real, *args, **kwargs)
 
     def _grad(self, real: Any, /, *args: Any, **kwargs: Any) -> Any:
         self._state_is_due |= not self.totals["optimizers"]  # the program may be about to update its weights

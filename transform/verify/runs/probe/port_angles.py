@@ -15,8 +15,8 @@ from transform.verify.runs.probe.storage import Event, Reader
 from transform.verify.runs.probe.upcoming import Upcoming
 from transform.verify.runs.probe.watcher import Watcher, wrap
 
-#: Sixteen units in the last place of single precision.
-_ROUNDING = 2**-19
+#: Frequencies come from `exp`, which on CPU is off by up to 6e-6 in MindSpore.
+_ROUNDING = 1e-5
 
 
 class PortAngles:
