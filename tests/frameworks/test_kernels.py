@@ -64,6 +64,8 @@ def test_empty_tensors_are_followed_into_other_functions():
             sums = [
                 lambda e: e.sum(), lambda e: e.sum(0), lambda e: (e > 0).sum(), lambda e: e.mean(),
                 lambda e: torch.mean(e, 0), lambda e: e.t() @ e, lambda e: torch.bmm(e.t()[None], e[None]),
+                lambda e: (e > 0).any(), lambda e: torch.any(e > 0), lambda e: (e > 0).any(0),
+                lambda e: (e > 0).all(), lambda e: torch.all(e > 0), lambda e: (e > 0).all(0),
             ]
             losses = [nn.MSELoss(), nn.L1Loss(), nn.MSELoss(reduction="sum"), lambda a, b: F.l1_loss(a, b)]
             return {
@@ -75,6 +77,41 @@ def test_empty_tensors_are_followed_into_other_functions():
             }
     """
     assert_same(source, SEEDED)
+
+
+def test_nothing_is_true_of_an_empty_tensor_and_so_is_everything():
+    source = """
+        def main(x):
+            found = []
+            for litter in (True, False):
+                [(torch.full((size,), litter) | False).sum().item() for size in (1, 1, 1, 3, 4)]
+                picked, seed = x[x > 100], torch.tensor([])
+                found += [(picked > 0).any(), torch.all(picked > 0), torch.any(~(picked * 2 < 1), dim=0)]
+                found += [(torch.cat([seed, seed]).unique(return_counts=True)[1] > 1).any()]
+            return found
+    """
+    assert_same(source)
+
+
+def test_an_old_constructor_takes_only_a_tensors_shape_for_sizes():
+    source = """
+        class Holder:
+            def __init__(self, space):
+                self.dims = space.shape
+
+            def make(self):
+                return torch.Tensor(self.dims)
+
+        def make(space):
+            dims = space.shape
+            kind = torch.LongTensor
+            made = [torch.Tensor(space.shape), torch.IntTensor(space.shape[:1]), kind(dims[1:]), Holder(space).make()]
+            return [one if one.shape[0] < 3 else one.shape for one in made], torch.ones(dims).view(dims)
+
+        def main(x):
+            return make(np.ones((5, 6))), make(torch.ones(5, 6)), torch.Tensor(np.ones((2, 3)).shape)
+    """
+    assert_same(source)
 
 
 def test_real_functions_take_integers_of_unknown_origin():

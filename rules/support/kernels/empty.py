@@ -15,7 +15,7 @@ from .interception import _Corrections
 
 
 def allow_empty_tensors() -> None:
-    """From here on, the sum, mean and matrix product of an empty tensor are PyTorch's, in gradients too."""
+    """From here on, sums, means, `any`, `all` and matrix products of nothing are PyTorch's, in gradients too."""
     if _ON_CPU:
         _Corrections.install("empty", _EMPTY_CORRECTIONS)
 
@@ -45,5 +45,7 @@ _EMPTY_CORRECTIONS = {
     **dict.fromkeys(("SumExt", "ReduceSum", "BiasAddGrad"), _if_empty(0)),
     **dict.fromkeys(("MeanExt", "ReduceMean"), _if_empty(math.nan)),
     **dict.fromkeys(("MatMul", "MatMulExt", "BatchMatMul", "BatchMatMulExt"), _if_empty(0, 2)),
+    **dict.fromkeys(("Any", "AnyExt", "ReduceAny"), _if_empty(False)),
+    "ReduceAll": _if_empty(True),
     "Concat": _without_seeds,
 }

@@ -129,9 +129,22 @@ def _dtype_of_class(name: str) -> Any:
     return {f"{prefix}Tensor": dtype for dtype, prefix in _CLASS_PREFIXES.items()}[name.rpartition(".")[2]]
 
 
+class _Sizes(tuple):  # type: ignore[type-arg]
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        return _Sizes(part) if isinstance(index, slice) else part
+
+
+def shape_of(owner: Any) -> Any:
+    """`owner.shape`. The old constructors take a tensor's for sizes, and any other for data."""
+    return _Sizes(owner.shape) if isinstance(owner, Tensor) else owner.shape
+
+
 @_static
 def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Tensor:
     """What PyTorch's old constructors make. A tuple counts as data: `torch.Size` is told apart when converting."""
+    if len(args) == 1 and isinstance(args[0], _Sizes):
+        return _constant(np.zeros(args[0]), dtype)
     if len(args) == 1 and isinstance(args[0], Tensor):
         return args[0] if args[0].ndim else _constant(np.zeros(int(args[0])), dtype)
     if len(args) == 1 and isinstance(args[0], (list, tuple, range, np.ndarray)):

@@ -8,6 +8,7 @@ import libcst as cst
 from transform.common.undecided import UNDECIDED
 from transform.source.analysis.inplace_layers import has_private_input
 from transform.source.analysis.origins import has_no_history, is_floating, is_unmasked
+from transform.source.analysis.shapes import doubtful_reads
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
@@ -130,7 +131,9 @@ class Answers:
         given = self.bound.given(name)
         if len(given) != 1:
             return bool(given)
-        return given[0].value.only(kind.SHAPE | kind.INT)
+        context = self.bound.site.context
+        is_doubtful = doubtful_reads(given[0].original, context.index, context.analysis) and not given[0].starred
+        return given[0].value.only(kind.SHAPE | kind.INT) and not is_doubtful
 
 
 def _may_be_setting(value: Value) -> bool:

@@ -71,6 +71,9 @@ def _empty_tensors(context: RewriteContext) -> Iterator[Node]:
     for outer in context.index.all(cst.Call):
         if may_be_projects(analysis.value(outer.func)) and outer not in analysis.uses:
             handed_on += [arg.value for arg in outer.args]
+        elif outer in analysis.uses and analysis.value(outer).kinds & kind.UNKNOWN:  # as for `unique`
+            handed_on += [arg.value for arg in outer.args[:1]]
+            handed_on += [outer.func.value] if type(outer.func) is cst.Attribute else []
     for product in context.index.all(cst.BinaryOperation):
         if type(product.operator) is cst.MatrixMultiply:
             handed_on += [product.left, product.right]

@@ -10,6 +10,7 @@ from transform.rulebook.structural import PYTORCH, Helper, Keyword, Member
 from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.source.analysis.origins import makes_parameter_of
 from transform.source.analysis.result import Use
+from transform.source.analysis.shapes import is_sizes
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.arguments import lay_out
 from transform.source.editing.candidates import uses
@@ -178,7 +179,8 @@ def _with_function(site: Site, function: Expression, respell: bool = False, take
             arg = arg.with_changes(value=argument.node)
         if len(site.arguments) > 1 and type(arg.value) is cst.GeneratorExp:
             arg = arg.with_changes(value=as_argument(arg.value))
-        if respell and makes_from_sizes and argument.arg and not argument.starred and argument.value.only(kind.SHAPE):
+        may_be_sizes = respell and makes_from_sizes and argument.arg and not argument.starred
+        if may_be_sizes and is_sizes(argument.original, site.context.index, site.context.analysis):
             arg = arg.with_changes(star="*")  # a plain tuple would be taken for data
         keyword = arg.keyword.value if arg.keyword else ""
         if respell and keyword not in parameters and Keyword.FROM_NUMPY.get(keyword) in parameters:

@@ -6,7 +6,7 @@ import libcst as cst
 
 from transform.rulebook.structural import TENSOR, Helper, Keyword
 from transform.source.analysis.modules.default_dtype import widens_default
-from transform.source.analysis.values import kinds as kind
+from transform.source.analysis.shapes import is_sizes
 from transform.source.editing.candidates import uses
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.gaps import note_converted
@@ -44,7 +44,7 @@ def follow_default_dtype(context: RewriteContext, original: cst.Call, node: cst.
 
 
 def _is_shape(context: RewriteContext, argument: cst.Arg) -> bool:
-    return not argument.star and context.analysis.value(argument.value).only(kind.SHAPE)
+    return not argument.star and is_sizes(argument.value, context.index, context.analysis)
 
 
 def _asking_for_gradients(context: RewriteContext, made: cst.Call) -> cst.Call:

@@ -66,7 +66,8 @@ def api_result(context: Context, api: str, receiver: cst.BaseExpression | None, 
         return Value(INT) if node.args else described("ints")
     result = _declared_result(context, api, bindings, source)
     if result.kinds & TENSORS:
-        result = result.but(kinds=result.kinds | (source.kinds & INHERITED))
+        joined = source.element.kinds & MAYBE_EMPTY if source.element else 0
+        result = result.but(kinds=result.kinds | (source.kinds & INHERITED) | joined)
         if not receiver and _starts_empty(node, bindings):
             result = result.but(kinds=result.kinds | MAYBE_EMPTY)
     is_class = api in book.apis and book.apis[api].kind == "class"

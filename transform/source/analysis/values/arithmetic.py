@@ -11,6 +11,7 @@ from transform.source.analysis.values.kinds import (
     INHERITED,
     INT,
     INTEGRAL,
+    MAYBE_EMPTY,
     MODULE_IO,
     NONE,
     NUMBERS,
@@ -46,7 +47,7 @@ def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
     if left.surely(TENSORS) or right.surely(TENSORS):
         whole = all(side.kinds & (INTEGRAL | INT | BOOL) for side in (left, right))
         if whole and not isinstance(operator, _DIVIDES):
-            return Value(INTEGRAL | (either & (TENSOR | BYTES)), storages=fresh())
+            return Value(INTEGRAL | (either & (TENSOR | BYTES | MAYBE_EMPTY)), storages=fresh())
         return Value(TENSOR | (either & INHERITED), storages=fresh())
     if left.surely(NUMBERS) and right.surely(NUMBERS):
         if isinstance(operator, _DIVIDES) or FLOAT in (left.kinds, right.kinds):
@@ -83,10 +84,11 @@ def _is_numeric(operator: cst.CSTNode, left: Value, right: Value) -> bool:
 def comparison(operators: list[cst.BaseCompOp], sides: list[Value]) -> Value:
     if all(isinstance(operator, cst.Is | cst.IsNot | cst.In | cst.NotIn) for operator in operators):
         return Value(BOOL)
+    empty = MAYBE_EMPTY if any(side.kinds & MAYBE_EMPTY for side in sides) else 0
     if any(side.surely(TENSORS) for side in sides):
-        return Value(INTEGRAL, storages=fresh())
+        return Value(INTEGRAL | empty, storages=fresh())
     if any(side.only(STR | NONE | SEQUENCES) for side in sides) or all(side.only(NUMBERS) for side in sides):
         return Value(BOOL)
     if any(side.surely(NUMPY) for side in sides):
         return Value(NUMPY)
-    return Value(COMPUTED | BOOL | INTEGRAL, storages=fresh())
+    return Value(COMPUTED | BOOL | INTEGRAL | empty, storages=fresh())
