@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from tests.helpers.converting import body, converted
-from transform import Settings, load_book
+from transform import Settings, convert_source, load_book
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,25 @@ def test_mint_keeps_the_authors_arguments():
 def test_torch_npus_imports_go():
     code = converted("import torch_npu\nfrom torch_npu.contrib import transfer_to_npu\nx = torch.ones(1).npu()").code
     assert "npu" not in code
+
+
+def test_a_long_choice_is_wrapped_in_parentheses_and_a_long_mark_goes_on():
+    source = """
+        def pick(x: torch.Tensor, wide):
+            y = torch.reshape(x, (-1, 1, 1, 1)) if wide and x.size(0) > 1 else x.t()  # why
+            return torch.onnx.export(y)
+    """
+    settings = Settings(line_length=60)
+    code = converted(source, settings=settings).code
+    assert "    y = (\n" in code and "1, 1))\n        if wide and x.shape[0] > 1\n" in code
+    assert "    )  # why\n" in code and "\n    #   ... " in code
+    assert max(map(len, code.splitlines())) <= 60
+    assert not convert_source(code, settings=settings).changed
+
+
+def test_all_lines_of_a_mark_go_once_its_gap_is_filled():
+    source = (
+        "import ms_support\n\n# mine\n# TODO(mindport): MP101 torch.relu has no\n#   ... mapping.\n# mine too\n"
+        'y = ms_support.todo("torch.relu")(x)\n'
+    )
+    assert convert_source(source).code.endswith("# mine\n# mine too\ny = ops.relu(x)\n")

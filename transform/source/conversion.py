@@ -99,6 +99,7 @@ class FileConversion:
             kept=self._kept,
             adjusts_operators=file.adjusts_operators,
             checks_graph=file.checks_graph,
+            line_length=file.line_length,
         )
         self._tree = parsed.tree
         for run_pass in PASSES if self._is_rewritten else ():

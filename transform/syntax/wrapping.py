@@ -1,13 +1,15 @@
 """Break the lines that an edit has made too long. A break inside brackets never changes what code means."""
 
+import ast
 import io
 import tokenize
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from transform.syntax.parsing import split_lines
+from transform.syntax.parsing import native_tree, split_lines
 
 
 class _Brackets(NamedTuple):
@@ -25,12 +27,23 @@ def wrap_new_lines(text: str, old_lines: Collection[str], limit: int, step: str)
     lines = split_lines(text)
     long = [number for number, line in enumerate(lines) if limit < len(line.rstrip()) < 3 * limit]
     known = {line.strip() for line in old_lines} if long else set()
+    whole_statements = cache(lambda: _whole_statements(text))
     for number in (number for number in long if lines[number].strip() not in known):
         code = lines[number].rstrip("\r\n")
         ending = lines[number][len(code) :]
         if not (number and lines[number - 1].rstrip().endswith("\\")):
-            lines[number] = (ending or "\n").join(_wrapped(code, limit, step)) + ending
+            parts = _in_parentheses(code, limit, step)
+            is_whole = parts and number + 1 in whole_statements()
+            lines[number] = (ending or "\n").join(parts if is_whole else _wrapped(code, limit, step)) + ending
     return "".join(lines)
+
+
+def _whole_statements(text: str) -> set[int]:
+    """The lines that hold one. Inside a call, `a = b or c` may go on in the next line."""
+    with suppress(SyntaxError):  # it is newer than this Python
+        nodes = (node for node in ast.walk(native_tree(text)) if isinstance(node, ast.stmt))
+        return {node.lineno for node in nodes if node.lineno == node.end_lineno}
+    return set()
 
 
 def _wrapped(line: str, limit: int, step: str) -> Iterator[str]:
@@ -51,6 +64,31 @@ def _wrapped(line: str, limit: int, step: str) -> Iterator[str]:
         for item in filter(None, items):
             yield from _wrapped(indent + step + item, limit, step)
     yield from _wrapped(indent + line[pair.end :], limit, step)
+
+
+def _in_parentheses(line: str, limit: int, step: str) -> list[str]:
+    """An assignment or a `return` whose value is a choice or a chain of `and` and `or`, a part on each line."""
+    width, indent = _brackets_in(line)[1], line[: len(line) - len(line.lstrip())]
+    if width <= limit:
+        return []
+    code, comment, limit = line[len(indent) : width], line[width:], limit - len(indent)
+    try:
+        [statement] = native_tree(code).body
+    except (SyntaxError, ValueError):
+        return []
+    value = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return) else None
+    data = code.encode(errors="surrogatepass")
+    if not isinstance(value, ast.IfExp | ast.BoolOp) or value.end_col_offset != len(data):
+        return []
+    head, text = data[: value.col_offset].decode(), data[value.col_offset :].decode()
+    words = ("if", "else") if isinstance(value, ast.IfExp) else ("and", "or")
+    cuts, depth = [0], 0
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        depth += (token.string in ("(", "[", "{")) - (token.string in (")", "]", "}"))
+        cuts += [token.start[1]] if not depth and token.string in words else []
+    parts = [text] if len(step + text) <= limit else [text[a:b].strip() for a, b in pairwise([*cuts, len(text)])]
+    lines = [f"{head}(", *(step + part for part in parts), f"){comment}"]
+    return [indent + part for part in lines] if all(len(part) <= limit for part in lines[:-1]) else []
 
 
 def _brackets_in(line: str) -> tuple[list[_Brackets], int]:

@@ -9,11 +9,10 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
-from ..core._mindspore_private import _Unrecorded
 from ..core.compiling import _is_compiling, _refuse_compiling, _static
 from ..core.hardware import _ON_ASCEND
 from ..core.operands import _numpy_dtype, _sizes
-from ..core.writes import _snapshot, assign
+from ..core.writes import _overwrite, _snapshot
 from ..kernels.second_order import _records_second_order
 from .layer_bases import _filled, _per_channel, _primitive, _span
 from .padding import pad
@@ -42,16 +41,11 @@ def _track(running: Tensor | None, value: Tensor, momentum: float) -> None:
 
 def _update(running: Tensor, value: Tensor) -> None:
     if not _is_compiling():
-        _write_unrecorded(running, value)
+        _overwrite(running, value.astype(running.dtype))
     elif isinstance(running, ms.Parameter):
         ops.assign(running, value.astype(running.dtype))
     else:
         _refuse_compiling("an update of running statistics that are no Parameters", "hold them in Parameters")
-
-
-def _write_unrecorded(target: Tensor, value: Tensor) -> None:
-    with _Unrecorded():
-        assign(target, value)
 
 
 def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:

@@ -11,9 +11,8 @@ from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _before_loading, _buffer_table
 from ..core.weight_tables import _as_statistic
-from ..core.writes import Unshared
+from ..core.writes import Unshared, _overwrite
 from .cells import assignable_buffers
-from .initializers import init_constant_
 from .layer_bases import _Family, _filled, _Layer, _new_parameter, _per_channel, _with_batch
 from .normalization import _update, batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
 
@@ -25,8 +24,9 @@ class _AffineNorm(_Layer):
 
     def _fill(self, **values: float) -> None:
         for name, value in values.items():
-            if getattr(self, name, None) is not None:
-                init_constant_(getattr(self, name), value)
+            tensor = getattr(self, name, None)
+            if tensor is not None and tensor.size:
+                _overwrite(tensor, _filled(tensor.shape, value, tensor.dtype))
 
     def reset_parameters(self) -> None:
         self._fill(weight=1, bias=0)

@@ -101,9 +101,9 @@ def requires_grad(input: Tensor) -> bool:
 
 def _is_constant(tensor: Tensor) -> bool:
     """MindSpore gives a history to a mask, and to what only takes the shape of a tensor that has one."""
-    ends = ("ZerosLike", "ZerosLikeExt", "OnesLike", "OnesLikeExt", "NewZeros", "NewOnes")
-    ends += ("Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual")
-    return not _is_tape_leaf(tensor) and next(_leaf_nodes((tensor,), ends), None) is None
+    blanks = ("ZerosLike", "ZerosLikeExt", "OnesLike", "OnesLikeExt", "NewZeros", "NewOnes")
+    masks = ("Equal", "NotEqual", "Greater", "GreaterEqual", "Less", "LessEqual")
+    return not _is_tape_leaf(tensor) and next(_leaf_nodes((tensor,), blanks + masks), None) is None
 
 
 def requires_grad_(input: Any, requires_grad: bool = True) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import libcst as cst
 
-from transform.common.diagnostics import MARK
+from transform.source.editing.marks import authors_comments
 from transform.syntax.nodes import comment_lines, comments_in
 from transform.syntax.tree import Node
 
@@ -13,7 +13,7 @@ from transform.syntax.tree import Node
 def emptied(statement: Any) -> cst.SimpleStatementLine:
     """A line that `close_up` takes out, and whose comments it hands on."""
     spacing = [line for line in statement.leading_lines[:2] if not line.comment]
-    comments = [comment for comment in comments_in(statement) if not comment.startswith(MARK)]
+    comments = authors_comments(comments_in(statement))
     return cst.SimpleStatementLine([], [*spacing, *comment_lines(comments)])
 
 
@@ -29,5 +29,5 @@ def unwrapped(statement: Any, block: Any) -> list[Any]:
 
 
 def lost_from(before: Node, after: object) -> list[str]:
-    lost = Counter(comments_in(before)) - Counter(comments_in(after))
-    return [comment for comment in lost.elements() if not comment.startswith(MARK)]
+    lost = Counter(authors_comments(comments_in(before))) - Counter(comments_in(after))
+    return list(lost.elements())

@@ -4,9 +4,9 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from transform.common.diagnostics import MARK
 from transform.source.editing.blocks import lost_from
 from transform.source.editing.context import RewriteContext
+from transform.source.editing.marks import mark_lines, whole_marks, without_marks_of
 from transform.syntax.nodes import comment_lines, comments_in
 from transform.syntax.tree import Node, Replacement, as_list, blocks
 
@@ -15,20 +15,25 @@ Block = TypeVar("Block", cst.Module, cst.IndentedBlock)
 
 def annotate(context: RewriteContext, original: Node, result: Replacement) -> Replacement:
     """Put the statement's marks above it, and the comments that its rewrites dropped."""
-    added = list(dict.fromkeys(context.marks.get(original, ())))
+    marks = list(dict.fromkeys(context.marks.get(original, ())))
     stale = context.filled.get(original, set())
-    if result is not original and _may_hold_comments(context, original):
-        added = lost_comments(original, result) + added
-    if not added and not stale:
+    lost = lost_comments(original, result) if result is not original and _may_hold_comments(context, original) else []
+    if not (lost or marks or stale):
         return result
     first, *rest = as_list(result)
-    present = comments_in([*first.leading_lines, *(context.index.root.header if _is_first(context, original) else ())])
-    kept = [line for line in first.leading_lines if not is_stale(line, stale)]
-    new = comment_lines([comment for comment in added if not (comment.startswith(MARK) and comment in present)])
+    above = [*(context.index.root.header if _is_first(context, original) else ()), *first.leading_lines]
+    present, width = whole_marks(comments_in(above)), _room_above(context, original)
+    kept = list(without_marks_of(stale, first.leading_lines))
+    new = comment_lines([*lost, *(line for mark in marks if mark not in present for line in mark_lines(mark, width))])
     if not new and len(kept) == len(first.leading_lines):
         return result
     first = first.with_changes(leading_lines=[*kept, *new])
     return [first, *rest] if rest else first
+
+
+def _room_above(context: RewriteContext, statement: Node) -> int:
+    depth = sum(type(outer) is cst.IndentedBlock for outer in context.index.ancestors(statement))
+    return context.line_length - depth * len(context.index.root.default_indent.expandtabs(4))
 
 
 def _may_hold_comments(context: RewriteContext, statement: Node) -> bool:
@@ -56,13 +61,6 @@ def lost_comments(before: Node, after: Replacement) -> list[str]:
 def _is_first(context: RewriteContext, statement: Node) -> bool:
     """libcst keeps the comments above a file's first statement in the module's header."""
     return context.index.root.body[0] is statement
-
-
-def is_stale(line: cst.EmptyLine, apis: set[str]) -> bool:
-    if not (line.comment and line.comment.value.startswith(MARK)):
-        return False
-    words = line.comment.value.removeprefix(MARK).split()
-    return len(words) > 1 and words[0].startswith("MP1") and words[1] in apis
 
 
 def close_up(block: Block) -> Block:

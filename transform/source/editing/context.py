@@ -56,6 +56,7 @@ class RewriteContext:
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
     adjusts_operators: bool = True
+    line_length: int = 120
     checks_graph: bool = False
 
     #: The places that count on adjusted operators.

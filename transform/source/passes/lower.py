@@ -6,9 +6,10 @@ import libcst as cst
 
 from transform.rulebook.structural import Helper
 from transform.source.editing.blocks import emptied
-from transform.source.editing.comments import annotate, is_stale
+from transform.source.editing.comments import annotate
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.insertions import beside_small_statement, beside_statement
+from transform.source.editing.marks import without_marks_of
 from transform.source.editing.registry import rewrite
 from transform.syntax.nodes import (
     EXPRESSIONS,
@@ -85,4 +86,4 @@ def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:
 def _without_stale_header(context: RewriteContext, tree: cst.Module) -> cst.Module:
     """libcst keeps the comments above a file's first statement in the module's header."""
     stale = context.filled.get(context.index.root.body[0]) if tree.body else None
-    return tree.with_changes(header=[line for line in tree.header if not is_stale(line, stale)]) if stale else tree
+    return tree.with_changes(header=list(without_marks_of(stale, tree.header))) if stale else tree
