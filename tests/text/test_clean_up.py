@@ -1,5 +1,6 @@
 """The clean-up takes out what the conversion has made idle, and nothing of the author's."""
 
+import ast
 import textwrap
 
 import pytest
@@ -79,3 +80,9 @@ def test_all_lines_of_a_mark_go_once_its_gap_is_filled():
         'y = ms_support.todo("torch.relu")(x)\n'
     )
     assert convert_source(source).code.endswith("# mine\n# mine too\ny = ops.relu(x)\n")
+
+
+def test_a_keyword_whose_value_goes_on_is_not_put_in_parentheses():
+    source = "y = dict(\n    size = x.size(0) > 1111111111111111111111 or torch.numel(x) > 2222222\n    and False)\n"
+    code = converted(source, settings=Settings(line_length=50)).code
+    assert isinstance(ast.parse(code).body[-1].value.keywords[0].value.op, ast.Or)

@@ -46,6 +46,7 @@ class RuleBook:
         self.added_rules: Sequence[Path] = ()
         self.added_signatures: Sequence[Path] = ()
         self._added_helpers = helpers
+        self._members: dict[tuple[str, str], str] = {}
         self.vocabulary = load_toml(RULES / "vocabulary.toml", Vocabulary)
         self.effects = Effects([load_toml(RULES / "effects.toml", RuleFile).effects, *effects])
         self.spellings = Spellings(self.rules, self.effects)
@@ -72,7 +73,7 @@ class RuleBook:
 
     def has(self, api: object, *effects: Effect) -> bool:
         """Whether the API has one of the effects."""
-        return not self.effects.of(api).isdisjoint(effects)
+        return api is not None and not self.effects.of(api).isdisjoint(effects)
 
     def serves_others(self, name: str) -> bool:
         """Whether code that uses the API need not be PyTorch's."""
@@ -158,6 +159,11 @@ class RuleBook:
 
     def member(self, owner: str, name: str) -> str:
         """The usual name of `owner.name`, where `owner` is a usual name itself."""
+        if (owner, name) not in self._members:
+            self._members[owner, name] = self._find_member(owner, name)
+        return self._members[owner, name]
+
+    def _find_member(self, owner: str, name: str) -> str:
         path = f"{owner}.{name}"
         if path in self.rules:
             return path

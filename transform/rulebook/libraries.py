@@ -1,5 +1,6 @@
 """The policy for each library. rules/libraries.toml explains them."""
 
+from functools import cache
 from typing import Literal
 
 import msgspec
@@ -43,6 +44,7 @@ class LibraryFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {name: library for package, library in self.library.items() for name in self.distributions_of(package)}
 
 
+@cache
 def library_of(name: str) -> str:
     """The top-level package, or only its part for PyTorch: the rest of `safetensors` is no concern of ours."""
     top, _, rest = name.partition(".")

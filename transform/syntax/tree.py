@@ -24,6 +24,8 @@ _NOT_CODE = frozenset({
 })  # fmt: skip
 _BLOCK_FIELDS = frozenset({"body", "orelse", "handlers", "finalbody", "cases"})
 _LEAVES = frozenset({cst.Name, cst.Integer, cst.Float, cst.SimpleString})
+#: Half of all other nodes. Their one child is `value`.
+_WRAPPERS = frozenset({cst.Arg, cst.Attribute, cst.Element, cst.Expr, cst.Index})
 _NOT_NODES = frozenset({type(None), str, bool, cst.MaybeSentinel})
 
 
@@ -124,16 +126,22 @@ class Index:
         #: Children come before their parent, and earlier siblings before later ones.
         self.order: list[Node] = []
         parents, order, by_type = self.parent.by_id, self.order, self._by_type
-        waiting: list[Node] = [root]
+        waiting: list[Any] = [root]
+        wrappers = _WRAPPERS if inside is children else ()
         while waiting:
             node = waiting.pop()
             order.append(node)
             kind = type(node)
             by_type[kind].append(node)
-            if kind not in _LEAVES:
-                for child in inside(node):
-                    parents[id(child)] = node
-                    waiting.append(child)
+            if kind in _LEAVES:
+                continue
+            if kind in wrappers:
+                parents[id(node.value)] = node
+                waiting.append(node.value)
+                continue
+            for child in inside(node):
+                parents[id(child)] = node
+                waiting.append(child)
         for nodes in (order, *by_type.values()):
             nodes.reverse()
 

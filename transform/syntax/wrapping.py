@@ -5,8 +5,7 @@ import io
 import tokenize
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from transform.syntax.parsing import native_tree, split_lines
@@ -27,23 +26,24 @@ def wrap_new_lines(text: str, old_lines: Collection[str], limit: int, step: str)
     lines = split_lines(text)
     long = [number for number, line in enumerate(lines) if limit < len(line.rstrip()) < 3 * limit]
     known = {line.strip() for line in old_lines} if long else set()
-    whole_statements = cache(lambda: _whole_statements(text))
     for number in (number for number in long if lines[number].strip() not in known):
         code = lines[number].rstrip("\r\n")
         ending = lines[number][len(code) :]
         if not (number and lines[number - 1].rstrip().endswith("\\")):
             parts = _in_parentheses(code, limit, step)
-            is_whole = parts and number + 1 in whole_statements()
+            is_whole = parts and not _may_go_on(lines, number)
             lines[number] = (ending or "\n").join(parts if is_whole else _wrapped(code, limit, step)) + ending
     return "".join(lines)
 
 
-def _whole_statements(text: str) -> set[int]:
-    """The lines that hold one. Inside a call, `a = b or c` may go on in the next line."""
-    with suppress(SyntaxError):  # it is newer than this Python
-        nodes = (node for node in ast.walk(native_tree(text)) if isinstance(node, ast.stmt))
-        return {node.lineno for node in nodes if node.lineno == node.end_lineno}
-    return set()
+def _may_go_on(lines: list[str], number: int) -> bool:
+    """Inside a call, `a = b or c` may go on in the next line. No plain name can come next in an expression."""
+    codes = (lines[place].strip() for place in range(number + 1, len(lines)))
+    following = next((code for code in codes if code and not code.startswith("#")), "pass")
+    word = "".join(takewhile(lambda sign: f"_{sign}".isidentifier(), following))
+    if word in ("if", "else", "for", "async"):
+        return "#" in following or not following.endswith(":")
+    return word in ("", "and", "or", "in", "is", "not") or following[len(word) :].startswith(("'", '"'))
 
 
 def _wrapped(line: str, limit: int, step: str) -> Iterator[str]:

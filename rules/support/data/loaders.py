@@ -6,6 +6,7 @@ import copy
 import itertools
 import math
 import sys
+import warnings
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any, Generic
 
@@ -145,6 +146,8 @@ class DataLoader(Generic[_Sample]):
             # PyTorch draws the workers' seed even if there are none, and the shuffle comes after it.
             seed = _generator_or_default(self.generator)._new_seed()
             workers = _LoaderWorkers(self, seed) if self.num_workers and sys.platform == "linux" else None
+            if self.num_workers and not workers:
+                warnings.warn("workers need Linux: this process loads, and worker_init_fn is not called", stacklevel=2)
             self._workers = workers if self.persistent_workers else None
         return _LoaderPass(self, workers)
 

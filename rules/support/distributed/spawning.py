@@ -60,7 +60,8 @@ def spawn(
         process = context.Process(target=_run_spawned, args=(fn, index, args, started.errors), daemon=daemon)
         process.start()
         started.processes.append(process)
-    os.environ["DEVICE_ID"] = outer or "0"
+    os.environ.pop("DEVICE_ID", None)
+    os.environ.update({} if outer is None else {"DEVICE_ID": outer})
     while join and not started.join():
         pass
     return None if join else started

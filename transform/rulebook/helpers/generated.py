@@ -30,7 +30,8 @@ def package_name(namespace: str) -> str:
 
 
 def _has_rules(namespace: str, book: RuleBook) -> bool:
-    rules = (rule for name, rule in book.rules.items() if name.startswith(f"{namespace}."))
+    start = f"{namespace}."
+    rules = (rule for name, rule in book.rules.items() if name.startswith(start))
     return any(rule.value or rule.twin for rule in rules)
 
 

@@ -56,10 +56,18 @@ class HelperLibrary:
         #: The target's own class for each layer that has one.
         self.layers = {api: rule.type for api, rule in target_rules(book.target_name).items() if rule.type}
 
+    @cached_property
+    def _likely_files(self) -> dict[str, list[_File]]:
+        found: dict[str, list[_File]] = {}
+        for file in self._files:
+            for name in file.likely_names:
+                found.setdefault(name, []).append(file)
+        return found
+
     def written(self, name: str) -> Definition | None:
         """Only the files that may define it are parsed, which spares a small conversion most of them."""
         if name not in self._found:
-            files = (file for file in self._files if name in file.likely_names and name in file.by_name)
+            files = (file for file in self._likely_files.get(name, ()) if name in file.by_name)
             self._found[name] = next((file.by_name[name] for file in files), None)
         return self._found[name]
 

@@ -138,6 +138,8 @@ class Answers:
 
 def _may_be_setting(value: Value) -> bool:
     """Whether it comes from outside the function as it is. JSON and YAML give lists, whatever an annotation says."""
+    if value.kinds & (kind.SHAPE | kind.TENSORS | kind.MODULE_IO):
+        return False
     return bool(value.kinds & kind.UNKNOWN) or any(storage.argument for storage in value.storages)
 
 

@@ -42,7 +42,7 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     def edit(original: Node, node: Node) -> Replacement:
         result: Replacement
         if id(original) not in decided:
-            result = rewritten(original, node)
+            result = node if node is original and id(node) not in offers else rewritten(original, node)
         elif original in context.dropped:
             return emptied(node) if type(original) in _STATEMENTS else []
         else:

@@ -70,9 +70,11 @@ def is_read_back(context: RewriteContext, use: Use) -> bool:
 def _sets_only_settings(context: RewriteContext, statement: cst.Assign) -> bool:
     """Whether it has several targets, and each is a setting that MindSpore has no use for."""
     targets = [part for one in statement.targets for part in elements_of(one.target) or [one.target]]
+    if len(targets) < 2:
+        return False
     uses = [context.analysis.uses.get(target) for target in targets]
     rules = [use and not (use.member or is_read_back(context, use)) and context.book.rules.get(use.api) for use in uses]
-    return len(targets) > 1 and all(rule and rule.store == "None" for rule in rules)
+    return all(rule and rule.store == "None" for rule in rules)
 
 
 def _without_targets(node: cst.Assign | cst.AugAssign) -> Replacement:

@@ -15,10 +15,12 @@ from transform.syntax.nodes import Expression, call
 from transform.syntax.tree import Node, Replacement
 
 
-@rewrite(cst.Assign, yields_to=[rewrite_store])
+def _stores(context: RewriteContext) -> list[cst.Assign]:
+    return [node for node in context.index.all(cst.Assign) if type(node.targets[0].target) is not cst.Name]
+
+
+@rewrite(cst.Assign, among=_stores, yields_to=[rewrite_store])
 def replace_child(context: RewriteContext, original: cst.Assign, node: cst.Assign) -> Replacement:
-    if type(original.targets[0].target) is cst.Name:
-        return node
     match original.targets, node.targets:
         case [cst.AssignTarget(cst.Attribute(value=owner, attr=attr))], [
             cst.AssignTarget(cst.Attribute(value=new_owner))

@@ -9,7 +9,11 @@ from transform.source.rewrites.api_calls import rewrite_call
 from transform.syntax.nodes import Expression
 
 
-@rewrite(cst.Call, yields_to=[rewrite_call])
+def _calls_of_layers(context: RewriteContext) -> list[cst.Call]:
+    return [node for node in context.index.all(cst.Call) if context.analysis.value(node.func).instance_of]
+
+
+@rewrite(cst.Call, among=_calls_of_layers, yields_to=[rewrite_call])
 def positional_inputs(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
     layer = context.analysis.value(original.func).instance_of
     if not (isinstance(layer, str) and context.book.is_layer(layer)):

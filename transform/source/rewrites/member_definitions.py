@@ -12,7 +12,8 @@ from transform.syntax.tree import Node
 
 
 def _changing_names(context: RewriteContext) -> list[cst.Name]:
-    return [name for name in context.index.all(cst.Name) if name.value in context.book.changing_names]
+    changing = context.book.changing_names
+    return [name for name in context.index.all(cst.Name) if name.value in changing]
 
 
 @rewrite(cst.Name, among=_changing_names, yields_to=[rewrite_reference])

@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from transform.rulebook.book import RuleBook
@@ -20,6 +21,7 @@ MODULE_FILE = "@"
 FUNCTION = "def "
 
 
+@lru_cache(4096)
 def function_named(symbol: str) -> tuple[Path, str]:
     name, _, file = symbol.removeprefix(FUNCTION).partition(" ")
     return Path(file), name
@@ -43,7 +45,7 @@ class Project:
         forget_trees()
         self._outlines: dict[Path, Outline] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
-        self._members: dict[tuple[Path, str], Value | None] = {}
+        self._members: dict[tuple[str, str], Value | None] = {}
 
     def module(self, importer: Path | None, name: str) -> Value:
         """The module that `importer` means by a name such as `torch.nn` or `..layers`."""
@@ -70,10 +72,10 @@ class Project:
             return self.api(self.book.member(owner, name))
         if not owner.startswith(MODULE_FILE):
             return None
-        key = (Path(owner.removeprefix(MODULE_FILE)), name)
+        key = (owner, name)
         if key not in self._members:
             self._members[key] = None  # ends circular imports
-            self._members[key] = self._look_inside(*key)
+            self._members[key] = self._look_inside(Path(owner.removeprefix(MODULE_FILE)), name)
         return self._members[key]
 
     def starred(self, module: str, name: str) -> Value | None:

@@ -122,9 +122,9 @@ def join(a: Value | None, b: Value, depth: int = 0) -> Value:
     if a is None or a is b:
         return b
     if a.kinds == NONE:
-        return b.but(kinds=b.kinds | NONE)
+        return b if b.kinds & NONE else b.but(kinds=b.kinds | NONE)
     if b.kinds == NONE:
-        return a.but(kinds=a.kinds | NONE)
+        return a if a.kinds & NONE else a.but(kinds=a.kinds | NONE)
     element = items = None
     if depth < _MAX_NESTING:
         element = join(a.element, b.element, depth + 1) if b.element else a.element
