@@ -137,6 +137,18 @@ model(torch.rand(8, 1) * 9000)
     assert not verify_run(original, converted(tmp_path / "c", text.replace("0.37", "0.37001")), TRAIN).same
 
 
+def test_a_norm_of_values_that_hardly_spread_may_magnify_rounding_but_not_differ(tmp_path):
+    text = f"""{START}
+x = 0.5 + 0.003 * torch.randn(4, 8, 4, 16) * (torch.rand(4, 8, 4, 16) < 0.2)
+for norm in nn.BatchNorm2d(8, eps=1e-5), nn.GroupNorm(2, 8), nn.LayerNorm([4, 16]):
+    nn.Sequential(norm, nn.Linear(16, 2))(x)
+"""
+    original = script_in(tmp_path / "a", text)
+    right = verify_run(original, converted(tmp_path / "b", text), TRAIN)
+    assert right.same, right.culprit
+    assert not verify_run(original, converted(tmp_path / "c", text.replace("1e-5", "1.01e-5")), TRAIN).same
+
+
 def test_a_call_that_is_only_traced_needs_no_partner(tmp_path):
     text = START + "model, x = nn.Sequential(nn.Linear(2, 2)), torch.rand(1, 2)\n{}\nmodel(x)"
     traces = "torch.jit.trace(model, x); torch.jit.trace_module(model, dict(forward=x))"

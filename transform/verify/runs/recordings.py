@@ -75,6 +75,8 @@ class _LayerCall(msgspec.Struct):
     outputs: list[_Stored | None] | None
     #: How many draws had been made by its end.
     draws: Count
+    #: How far rounding in a norm may have moved each value of its result.
+    rounding: Annotated[float, msgspec.Meta(ge=0)] = 0.0
 
 
 class _Gradient(msgspec.Struct):

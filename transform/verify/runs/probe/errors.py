@@ -42,14 +42,15 @@ def _differences(want: Array, got: Array) -> Array | None:
     return found
 
 
-def of_values(want: Array, got: Array) -> float:
-    """The worst value's error, as a share of that value plus the typical one."""
+def of_values(want: Array, got: Array, rounding: float = 0.0) -> float:
+    """The worst value's error beyond `rounding`, as a share of that value plus the typical one."""
     found = _differences(want, got)
     if found is None or not found.any():
         return math.inf if found is None else 0.0
     typical = median_size(sample(want, 512)) or median_size(want) or 1.0
     sizes = np.abs(want).astype(found.real.dtype, copy=False) + max(typical, _SMALL * (want.size < _FEW))
-    return float(np.nanmax(np.abs(found) / sizes))
+    # It stays above 0, which stands for equal values.
+    return float(np.nanmax(np.maximum(np.abs(found) - rounding, np.abs(found) / 1e6) / sizes))
 
 
 def of_whole(want: Array, got: Array, scale: float) -> float:

@@ -36,13 +36,16 @@ class Recorder(Watcher):
     def __init__(self, job: dict[str, Any], file: IO[bytes]) -> None:
         super().__init__(ADAPTER, job)
         self.job, self.writer = job, Writer(file)
-        self.origins = Origins(self._drawn, self._turned, lambda: self.is_in_model() or not self.is_watching)
+        self.origins = Origins(
+            self._drawn, self._turned, self._rounded, lambda: self.is_in_model() or not self.is_watching
+        )
         self.state = OriginalState(self, self.writer, self.origins)
         #: The calls within the model's call that is running.
         self.inner: list[Event] | None = None
         self.totals: Event = {"steps": 0, "calls": 0, "optimizers": 0, "python_seeds": [], "numpy_seeds": []}
         self._state_is_due = False
         self._draws = 0
+        self._running: list[Event] = []
         self._optimizer_names = Notes()
         self._start_step()
 
@@ -96,6 +99,10 @@ class Recorder(Watcher):
             self._angles = stored
             self._left[mode] -= array.nbytes
             self.writer.event({"event": "angles", "values": stored})
+
+    def _rounded(self, amount: float) -> None:
+        if self.is_watching and self._running:
+            self._running[-1]["rounding"] = max(amount, self._running[-1].get("rounding", 0.0))
 
     def _keep(self, value: Any, is_wanted_whole: bool) -> list[Stored | None]:
         mode = torch.is_grad_enabled()
@@ -156,9 +163,11 @@ class Recorder(Watcher):
         call = {"layer": self.state.described.get(layer)["name"], "place": self.script.here(), "outputs": None}
         call.update(training=bool(layer.training), inputs=self._keep(inputs, False))
         calls.append(call)
+        self._running.append(call)
         try:
             result = run()
         finally:
+            self._running.pop()
             call["draws"] = self._draws
         call["outputs"] = outputs = self._keep(result, whole)
         if whole and not all(map(is_whole, filter(None, outputs))):

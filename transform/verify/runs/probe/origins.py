@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable
 from functools import cache
@@ -20,16 +21,26 @@ _CONSTANTS = ("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "
 _OVERWRITERS = ("copy_", "fill_", "zero_")
 #: The last operand of these is an angle.
 _TURNS = {getattr(torch.ops.aten, name).default for name in ("sin", "cos", "sin_", "cos_", "polar")}
+#: These subtract a mean, and give it back with the reciprocal of the spread. Each has the position of its weight.
+_CENTRING = {
+    torch.ops.aten.native_batch_norm.default: 1,
+    torch.ops.aten.native_group_norm.default: 1,
+    torch.ops.aten.native_layer_norm.default: 2,
+}
 _NORMS = {torch.ops.aten.linalg_vector_norm.default, torch.ops.aten._foreach_norm.Scalar}
 
 
 class Origins(DrawWatcher):
     def __init__(
-        self, on_draw: Callable[..., None], on_angles: Callable[[Any], None], is_busy: Callable[[], bool]
+        self,
+        on_draw: Callable[..., None],
+        on_angles: Callable[[Any], None],
+        on_rounding: Callable[[float], None],
+        is_busy: Callable[[], bool],
     ) -> None:
         """Nothing is followed while `is_busy`, which is in a model's call or a backward pass."""
         super().__init__(on_draw)
-        self._on_angles, self._is_busy = on_angles, is_busy
+        self._on_angles, self._on_rounding, self._is_busy = on_angles, on_rounding, is_busy
         self._origins: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         #: Whether an initialiser has run since `forget`.
         self.has_initialized = False
@@ -41,7 +52,10 @@ class Origins(DrawWatcher):
             # On CPU, the norm of 40 million values is off by 0.2%. Clipping would pass that on to every gradient.
             wide = super().__torch_dispatch__(func, types, args, {**(kwargs or {}), "dtype": torch.float64})
             return [norm.float() for norm in wide] if isinstance(wide, (list, tuple)) else wide.float()
-        return super().__torch_dispatch__(func, types, args, kwargs)
+        result = super().__torch_dispatch__(func, types, args, kwargs)
+        if func in _CENTRING and result[1].numel() and result[0].dtype == torch.float32:
+            self._on_rounding(_rounding(args[_CENTRING[func]], *result[1:3]))
+        return result
 
     def of(self, tensor: Any) -> int:
         storage = _storage(tensor)
@@ -83,6 +97,13 @@ class Origins(DrawWatcher):
         if writes or origin > UNSET:
             for target in targets:
                 self.mark(target, origin if origin > UNSET else FIXED)
+
+
+def _rounding(weight: Any, mean: Any, scale: Any) -> float:
+    """What four units in the last place of the mean become. Both frameworks are that far off."""
+    gain = 1.0 if weight is None else float(weight.abs().max())
+    found = 2**-21 * float((mean * scale).abs().max()) * gain
+    return found if math.isfinite(found) else 0.0
 
 
 def _are_long(tensors: list[Any]) -> bool:

@@ -131,7 +131,7 @@ class PortCalls:
         self.findings.suspect = None
         return self.findings.describe("mode", outer.layer["name"], detail, (outer.call["place"], outer.place))
 
-    def _measure(self, recorded: list[Stored | None], value: Any) -> tuple[float, str]:
+    def _measure(self, recorded: list[Stored | None], value: Any, rounding: float = 0.0) -> tuple[float, str]:
         """The error, and what does not fit if there is none to give."""
         tensors = self.watcher.framework.tensors_in(value)
         if len(tensors) != len(recorded):
@@ -142,7 +142,7 @@ class PortCalls:
                 continue
             if squeezed(stored["shape"]) != squeezed(got.shape):
                 return math.inf, f"{stored['shape']} in the original, {list(got.shape)} in the port"
-            worst = max(worst, errors.of_values(self.reader.values(stored), sample(got, stored["kept"])))
+            worst = max(worst, errors.of_values(self.reader.values(stored), sample(got, stored["kept"]), rounding))
         return worst, ""
 
     def fetched(self, batch: Any, place: Place | None) -> None:
@@ -197,7 +197,7 @@ class PortCalls:
     def _returned(self, running: _Running, cell: Any, input_error: float, result: Any) -> Any:
         layer, recorded, findings = running.layer, running.call["outputs"], self.findings
         is_model = len(self.running) == 1
-        error, misfit = self._measure(recorded, result)
+        error, misfit = self._measure(recorded, result, running.call.get("rounding", 0.0))
         # Another port may use a name for another job. The model's own result must agree, and so must the result of
         # a layer without children that is given the same.
         is_simple = layer["is_leaf"] and not misfit and input_error <= 100 * self._limit
