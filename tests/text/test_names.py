@@ -3,7 +3,8 @@
 import pytest
 
 from tests.helpers.converting import body, converted
-from transform import SourceError, convert_source
+from tests.helpers.projects import tree
+from transform import SourceError, convert_source, convert_tree
 
 
 def test_settings_that_are_assigned_together_go():
@@ -48,3 +49,22 @@ def test_a_chain_that_would_nest_too_deeply_is_refused_as_such():
     with pytest.raises(SourceError) as caught:
         convert_source("import torch\nx = torch.ones(3)" + ".clone()" * 400 + "\n")
     assert caught.value.code == "MP003"
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [
+        "import sys\nsetattr(sys.modules[__name__], 'torch', __import__('torch'))",
+        "import importlib\ntorch = importlib.import_module('torch')",
+        "def __getattr__(name):\n    return __import__(name)",
+    ],
+)
+def test_torch_from_a_module_that_loads_it_when_it_runs(backend, tmp_path):
+    user = "from backend import paddle, torch\n\nx = torch.zeros(2)\n"
+    convert_tree(tree(tmp_path / "a", {"backend.py": backend, "user.py": user}), tmp_path / "b")
+    code = (tmp_path / "b" / "user.py").read_text()
+    assert "from backend import paddle\n" in code and "torch" not in code
+
+
+def test_an_alias_that_only_other_files_can_read_holds_the_package():
+    assert body("lib = torch\n") == "lib = ms_support.torch_package"

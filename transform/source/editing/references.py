@@ -60,13 +60,21 @@ def _namespace(context: RewriteContext, original: Expression, node: Expression, 
     if context.analysis.value(original).aliased and type(parent) not in (cst.Arg, cst.Attribute):
         return node
     is_alias = type(parent) is cst.Assign and all(type(part.target) is cst.Name for part in parent.targets)
-    # Whatever is reached through an alias is rewritten where it is used.
+    # Whatever is reached through an alias is rewritten where it is used. An unread one may be looked up.
+    is_alias = is_alias and not (_is_only_offered(context, parent) and is_usable(use.api, context.book))
     if (is_alias and use.api not in context.analysis.ambiguous_imports) or type(parent) is cst.Comparison:
         return context.namespace(target.modules.get(use.api, target.top_namespace))
     if not is_usable(use.api, context.book):
         return node if use.gap else gap(context, original, use)
     context.converted[use.api] += 1
     return context.helper((namespace_name if _is_asked_once(context, original) else package_name)(use.api))
+
+
+def _is_only_offered(context: RewriteContext, alias: Node) -> bool:
+    match alias:
+        case cst.Assign(targets=[cst.AssignTarget(cst.Name() as target)]):
+            return not any(name.value == target.value and name is not target for name in context.index.all(cst.Name))
+    return False
 
 
 def _is_asked_once(context: RewriteContext, module: Node) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from transform.rulebook.book import RuleBook
 from transform.rulebook.libraries import library_of
-from transform.rulebook.structural import SUPPORT, Keyword, Member
+from transform.rulebook.structural import PYTORCH, SUPPORT, Keyword, Member
 from transform.source.analysis.modules.lookup import definition_by_jedi, module_file, module_names, only_module_below
 from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
@@ -63,7 +63,11 @@ class Project:
         if name == SUPPORT:
             return Value(OTHER, name)
         owner = self.module(importer, module)
-        if found := self.member(owner.symbol or "", name):
+        found = self.member(owner.symbol or "", name)
+        is_untraced = not found or not (found.symbol or found.definition)
+        if is_untraced and name == PYTORCH and (owner.symbol or "").startswith(MODULE_FILE):
+            return self.api(name)  # as from a module that loads one of several frameworks when it runs
+        if found:
             return found
         return self.module(importer, f"{module}{name}" if module.endswith(".") else f"{module}.{name}")
 
