@@ -114,6 +114,16 @@ def test_an_old_constructor_takes_only_a_tensors_shape_for_sizes():
     assert_same(source)
 
 
+def test_pythons_abs_of_a_complex_tensor_is_real():
+    source = """
+        def main(x):
+            spectrum = torch.fft.rfft(x)
+            sizes = [abs(spectrum), abs(spectrum[:, :2] * 2).mean(), abs(torch.complex(x, x).sum(0))]
+            return sizes, [abs(spectrum if wanted else -2) for wanted in (True, False)]
+    """
+    assert_same(source)
+
+
 def test_real_functions_take_integers_of_unknown_origin():
     names = ["exp", "log", "log2", "log10", "sqrt", "rsqrt", "reciprocal", "sigmoid", "erf", "sin", "atan", "tanh"]
     calls = ", ".join(f"torch.{name}(value), value.{name}()" for name in names)

@@ -68,3 +68,21 @@ def test_torch_from_a_module_that_loads_it_when_it_runs(backend, tmp_path):
 
 def test_an_alias_that_only_other_files_can_read_holds_the_package():
     assert body("lib = torch\n") == "lib = ms_support.torch_package"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "exec(f'self.w{i} = nn.Parameter(torch.ones(2)).requires_grad_(False)')",
+        "exec('self.w' + i + ' = torch.ones(2, 2)[0].std()')",
+        "return eval('torch.ones(2).size(0)')",
+    ],
+)
+def test_a_tensors_method_in_text_is_marked(statement):
+    assert [one.code for one in converted(f"def f(self, i):\n    {statement}\n").diagnostics] == ["MP201"]
+
+
+def test_einx_is_a_gap_only_in_pytorch_code():
+    source = "import einx\nfrom einx import add\n\neinx.where('a, a,', m, x, 0), add('a, a', x, x)\n"
+    assert [one.code for one in converted(source).diagnostics] == ["MP101"] * 2
+    assert converted(source, "").code == source

@@ -149,6 +149,7 @@ class Helper:
     RECORD_GRADIENTS: Final = "record_gradients"
     REQUIRES_GRAD: Final = "requires_grad_"
     SET_REQUIRES_GRAD: Final = "set_requires_grad"
+    ABSOLUTE: Final = "absolute"
     SHAPE_OF: Final = "shape_of"
     # What concerns the whole running program.
     DEVICE_SETUP: Final = "device_setup"

@@ -115,7 +115,9 @@ def frac(input: Tensor) -> Tensor:
     return input - trunc(input)
 
 
-def absolute(input: Tensor) -> Tensor:
+def absolute(input: Any) -> Any:
+    if not isinstance(input, Tensor):  # it also stands for Python's `abs`
+        return abs(input)
     return ops.ComplexAbs()(input) if input.is_complex() else ops.abs(input)
 
 

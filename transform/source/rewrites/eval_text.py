@@ -2,11 +2,13 @@
 
 import ast
 from contextlib import suppress
+from itertools import takewhile
 
 import libcst as cst
 
 from transform.rulebook.helpers.generated import is_usable, namespace_name, package_name
 from transform.rulebook.structural import PYTORCH, Helper
+from transform.rulebook.structural import TENSOR as TENSOR_API
 from transform.source.analysis.flow.imports import bound_name
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
@@ -25,6 +27,8 @@ def evaluated_text(context: RewriteContext, original: cst.Call, node: cst.Call) 
     stars, entries = _stand_ins(context, original, None if named is None else named | _names_before_dots(text))
     if not stars and not entries:
         return node
+    if named is not None:
+        _mark_methods(context, original)
     usual = [argument.value for argument in node.args[1:]] or [call(cst.Name("globals")), call(cst.Name("locals"))]
     scope = cst.Dict([*map(cst.StarredDictElement, (*stars, *usual)), *entries])
     return node.with_changes(args=[node.args[0], cst.Arg(scope)])
@@ -43,6 +47,7 @@ def executed_text(context: RewriteContext, original: cst.Call, node: cst.Call) -
         advice = "Write the statements out, or move the call into a function, and convert again."
         context.report(original, "MP201", "the text that exec runs names PyTorch, and is not converted", advice)
         return node
+    _mark_methods(context, original)
     scope = cst.Dict([cst.StarredDictElement(call(cst.Name("globals"))), *entries])
     return node.with_changes(args=[node.args[0], cst.Arg(scope), cst.Arg(call(cst.Name("locals")))])
 
@@ -61,6 +66,23 @@ def imported_by_name(context: RewriteContext, original: cst.Call, node: cst.Call
     if is_builtin or _names_in(original.args[0].value) is not None or not _splits_dotted_names(context, original):
         return node
     return node.with_changes(func=call(context.helper(Helper.IMPORTER), context.helper(package_name(PYTORCH))))
+
+
+def _mark_methods(context: RewriteContext, at: cst.Call) -> None:
+    """What a twin gives is a MindSpore tensor, so a method that the text goes on to call is MindSpore's."""
+    for piece in _written_pieces(at.args[0].value):
+        for rest in piece.replace("].", ").").split(").")[1:]:
+            name = "".join(takewhile(lambda letter: letter.isalnum() or letter == "_", rest))
+            rule = context.book.rules.get(f"{TENSOR_API}.{name}")
+            if rule and rule.same is not True:
+                message = f"`.{name}` in this text is not converted, and may differ in MindSpore"
+                context.report(at, "MP201", message, "Write the code out, and convert again.")
+                return
+
+
+def _written_pieces(text: Node) -> list[str]:
+    pieces = (part.value if type(part) is cst.FormattedStringText else literal_of(part) for part in descendants(text))
+    return [piece for piece in pieces if isinstance(piece, str)]
 
 
 def _runs_in_own_scope(context: RewriteContext, node: cst.Call) -> bool:
@@ -126,9 +148,8 @@ def _names_in(text: Node) -> set[str] | None:
 def _names_before_dots(text: Node) -> set[str]:
     """In the written pieces of a text that is put together at run time, and so cannot be parsed."""
     found = set()
-    for part in descendants(text):
-        piece = part.value if type(part) is cst.FormattedStringText else literal_of(part)
-        words = "".join(c if c.isalnum() or c in "_." else " " for c in piece).split() if isinstance(piece, str) else ()
+    for piece in _written_pieces(text):
+        words = "".join(c if c.isalnum() or c in "_." else " " for c in piece).split()
         found |= {word.partition(".")[0] for word in words if "." in word}
     return found
 
