@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {**ONE_THREAD, "ONEDNN_MAX_CPU_ISA": "AVX2"}
 MAX_SECONDS = 24 * 3600
 MAX_CAUSES = 25
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ def shares(scores: list[Score]) -> dict[str, float]:
 
 
 @click.command(help=__doc__)
-@click.argument("cases", type=_FOLDER)
-@click.argument("converted", type=_FOLDER)
+@click.argument("cases", type=FOLDER)
+@click.argument("converted", type=FOLDER)
 @click.option("--sample", type=click.IntRange(1), help="Only this many cases, always the same ones.")
 @click.option("--only", default="", metavar="TEXT", help="Only the cases with TEXT in their name.")
 @click.option("--json", "report", type=click.Path(dir_okay=False, path_type=Path), help="Write all results here.")
