@@ -72,6 +72,12 @@ def compiles(code, support):
         (PLAIN, "with torch.no_grad():\n    y = x * 2\nreturn y", "torch.no_grad"),
         (PLAIN, "x.clamp_(min=0)\nreturn self.fc(x)", "the write of"),
         (f"nn.utils.weight_norm({PLAIN})", "return self.fc(x)", "weight_norm"),
+        (f"nn.Sequential(nn.utils.weight_norm({PLAIN}))", "return self.fc(x)", "weight_norm"),
+        (PLAIN, "for n in range(2):\n    y = x * n\ny = y + 1\nreturn y", "`y` after the loop"),
+        (PLAIN, "self.kept = x * 2\nself.kept[0] = 1\nreturn self.kept", "setting `kept`"),
+        (PLAIN, "return x.masked_select(x > 0)", "masked_select"),
+        (PLAIN, "at = torch.argsort(x)[:, :2]\nreturn x.scatter(1, at, x * 2).scatter_add(-1, at, x).cumsum(1)", None),
+        (PLAIN, "n = (x * 9).long()\nreturn torch.div(n, -2, rounding_mode='floor') + torch.fmod(n, 3)", None),
         (f"nn.utils.spectral_norm({PLAIN})", "return self.fc(x)", "spectral_norm"),
     ],
 )

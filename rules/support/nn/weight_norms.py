@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from typing import Any
 
 import mindspore as ms
@@ -42,9 +43,21 @@ class WeightNorm:
         return _weight_norm(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
+        if not _is_compiling():
+            setattr(module, self.name, _computed_weight(self.compute_weight(module)))
+
+
+def _add_hook(module: nn.Cell, hook: Any) -> nn.Cell:
+    """The compiler skips the hooks of a layer in a chain, and would use an old weight. So `construct` refuses it."""
+
+    def construct(self: nn.Cell, *args: Any, **kwargs: Any) -> Any:
         if _is_compiling():
-            _refuse_compiling("a layer with weight_norm", "call remove_weight_norm first")
-        setattr(module, self.name, _computed_weight(self.compute_weight(module)))
+            return _refuse_compiling("a layer with weight_norm or spectral_norm", "remove the norm first")
+        return type(self).construct(self, *args, **kwargs)
+
+    module.register_forward_pre_hook(hook)
+    vars(module).setdefault("construct", types.MethodType(construct, module))
+    return module
 
 
 def _take_parameter(module: nn.Cell, name: str) -> ms.Parameter:
@@ -64,6 +77,9 @@ def _restore_parameter(module: nn.Cell, name: str, weight: Tensor, suffixes: tup
     for suffix in ("", *suffixes):
         delattr(module, name + suffix)
     setattr(module, name, _parameter_from(weight))
+    has_others = any(isinstance(hook, (WeightNorm, SpectralNorm)) for hook in _pre_hook_table(module).values())
+    if module.construct.__qualname__.startswith(_add_hook.__name__) and not has_others:
+        del vars(module)["construct"]
     return module
 
 
@@ -72,8 +88,7 @@ def weight_norm(module: nn.Cell, name: str = "weight", dim: int | None = 0) -> n
     setattr(module, f"{name}_g", _parameter_from(norm_except_dim(weight, 2, hook.dim)))
     setattr(module, f"{name}_v", _parameter_from(weight))
     hook(module, ())
-    module.register_forward_pre_hook(hook)
-    return module
+    return _add_hook(module, hook)
 
 
 def remove_weight_norm(module: nn.Cell, name: str = "weight") -> nn.Cell:
@@ -127,9 +142,8 @@ class SpectralNorm:
         return weight / _singular_value(matrix, u, v)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
-        if _is_compiling():
-            _refuse_compiling("a layer with spectral_norm", "call remove_spectral_norm first")
-        setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
+        if not _is_compiling():
+            setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
 
 
 def _set_shared_data(weight: ms.Parameter, data: Tensor) -> None:
@@ -152,8 +166,7 @@ def spectral_norm(
     # A native layer starts in eval mode, where the vectors would never be updated.
     if isinstance(module, (nn.Dense, nn.Conv2d)) and module.phase == "train":
         module.training = True
-    module.register_forward_pre_hook(hook)
-    return module
+    return _add_hook(module, hook)
 
 
 def remove_spectral_norm(module: nn.Cell, name: str = "weight") -> nn.Cell:

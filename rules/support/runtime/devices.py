@@ -10,7 +10,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from ..core.compiling import _static
+from ..core.compiling import _is_compiling, _refuse_compiling, _static
 from ..core.hardware import _ON_CPU
 from ..core.operands import _category, _constant, _numpy_dtype
 from ..core.writes import _snapshot
@@ -137,6 +137,8 @@ class _Sizes(tuple):  # type: ignore[type-arg]
 
 def shape_of(owner: Any) -> Any:
     """`owner.shape`. The old constructors take a tensor's for sizes, and any other for data."""
+    if _is_compiling() and isinstance(owner, Tensor):  # the compiler would make a plain tuple of it
+        return _refuse_compiling("an old constructor that is given `.shape`", "unpack it, as in Tensor(*x.shape)")
     return _Sizes(owner.shape) if isinstance(owner, Tensor) else owner.shape
 
 

@@ -18,6 +18,7 @@ from ..core.operands import (
     _category,
     _choose,
     _constant,
+    _is_readable,
     _keeping_nan,
     _number,
     _promote,
@@ -66,6 +67,8 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None:
         return input / other
     if rounding_mode == "floor":
+        if not _is_readable():
+            return ops.stop_gradient(input // other)
         return _constant(input.asnumpy() // other.asnumpy(), input.dtype)
     return trunc(input / other) if _category(input.dtype) == 2 else (input - fmod(input, other)) // other
 
@@ -76,6 +79,8 @@ def floor_divide(input: Any, other: Any) -> Tensor:
 
 def fmod(input: Any, other: Any) -> Tensor:
     input, other = _promote(input, other)
+    if not _is_readable():
+        return ops.sign(input) * (input.abs() % other.abs())
     exact = _constant(np.fmod(input.asnumpy(), other.asnumpy()))
     if _category(input.dtype) < 2:
         return exact

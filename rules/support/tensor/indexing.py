@@ -11,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.compiling import _static
 from ..core.operands import (
     _as_operand,
     _broadcast,
@@ -19,6 +20,7 @@ from ..core.operands import (
     _choose,
     _constant,
     _dim,
+    _is_readable,
     _pick,
     _positions,
     _sizes,
@@ -84,12 +86,11 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def _write_at(input: Tensor, positions: Any, values: Any, reduction: str = "none") -> Tensor:
     """A copy of `input` with `values` written or added at `positions` of the flattened tensor."""
-    positions = np.asarray(positions)
-    if not positions.size:
+    places = _as_operand(positions, ms.int64)
+    if not places.size:
         return _snapshot(input)
-    updates = ravel(ops.broadcast_to(_as_operand(values, input.dtype), positions.shape))
-    places = _constant(positions.ravel(), ms.int64)
-    return ops.TensorScatterElements(0, reduction)(ravel(input), places, updates).reshape(input.shape)
+    updates = ravel(ops.broadcast_to(_as_operand(values, input.dtype), places.shape))
+    return ops.TensorScatterElements(0, reduction)(ravel(input), ravel(places), updates).reshape(input.shape)
 
 
 def _product_at(input: Tensor, positions: Any, values: Tensor) -> Tensor:
@@ -151,17 +152,38 @@ def _scattered(input: Tensor, dim: int, index: Tensor, src: Any) -> tuple[Any, T
     return np.ravel_multi_index(tuple(grids), input.shape or (1,)), ops.broadcast_to(values, places.shape)
 
 
+@_static
+def _starts_of_lines(shape: tuple[int, ...], dim: int, extent: tuple[int, ...]) -> Tensor:
+    """For each element of an index of that extent, the position that it would mean if it were 0."""
+    grids = list(np.indices(extent))
+    grids[dim] = np.zeros(extent, int)
+    return _constant(np.ravel_multi_index(tuple(grids), shape), ms.int64)
+
+
+def _scatter(input: Tensor, dim: int, index: Tensor, src: Any, reduction: str) -> Tensor:
+    if _is_readable() or not index.size or not index.ndim:
+        positions, values = _scattered(input, dim, index, src)
+        return _write_at(input, positions, values, reduction)
+    step, values = 1, _as_operand(src, input.dtype)
+    for size in input.shape[dim % input.ndim + 1 :]:
+        step *= size
+    for axis in range(values.ndim):
+        values = ops.narrow(values, axis, 0, index.shape[axis])
+    positions = _starts_of_lines(input.shape, dim, index.shape) + index.astype(ms.int64) * step
+    return _write_at(input, positions, values, reduction)
+
+
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Any = None, *, value: Any = None, reduce: Any = None
 ) -> Tensor:
-    positions, values = _scattered(input, dim, index, value if src is None else src)
     if reduce is None:
-        return _write_at(input, positions, values)
+        return _scatter(input, dim, index, value if src is None else src, "none")
+    positions, values = _scattered(input, dim, index, value if src is None else src)
     return _reduce_at(input, positions, values, {"add": "sum", "multiply": "prod"}[reduce], True)
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    return _write_at(input, *_scattered(input, dim, index, src), "add")
+    return _scatter(input, dim, index, src, "add")
 
 
 def scatter_reduce(

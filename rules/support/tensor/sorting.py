@@ -10,6 +10,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
+from ..core.compiling import _is_compiling
 from ..core.operands import (
     _as_operand,
     _cast,
@@ -25,7 +26,6 @@ from ..core.operands import (
     _take_along,
     _with_gradient_of,
 )
-from ..core.writes import _snapshot
 from .arithmetic import lerp
 from .reductions import _reduced_shape, _selected
 from .shapes import movedim, narrow, ravel
@@ -41,7 +41,11 @@ def _order(input: Tensor, dim: int, descending: bool = False) -> Any:
 
 
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> Tensor:
-    if _is_readable() or input.size <= 1 or input.dtype not in (ms.float32, ms.float16, ms.bfloat16):
+    if input.size <= 1:
+        return _constant(np.zeros(input.shape), ms.int64)
+    if _is_compiling() and input.dtype in (ms.int32, ms.int64):
+        return ops.sort(input, int(dim), bool(descending))[1].astype(ms.int64)
+    if _is_readable() or input.dtype not in (ms.float32, ms.float16, ms.bfloat16):
         return _constant(_order(input, int(dim), descending), ms.int64)
     values = _choose(ops.isnan(input), math.inf, ops.stop_gradient(input)).astype(ms.float32)
     return ops.sort(values, int(dim), bool(descending))[1].astype(ms.int64)

@@ -31,7 +31,7 @@ def doubtful_reads(node: Node, index: Index, analysis: Analysis) -> list[cst.Att
             waiting += values
         else:
             return []
-    return [] if all(analysis.value(read.value).surely(kind.TENSORS) for read in reads) else reads
+    return [] if all(analysis.value(read.value).surely(kind.TENSORS | kind.MODULE_IO) for read in reads) else reads
 
 
 def _assigned(node: Node, index: Index) -> list[Node]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from transform.rulebook.structural import SUPPORT, Member
+from transform.rulebook.structural import MODULE, SUPPORT, Member
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.scopes import Function
 from transform.source.editing.context import RewriteContext
@@ -63,8 +63,12 @@ def _layers(context: RewriteContext) -> Iterator[Finding]:
     for node, use in context.analysis.uses.items():
         rule = context.book.rules.get(use.api)
         is_layer = context.book.is_layer(use.api) or context.book.returns(use.api) == "module"
-        if rule and rule.eager and is_layer and node not in context.dead:
+        is_set_up = use.api.startswith(f"{MODULE}.")
+        if rule and rule.eager and (is_layer or is_set_up) and node not in context.dead:
             yield node, use.api, rule.eager
+    for info in context.analysis.classes.values():
+        if info.layer and "__call__" in info.methods and not info.provider(Member.FORWARD):
+            yield info.methods["__call__"].node.name, "a module with only a `__call__`", "Name it `construct`."
 
 
 def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Finding]:
@@ -73,6 +77,12 @@ def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Fi
             yield node, *_STATEMENTS[type(node)]
         elif type(node) is cst.CompFor and node.inner_for_in:
             yield node.iter, "a comprehension with several `for`s", "Nest two comprehensions, or write loops."
+        elif type(node) is cst.For and node.orelse:
+            yield node.iter, "a loop with an `else`", "Keep a flag."
+        elif type(node) is cst.With and not any(item.item in context.analysis.uses for item in node.items):
+            yield node.items[0].item, "`with`", "Enter the context around the compiled function."
+        elif type(node) is cst.Attribute and _sets_new_attribute(context, node):
+            yield node, f"setting `{node.attr.value}`, which `__init__` does not", "Use a local name, and return it."
         elif type(node) is cst.Call and type(node.func) is cst.Attribute:
             yield from _of_base(context, node.func)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
@@ -87,6 +97,13 @@ def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Fi
             ):
                 yield node, f"the write of {use.api}", _WRITE
     yield from _names_from_loops(context, function)
+
+
+def _sets_new_attribute(context: RewriteContext, node: cst.Attribute) -> bool:
+    owner = context.class_of(node)
+    if not (owner and path_of(node.value) == "self" and context.index.is_target(node)):
+        return False
+    return not any(info.file or node.attr.value in {*info.values, *info.buffers} for info in owner.lineage())
 
 
 def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding]:
@@ -105,5 +122,7 @@ def _names_from_loops(context: RewriteContext, function: cst.FunctionDef) -> Ite
         loop = index.enclosing(first, cst.For)
         if loop and index.holds(function, loop) and index.is_target(first):
             after = [one for one in reversed(backwards) if not index.holds(loop, one)]
-            if after and not index.is_target(after[0]):
-                yield after[0], f"reading `{name}` after the loop that sets it", _LOOP
+            statement = after and context.statement_of(after[0])
+            reads = [one for one in after if context.statement_of(one) is statement and not index.is_target(one)]
+            if reads:  # as in `x = f(x)` too
+                yield reads[0], f"reading `{name}` after the loop that sets it", _LOOP
