@@ -26,6 +26,7 @@ from ..core.operands import (
     _take_along,
     _with_gradient_of,
 )
+from ..core.writes import _snapshot
 from .arithmetic import lerp
 from .reductions import _reduced_shape, _selected
 from .shapes import movedim, narrow, ravel
