@@ -3,6 +3,8 @@
 import pytest
 
 from tests.helpers.converting import converted
+from tests.helpers.projects import tree
+from transform import convert_tree
 
 
 @pytest.mark.parametrize(
@@ -68,3 +70,20 @@ def test_a_loop_may_change_a_dtype():
 def test_softmax_is_plain_where_no_mask_can_come(step, is_plain):
     source = f"def f(q, k, mask, value):\n    s = torch.matmul(q, k)\n    {step}\n    return F.softmax(s, -1)\n"
     assert ("ops.softmax" in converted(source).code) == is_plain
+
+
+@pytest.mark.parametrize(
+    ("saver", "is_needed"),
+    [
+        ("import pickle\ndef save(thing, file):\n    pickle.dump(thing, file)", True),
+        ("from joblib import dump as put\ndef save(thing, file):\n    put(thing, file)", True),
+        ("import pickle as p\nclass Store:\n    def save(self, thing):\n        return p.dumps(thing)", True),
+        ("import pickle\ndef save(words, file):\n    pickle.dump(sorted(words), file)", False),
+    ],
+)
+def test_the_training_file_answers_for_a_saver_without_pytorch(saver, is_needed, tmp_path):
+    training = "import torch\ndef fit(model):\n    return torch.optim.SGD(model.parameters())\n"
+    files = {"main.py": "import store, training\n", "store.py": saver, "training.py": training}
+    convert_tree(tree(tmp_path / "a", files), tmp_path / "b")
+    assert ("allow_pickling()" in (tmp_path / "b" / "training.py").read_text()) == is_needed
+    assert (tmp_path / "b" / "store.py").read_text() == saver

@@ -6,6 +6,7 @@ import libcst as cst
 
 from transform.rulebook.effects import Effect
 from transform.rulebook.structural import Helper, Keyword
+from transform.source.analysis.modules.savers import runs_with_saver
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
@@ -91,6 +92,14 @@ def _pickled_modules(context: RewriteContext) -> Iterator[Node]:
             yield node
 
 
+def _pickled_anywhere(context: RewriteContext) -> Iterator[Node]:
+    """The file that trains a model answers for a general `save(thing, path)` in a file without PyTorch."""
+    yield from _pickled_modules(context)
+    optimizers = list(context.analysis.uses_with("optimizes"))
+    if optimizers and context.place and runs_with_saver(context.program, context.place):
+        yield from optimizers
+
+
 def _may_hold_modules(value: kind.Value) -> bool:
     if value.kinds & (kind.UNKNOWN | kind.MODULE) or value.instance_of:
         return True
@@ -115,7 +124,7 @@ _NEEDS: dict[str, Sign] = {
     Helper.KEEP_NANS: _nans,
     Helper.ALLOW_EMPTY_TENSORS: _empty_tensors,
     Helper.RAISE_ERRORS_AT_ONCE: _caught_errors,
-    Helper.ALLOW_PICKLING: _pickled_modules,
+    Helper.ALLOW_PICKLING: _pickled_anywhere,
     Helper.SAVE_BUFFERS: lambda context: _mentions(context, "adds_buffer"),
     Helper.SPARE_NUMPY_DRAWS: lambda context: _mentions(context, "seeds_numpy"),
 }
