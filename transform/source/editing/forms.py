@@ -76,12 +76,19 @@ class _Filler:
             value, default = bound.literal(name), bound.default(name)
             if value is UNDECIDED or not bound.binding.parameter(name) or value != default:
                 raise _Unfit
-        if any(self.placed.count(node) > 1 and not is_repeatable(node) for node in self.placed):
+        if any(self.placed.count(node) > 1 and not self._may_repeat(node) for node in self.placed):
             raise _Unfit
         pieces = [part for a in bound.site.arguments for part in self._pieces(a.original)]
         effects = [node for node in pieces if self._has_effect(node)]
         if effects and effects != [node for node in self.placed if node in effects]:
             raise _Unfit
+
+    def _may_repeat(self, node: Expression) -> bool:
+        """A layer's sizes are numbers, so a little arithmetic, as in `padding=(0, size // 2)`, costs nothing."""
+        site = self.bound.site
+        if type(node) is cst.BinaryOperation and site.context.book.is_layer(site.api):
+            return self._may_repeat(node.left) and self._may_repeat(node.right)
+        return is_repeatable(node)
 
     def _pieces(self, node: Expression) -> list[Expression]:
         """The expression, or its elements where the form took it apart."""
