@@ -91,3 +91,20 @@ def test_someone_elses_file_is_left_and_so_is_the_code_that_would_need_it(tmp_pa
         (tmp_path / name).write_text(text)
     assert convert_tree(tmp_path, in_place=True).exit_code == 2
     assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_a_run_on_one_file_renews_its_own_helpers_and_a_folder_all(tmp_path):
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "a.py").write_text("import torch\ny = torch.topk(x, 2)\n")
+    (tmp_path / "b.py").write_text("import torch\ny = torch.einsum('ij', x)\n")
+    convert_tree(tmp_path, in_place=True)
+    support = tmp_path / "ms_support.py"
+    current = support.read_text()
+    helper = next(node for node in ast.parse(current).body if getattr(node, "name", "") == "topk")
+    stamp, helper.body = stamp_of(helper), [ast.Pass()]
+    older = current.replace(stamp, stamp_of(helper)).splitlines()
+    older[helper.decorator_list[0].lineno - 1 : helper.end_lineno] = [ast.unparse(helper)]
+    for named, is_renewed in ((tmp_path / "b.py", False), (tmp_path / "a.py", True), (tmp_path, True)):
+        support.write_text("\n".join(older) + "\n")
+        convert_tree(named, in_place=True)
+        assert (support.read_text() == current) == is_renewed
