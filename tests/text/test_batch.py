@@ -147,3 +147,8 @@ def test_package_converted_under_another_name_is_final(tmp_path):
     convert_tree(tree(tmp_path / "pkg", files), tmp_path / "out")
     assert (tmp_path / "out" / "ms_support.py").is_file()
     assert not convert_tree(tmp_path / "out").changes
+
+
+def test_a_script_whose_extension_is_in_capitals_is_converted(tmp_path):
+    (tmp_path / "TRAIN.PY").write_text("import torch\nx = torch.ones(2)\n")
+    assert b"ops.ones" in convert_tree(tmp_path).changes[tmp_path / "TRAIN.PY"]

@@ -31,7 +31,7 @@ class Entry:
 
     @property
     def is_source(self) -> bool:
-        is_code = self.path.suffix == ".py" or is_notebook(self.path)
+        is_code = self.path.suffix.lower() == ".py" or is_notebook(self.path)
         return is_code and self.path.name != SUPPORT_FILE and not self.path.is_dir()
 
     @property
