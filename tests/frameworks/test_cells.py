@@ -278,3 +278,19 @@ def test_a_layers_class_compares_either_way():
             kinds = [nn.BatchNorm2d, nn.InstanceNorm2d, nn.Conv2d, nn.LSTM, type(nn.Conv2d(1, 1, 1)), None, len]
             return [[(one == other, one != other, one not in [other]) for one in kinds] for other in kinds]
     """)
+
+
+def test_a_model_that_is_an_argument_of_forward():
+    source = """
+        class Penalty(nn.Module):
+            def forward(self, model, others):
+                layers = [type(one) is nn.Sequential for one in model.modules()]
+                model[0].eval()
+                sizes = [weight.numel() for weight in others["net"].parameters()]
+                return layers, sizes, model[0].training, [name for name, _ in model.named_children()]
+
+        def main(x):
+            net = nn.Sequential(nn.Linear(2, 3))
+            return Penalty()(net, {"net": net})
+    """
+    assert_same(source)

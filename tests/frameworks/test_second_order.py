@@ -177,3 +177,34 @@ for step in range(3):
     print(penalty.item())
 """
     assert_prints_same(tmp_path, {"critic.py": critic, "main.py": SEEDED + main})
+
+
+def test_a_derivative_at_points_that_normal_has_scattered():
+    source = """
+        def main(x):
+            grid, spread = torch.linspace(0, 1, 4, requires_grad=True), torch.zeros(4, requires_grad=True)
+            found = []
+            for points in torch.normal(grid, 0.0), torch.normal(1.0, spread), torch.normal(mean=grid, std=spread):
+                points = points.reshape(-1, 1)
+                (slope,) = torch.autograd.grad((points**3).sum(), points, create_graph=True)
+                slope.sum().backward()
+                found.append(slope.detach())
+            return found, grid.grad, spread.grad
+    """
+    assert_same(source)
+
+
+def test_a_derivative_through_a_join_that_is_joined_again():
+    source = """
+        def main(x):
+            found = []
+            joins = lambda t: torch.cat((t,), 1), lambda t: torch.cat((t, t * t), 1), lambda t: torch.stack([t, t], 2)
+            for join in joins:
+                for gather in (lambda *parts: torch.cat(parts, 1), lambda *parts: torch.stack(parts, -1)):
+                    t, w = torch.linspace(0, 1, 4, requires_grad=True)[:, None], torch.ones(1, requires_grad=True)
+                    (slope,) = torch.autograd.grad(torch.sin(join(t) * w).sum(), t, create_graph=True)
+                    (gather(t * 2, slope, t) ** 2).mean().backward()
+                    found.append(w.grad)
+            return found
+    """
+    assert_same(source)

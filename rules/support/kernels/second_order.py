@@ -150,6 +150,13 @@ def _copying_slice(operator: _Operator, input: Tensor, *settings: Any) -> Any:
     return correct(_Operator(lambda *operands: operator(*operands) * 1, None), input, *settings)
 
 
+def _joining_copies(operator: _Operator, tensors: Any, axis: int) -> Tensor:
+    """In a backward pass, Concat reads a strided view as if it were contiguous."""
+    if _is_in_backward():
+        tensors = tuple(part if part.is_contiguous() else part * 1 for part in tensors)
+    return operator(tensors, axis)
+
+
 def _split_instead(operator: _Operator, input: Tensor, *settings: Any) -> Any:
     """The second gradient of Unstack has the wrong shape."""
     parts, axis = operator(input, *settings), operator.primitive.axis
@@ -166,6 +173,7 @@ _SECOND_ORDER_CORRECTIONS: dict[str, Any] = {
     **dict.fromkeys(("GridSampler2D", "GridSampler3D"), _acting_as(_sampled)),
     "AdaptiveMaxPool2D": _acting_as(lambda change, _, *call: _at_maxima(change, ops.adaptive_max_pool2d, *call)),
     "GatherD": _acting_as(lambda change, _, input, *settings: ops.gather_elements(change, *settings)),
+    "Concat": _joining_copies,
     "Slice": _copying_slice,
     "Unstack": _split_instead,
     "Softmax": _with_gradient(_softmax_gradient),

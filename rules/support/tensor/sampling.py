@@ -79,7 +79,9 @@ def randperm(n: Any, *, dtype: Any = None, generator: Any = None, **placement: A
 def normal(mean: Any, std: Any = 1.0, size: Any = None, *, dtype: Any = None, **options: Any) -> Tensor:
     mean, std = _broadcast(*_promote(mean, std, floating=True))
     draws = randn(mean.shape if size is None else size, dtype=dtype or mean.dtype, **options)
-    return _cast(ops.stop_gradient(draws * std + mean), dtype)
+    values = draws * std + mean
+    # Its gradient is zero, but it keeps a history, so that other gradients can be taken with respect to it.
+    return _cast(ops.select(ops.ones(values.shape, ms.bool_), ops.stop_gradient(values), values), dtype)
 
 
 def bernoulli(input: Tensor, p: Any = None, *, generator: Any = None) -> Tensor:

@@ -95,6 +95,8 @@ def _candidates(context: Context, owner: Value, name: str, node: cst.Call | cst.
         if name in book.vocabulary.module_casts and not is_seen_tensor and not _is_used_as_data(context, node):
             found.clear()
         found += [book.member(MODULE_API, name), *book.layer_members.get(name, ())]
+    elif owner.kinds & MODULE_IO and type(node) is cst.Call and name not in book.tensor_members:
+        found.append(book.member(MODULE_API, name))  # a loss may be given the model
     return found if type(node) is cst.Call else sorted(found, key=book.is_attribute, reverse=True)
 
 
