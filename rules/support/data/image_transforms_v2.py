@@ -32,7 +32,7 @@ from .image_transforms import (
     ToTensor,
     _ImageTransform,
 )
-from .images import _channels_first
+from .images import _channels_first, crop_image, resize_image
 
 
 def _sample_parts(sample: Any) -> Iterator[Any]:
@@ -94,6 +94,23 @@ class ToImage(_ImageTransform):
         return Tensor(_channels_first(image))
 
 
+class ResizeV2(Resize):
+    def forward(self, *inputs: Any) -> Any:
+        return _on_the_image(self._change, inputs)
+
+    def _change(self, image: Any) -> Any:
+        return resize_image(image, self.size, self.interpolation, self.max_size, self.antialias, keeps_bytes=True)
+
+
+class RandomResizedCropV2(RandomResizedCrop):
+    def forward(self, *inputs: Any) -> Any:
+        return _on_the_image(self._change, inputs)
+
+    def _change(self, image: Any) -> Any:
+        part = crop_image(image, *self.get_params(image, self.scale, self.ratio))
+        return resize_image(part, self.size, self.interpolation, antialias=self.antialias, keeps_bytes=True)
+
+
 class ToPureTensor(_ImageTransform):
     """Every tensor is a plain one already."""
 
@@ -145,10 +162,8 @@ RandomApplyV2 = _for_samples(RandomApply)
 RandomCropV2 = _for_samples(RandomCrop)
 RandomGrayscaleV2 = _for_samples(RandomGrayscale)
 RandomHorizontalFlipV2 = _for_samples(RandomHorizontalFlip)
-RandomResizedCropV2 = _for_samples(RandomResizedCrop)
 RandomRotationV2 = _for_samples(RandomRotation)
 RandomVerticalFlipV2 = _for_samples(RandomVerticalFlip)
-ResizeV2 = _for_samples(Resize)
 ToPILImageV2 = _for_samples(ToPILImage)
 PILToTensorV2 = _for_samples(PILToTensor, takes_tensors=False)
 ToTensorV2 = _for_samples(ToTensor, takes_tensors=False)

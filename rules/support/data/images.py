@@ -113,9 +113,15 @@ def normalize_image(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) 
 
 
 def resize_image(
-    img: Any, size: Any, interpolation: Any = InterpolationMode.BILINEAR, max_size: Any = None, antialias: Any = True
+    img: Any,
+    size: Any,
+    interpolation: Any = InterpolationMode.BILINEAR,
+    max_size: Any = None,
+    antialias: Any = True,
+    *,
+    keeps_bytes: bool = False,
 ) -> Any:
-    """`size` is the height and width, or the length of the shorter side."""
+    """`size` is the height and width, or the length of the shorter side. v2 `keeps_bytes`, and so rounds otherwise."""
     old = get_image_size(img)
     if isinstance(size, Sequence) and len(size) == 2:
         height, width = _height_and_width(size)
@@ -130,9 +136,10 @@ def resize_image(
     if not isinstance(img, Tensor):
         return img.resize((width, height), _pillow_filter(interpolation))
     mode = _interpolation_name(interpolation)
-    planes = img.reshape(1, -1, *img.shape[-2:]).astype(ms.float64 if img.dtype == ms.float64 else ms.float32)
+    is_kept = img.dtype == ms.float64 or (keeps_bytes and img.dtype == ms.uint8)
+    planes = img.reshape(1, -1, *img.shape[-2:]).astype(img.dtype if is_kept else ms.float32)
     planes = interpolate(planes, (height, width), mode=mode, antialias=bool(antialias) and "nearest" not in mode)
-    if not img.is_floating_point():
+    if not is_kept and not img.is_floating_point():
         planes = ops.round(planes.clamp(0, 255) if img.dtype == ms.uint8 else planes)
     return planes.astype(img.dtype).reshape(*img.shape[:-2], height, width)
 

@@ -59,13 +59,33 @@ def _steps(old: Any, sizes: Any, factors: Any) -> list[float]:
     return [1 / float(factor) for factor in factors] if factors else [a / b for a, b in zip(old, sizes)]
 
 
+def _fixed_point(matrix: Any) -> Any:
+    """PyTorch weighs bytes with as many binary places as let the largest weight fit 16 bits."""
+    places = 0
+    while places < 22 and int(0.5 + matrix.max() * 2 ** (places + 1)) < 2**15:
+        places += 1
+    return np.trunc(matrix * 2**places + 0.5 * np.sign(matrix)) / 2**places
+
+
+def _resample_bytes(input: Tensor, matrices: Any) -> Tensor:
+    """The width goes first, and each axis is rounded to bytes. float64 holds the sums exactly."""
+    pixels = input.asnumpy()
+    for axis, matrix in zip((3, 2), reversed(matrices)):
+        if matrix is not None and matrix.shape[0] != matrix.shape[1]:
+            sums = pixels.swapaxes(axis, -1) @ _fixed_point(matrix.asnumpy()).T
+            pixels = np.floor(sums + 0.5).clip(0, 255).swapaxes(axis, -1)
+    return Tensor(pixels.astype(np.uint8, order="C"))
+
+
 @_static
 def _resampling_matrices(
     old: Any, sizes: Any, factors: Any, mode: str, align_corners: bool, antialias: bool, dtype: Any
 ) -> tuple[Tensor | None, ...]:
     """One for each axis, or None for an axis that stays. Nothing where MindSpore's kernel samples alike."""
     steps = _steps(old, sizes, factors)
-    if mode == "bilinear" and not antialias and (align_corners or steps == _steps(old, sizes, ())):
+    if dtype == ms.uint8:
+        dtype = ms.float64
+    elif mode == "bilinear" and not antialias and (align_corners or steps == _steps(old, sizes, ())):
         return ()
     if align_corners:
         steps = [(a - 1) / (b - 1) if b > 1 else 0 for a, b in zip(old, sizes)]
@@ -115,6 +135,8 @@ def interpolate(
             input = ops.gather(input, picked, axis)
         return input if len(places) else mint.nn.functional.interpolate(input, sizes)
     matrices = _resampling_matrices(old, sizes, factors, mode, bool(align_corners), antialias, input.dtype)
+    if input.dtype == ms.uint8 and len(old) == 2:
+        return _resample_bytes(input, matrices)
     if not len(matrices):
         return ops.interpolate(input, sizes, mode=mode, align_corners=bool(align_corners))
     for axis, matrix in zip((2, 3, 4), matrices):

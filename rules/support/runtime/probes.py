@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import mindspore as ms
 
 from ..training.autograd import _NoEffect, no_effect, nothing
@@ -53,7 +55,9 @@ def no_states(device: Any = None) -> list[Any]:
 
 
 def cpu_capability() -> str:
-    return "DEFAULT"
+    """torchvision picks by it how to round a resized image."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())
+    return "AVX512" if "AVX512_SKX" in found else "AVX2" if "AVX2" in found else "DEFAULT"
 
 
 class FlopCounter(_NoEffect):
