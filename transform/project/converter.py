@@ -29,7 +29,7 @@ from transform.syntax.parsing import MAX_BYTES, SourceError, decode, parse, spli
 from transform.syntax.tree import Index
 
 _WHOLE = Request()
-#: What was looked up is forgotten after this many files, so that memory does not grow with the project.
+#: Trees and summaries are forgotten after this many files, so that memory hardly grows with the project.
 _FILES_REMEMBERED = 400
 
 

@@ -75,7 +75,7 @@ class Reachability:
                 return Reach(Stage.ENTRY_POINT, file)
             is_importable = file in self._loaded or file.with_name("__init__.py").exists() or not self._scripts
             return Reach(Stage.IMPORT, self._loaded.get(file)) if is_importable else Reach(Stage.NEVER)
-        definitions = self._program.project.outline(file).definitions()
+        definitions = self._program.project.outline(file).definitions
         name = next(filter(definitions.__contains__, (getattr(node, "name", "") for node in around)), None)
         script = reached.get((file, name)) if name else self._loaded.get(file)
         return Reach(Stage.ENTRY_POINT if script else Stage.NEVER, script)
@@ -88,7 +88,7 @@ class Reachability:
             while texts or named:
                 for file, name in named:
                     reached[file, name] = script
-                    texts.append(self._program.project.outline(file).definitions()[name].text)
+                    texts.append(self._program.project.outline(file).definitions[name].text)
                 new = {word for text in texts for word in words_in(text.encode(errors="replace"))} - self._words
                 self._words |= new
                 texts, named = [], [found for word in new for found in self._unnamed.pop(word, ())]
@@ -105,7 +105,7 @@ class Reachability:
             waiting += self._program.graph.imports(file).files
             outline = self._program.project.outline(file)
             texts += _without_imports(outline.script)
-            for name in outline.definitions():
+            for name in outline.definitions:
                 if name.encode() in self._words:
                     named.append((file, name))
                 else:

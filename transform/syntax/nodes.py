@@ -163,9 +163,10 @@ def _evaluated(literal: str) -> Any:
 
 def elements_of(node: cst.CSTNode | None) -> list[Expression] | None:
     """The elements of a tuple or list written out in full."""
-    if isinstance(node, cst.Tuple | cst.List) and all(type(element) is cst.Element for element in node.elements):
-        return [element.value for element in node.elements]
-    return None
+    if type(node) is not cst.Tuple and type(node) is not cst.List:
+        return None
+    is_plain = all(type(element) is cst.Element for element in node.elements)
+    return [element.value for element in node.elements] if is_plain else None
 
 
 def indexed_root(node: Expression) -> Expression:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import libcst as cst
 
-from transform.syntax.nodes import fitted, parenthesized, with_changes
+from transform.syntax.nodes import EXPRESSIONS, fitted, parenthesized, with_changes
 
 Node = cst.CSTNode
 N = TypeVar("N", bound=Node)
@@ -89,7 +89,7 @@ def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
             if any(map(operator.is_not, new, value)):
                 changes[field] = [part for item in new for part in (item if isinstance(item, list) else [item])]
         elif type(value) not in _NOT_NODES and (child := replace(value)) is not value:
-            changes[field] = fitted(child, node, field, value) if isinstance(child, cst.BaseExpression) else child
+            changes[field] = fitted(child, node, field, value) if type(child) in EXPRESSIONS else child
     if not changes:
         return node
     try:

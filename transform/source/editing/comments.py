@@ -65,6 +65,8 @@ def _is_first(context: RewriteContext, statement: Node) -> bool:
 
 def close_up(block: Block) -> Block:
     """Drop the lines that a rewrite emptied, and hand their comments and spacing to what follows."""
+    if all(type(statement) is not cst.SimpleStatementLine or statement.body for statement in block.body):
+        return block
     body: list[Node] = []
     carried: list[cst.EmptyLine] = []
     statements: list[Any] = list(block.body)
@@ -81,8 +83,6 @@ def close_up(block: Block) -> Block:
         is_moved = carried or (not body and statement is not block.body[0])
         body.append(statement.with_changes(leading_lines=leading) if is_moved else statement)
         carried = []
-    if len(body) == len(block.body):
-        return block
     return block.with_changes(body=body, footer=[*(line for line in carried if line.comment), *block.footer])
 
 

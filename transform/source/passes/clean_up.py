@@ -24,8 +24,8 @@ def clean_up(context: RewriteContext, tree: cst.Module) -> cst.Module:
         if lowered in context.index.parent or lowered is context.index.root:
             return node
         result: Any = offers.apply(context, originals[id(lowered)], node) if id(lowered) in originals else node
-        if isinstance(result, cst.IndentedBlock | cst.Module):
-            return close_up(result)  # type: ignore[type-var]
+        if type(result) in (cst.IndentedBlock, cst.Module):
+            return close_up(result)  # type: ignore[no-any-return]
         if result is not lowered and takes_comments(result) and (lost := lost_comments(lowered, result)):
             result = result.with_changes(leading_lines=[*result.leading_lines, *comment_lines(lost)])
         return result  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import libcst as cst
@@ -158,7 +159,12 @@ def _import_lines(context: RewriteContext, needed: set[str]) -> list[cst.BaseSta
             line for way in context.support_import().split("\n") for line in _helpers(context, way, needed)
         )
         lines.append(text)
-    return list(cst.parse_module("\n".join(lines) + "\n").body)
+    return list(_parsed("\n".join(lines) + "\n"))
+
+
+@lru_cache(64)
+def _parsed(code: str) -> Sequence[cst.BaseStatement]:
+    return cst.parse_module(code).body
 
 
 def _helpers(context: RewriteContext, line: str, needed: set[str]) -> Iterator[str]:

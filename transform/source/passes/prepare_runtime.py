@@ -6,7 +6,6 @@ import libcst as cst
 
 from transform.rulebook.effects import Effect
 from transform.rulebook.structural import Helper, Keyword
-from transform.source.analysis.modules.savers import runs_with_saver
 from transform.source.analysis.values import kinds as kind
 from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
@@ -96,7 +95,7 @@ def _pickled_anywhere(context: RewriteContext) -> Iterator[Node]:
     """The file that trains a model answers for a general `save(thing, path)` in a file without PyTorch."""
     yield from _pickled_modules(context)
     optimizers = list(context.analysis.uses_with("optimizes"))
-    if optimizers and context.place and runs_with_saver(context.program, context.place):
+    if optimizers and context.place and context.program.runs_with_saver(context.place):
         yield from optimizers
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import libcst as cst
 from transform.rulebook.book import RuleBook
 from transform.rulebook.expressions import BUILTINS
 from transform.rulebook.libraries import library_of
+from transform.rulebook.structural import BUFFER
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project
 from transform.source.analysis.result import Analysis
@@ -69,6 +71,11 @@ class Context:
     reads: list[tuple[Node, Value]] = field(default_factory=list)
     #: Names that are tested for their type in the current function, so that one use says nothing about the next.
     tested: set[str] = field(default_factory=set)
+
+    @cached_property
+    def names_buffer(self) -> bool:
+        name = BUFFER.rpartition(".")[2]
+        return name in self.index.attributes or any(node.value == name for node in self.index.all(cst.Name))
 
     @property
     def project(self) -> Project:

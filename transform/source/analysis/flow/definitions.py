@@ -154,6 +154,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
 
 def _is_given_buffer(context: Context, target: cst.Attribute) -> bool:
     """Told by the spelling, since the methods have not been walked yet."""
+    if not context.names_buffer:
+        return False
     statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
     calls = (part for part in descendants(statement) if type(part) is cst.Call) if statement else ()
     return any((path_of(call.func) or "").rpartition(".")[2] == BUFFER.rpartition(".")[2] for call in calls)

@@ -16,26 +16,33 @@ def narrowed(context: Context, test: cst.BaseExpression, outcome: bool, names: N
 
 
 def _narrow(context: Context, test: cst.BaseExpression, outcome: bool, names: Names) -> None:
-    match test:
-        case cst.UnaryOperation(operator=cst.Not(), expression=inner):
-            _narrow(context, inner, not outcome, names)
-        case cst.BooleanOperation(operator=operator) if isinstance(operator, cst.And) == outcome:
-            _narrow(context, test.left, outcome, names)
-            _narrow(context, test.right, outcome, names)
-        case cst.Comparison(comparisons=[cst.ComparisonTarget(operator, cst.Name("None"))]):
-            _assume(context, test.left, Value(NONE), outcome == isinstance(operator, cst.Is | cst.Equal), names)
-        case cst.Comparison(left=cst.Call(args=[subject]) as call, comparisons=[cst.ComparisonTarget(operator, kind)]):
-            if context.analysis.value(call.func).symbol == "builtins.type":
-                matches = outcome == isinstance(operator, cst.Is | cst.Equal | cst.In)
-                _assume(context, subject.value, annotated(context, kind), matches, names)
-        case cst.Call(func=function, args=[subject, *rest]):
-            symbol = context.analysis.value(function).symbol
-            if symbol == "builtins.isinstance" and rest:
-                _assume(context, subject.value, annotated(context, rest[0].value), outcome, names)
-            elif context.book.has(symbol, "tests_for_tensor"):
-                _assume(context, subject.value, Value(TENSOR), outcome, names)
-        case cst.Name() | cst.Attribute() if outcome:
-            _assume(context, test, Value(NONE), False, names)
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        _narrow(context, test.expression, not outcome, names)
+    elif type(test) is cst.BooleanOperation and (type(test.operator) is cst.And) == outcome:
+        _narrow(context, test.left, outcome, names)
+        _narrow(context, test.right, outcome, names)
+    elif type(test) is cst.Comparison and len(test.comparisons) == 1:
+        _narrow_by_comparison(context, test.left, test.comparisons[0], outcome, names)
+    elif type(test) is cst.Call and test.args:
+        subject, *rest = test.args
+        symbol = context.analysis.value(test.func).symbol
+        if symbol == "builtins.isinstance" and rest:
+            _assume(context, subject.value, annotated(context, rest[0].value), outcome, names)
+        elif context.book.has(symbol, "tests_for_tensor"):
+            _assume(context, subject.value, Value(TENSOR), outcome, names)
+    elif outcome and type(test) in (cst.Name, cst.Attribute):
+        _assume(context, test, Value(NONE), False, names)
+
+
+def _narrow_by_comparison(
+    context: Context, left: cst.BaseExpression, right: cst.ComparisonTarget, outcome: bool, names: Names
+) -> None:
+    operator, other = type(right.operator), right.comparator
+    if type(other) is cst.Name and other.value == "None":
+        _assume(context, left, Value(NONE), outcome == (operator in (cst.Is, cst.Equal)), names)
+    elif type(left) is cst.Call and len(left.args) == 1 and context.analysis.value(left.func).symbol == "builtins.type":
+        matches = outcome == (operator in (cst.Is, cst.Equal, cst.In))
+        _assume(context, left.args[0].value, annotated(context, other), matches, names)
 
 
 def _assume(context: Context, subject: cst.BaseExpression, kind: Value, holds: bool, names: Names) -> None:

@@ -27,18 +27,17 @@ _INSIDE_STATEMENTS = (cst.AssignTarget, cst.BaseElement, cst.Tuple, cst.List)
 def assign(context: Context, target: cst.BaseExpression, value: Value) -> None:
     if value.symbol and not value.aliased:
         value = value.but(aliased=True)
-    match target:
-        case cst.Name(value=name):
-            context.bind(name, value)
-        case cst.Tuple(elements=parts) | cst.List(elements=parts):
-            exact = value.items and len(value.items) == len(parts)
-            for place, part in enumerate(parts):
-                member = value.items[place] if exact and value.items else element_of(value)
-                assign(context, part.value, container(LIST, [member]) if type(part) is cst.StarredElement else member)
-        case cst.Attribute():
-            _assign_attribute(context, target, value)
-        case cst.Subscript():
-            _assign_item(context, target, value)
+    if type(target) is cst.Name:
+        context.bind(target.value, value)
+    elif type(target) is cst.Attribute:
+        _assign_attribute(context, target, value)
+    elif type(target) is cst.Subscript:
+        _assign_item(context, target, value)
+    elif isinstance(target, cst.Tuple | cst.List):
+        exact = value.items and len(value.items) == len(target.elements)
+        for place, part in enumerate(target.elements):
+            member = value.items[place] if exact and value.items else element_of(value)
+            assign(context, part.value, container(LIST, [member]) if type(part) is cst.StarredElement else member)
 
 
 def _assign_attribute(context: Context, target: cst.Attribute, value: Value) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from transform.common.paths import is_notebook
 from transform.rulebook.libraries import library_of
 from transform.source.analysis.modules.outline import Imported
-from transform.source.analysis.modules.project import MODULE_FILE, Project
+from transform.source.analysis.modules.project import MODULE_FILE, Project, file_of
 
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _SEARCHES = 40
@@ -57,8 +57,7 @@ class ImportGraph:
     @cached_property
     def _by_word(self) -> dict[bytes, list[Path]]:
         found = defaultdict(list)
-        while self._codes:
-            path = next(iter(self._codes))
+        for path in list(self._codes):
             words = self._codes.pop(path).split()
             defined = (b"def " + name for keyword, name in pairwise(words) if keyword == b"def")
             for word in {*words, *defined}:
@@ -82,8 +81,8 @@ class ImportGraph:
         if file not in self._imports:
             outline = self._project.outline(file)
             symbols = {symbol for imported in outline.imports for symbol in self._modules_of(file, imported)}
-            names = tuple(outline.definitions())
-            files = (Path(symbol.removeprefix(MODULE_FILE)) for symbol in symbols if symbol.startswith(MODULE_FILE))
+            names = tuple(outline.definitions)
+            files = (file_of(symbol) for symbol in symbols if symbol.startswith(MODULE_FILE))
             libraries = (library_of(symbol) for symbol in symbols if not symbol.startswith(MODULE_FILE))
             self._imports[file] = Imports(frozenset(filter(Path.is_file, files)) - {file}, frozenset(libraries), names)
         return self._imports[file]
@@ -125,7 +124,7 @@ class ImportGraph:
             has_module = any((module.symbol or "").startswith(MODULE_FILE) for module in modules)
             nodes = (node for top in project.statements_of(file) for node in ast.walk(top)) if has_module else ()
             symbols = (project.resolve(file, owner).symbol or "" for owner in filter(None, map(_searched_in, nodes)))
-            self._searched[file] = {Path(one.removeprefix(MODULE_FILE)) for one in symbols}
+            self._searched[file] = set(map(file_of, symbols))
         return self._searched[file]
 
     def users(self, file: Path) -> set[Path]:

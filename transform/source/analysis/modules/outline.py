@@ -1,12 +1,13 @@
 """The top-level names and the imports of another file.
 
-Trees are large and slow down Python's collector, so a definition is kept as text, and parsed again if it is needed.
+Trees are large, so a definition is kept as text, and parsed again if it is needed after its tree has gone.
 """
 
 import ast
-from collections.abc import Collection, Iterable, Iterator
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from transform.syntax.parsing import decode, native_tree, split_lines
@@ -24,9 +25,13 @@ class Imported(NamedTuple):
 class Definition(NamedTuple):
     is_class: bool
     text: str
+    node: Callable[[], ast.stmt | None]
+    #: What the body of a class binds.
+    members: frozenset[str]
 
     def parsed(self) -> ast.stmt:
-        return _parsed(self.text)
+        """Its decorators may be missing."""
+        return self.node() or _parsed(self.text)
 
 
 @lru_cache(64)
@@ -54,9 +59,10 @@ class Outline:
         """The definitions that may use one of another file's names, and "" if the top-level code may."""
         renamed = (own for own, one in self.names.items() if isinstance(one, Imported) and one.name in names)
         words = {*names, *renamed}
-        texts = {"": self.without_imports} | {name: one.text for name, one in self.definitions().items()}
+        texts = {"": self.without_imports} | {name: one.text for name, one in self.definitions.items()}
         return [name for name, text in texts.items() if any(word in text for word in words)]
 
+    @cached_property
     def definitions(self) -> dict[str, Definition]:
         return {name: meaning for name, meaning in self.names.items() if isinstance(meaning, Definition)}
 
@@ -70,7 +76,9 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
             outline.stars.append(node.module)
         elif isinstance(node, _DEFINITIONS):
             text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
-            outline.names[name] = Definition(isinstance(node, ast.ClassDef), text)
+            is_class = isinstance(node, ast.ClassDef)
+            members = frozenset(member for member, _ in bindings(node.body if is_class else []))
+            outline.names[name] = Definition(is_class, text, weakref.ref(node), members)
             start = min(one.lineno for one in (node, *node.decorator_list)) - 1
             script[start : node.end_lineno] = [""] * ((node.end_lineno or 0) - start)
             script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"

@@ -10,7 +10,8 @@ from typing import Literal
 
 from transform.rulebook.structural import SUPPORT, Member
 from transform.source.analysis.modules.import_graph import SEARCHING, ImportGraph, closure
-from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
+from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, file_of, function_named
+from transform.source.analysis.modules.savers import files_with_savers
 from transform.source.analysis.modules.summaries import (
     FROM_ELSEWHERE,
     FROM_PYTORCH,
@@ -21,7 +22,8 @@ from transform.source.analysis.modules.summaries import (
 )
 from transform.source.analysis.modules.watching import keeps_layer_outputs
 from transform.source.analysis.values.classes import ClassInfo
-from transform.source.analysis.values.kinds import OTHER, Value
+from transform.source.analysis.values.kinds import Value
+from transform.syntax.parsing import forget_trees
 
 #: Whether PyTorch's values get into a file that imports no framework.
 Reach = Literal["no", "maybe", "yes"]
@@ -37,7 +39,6 @@ class Program:
         self._reach: dict[Path, Reach] = {}
         self._direct: dict[Path, Reach] = {}
         self._apart_from_pytorch: set[Path] = set()
-        self._definers: dict[str, list[tuple[Path, ClassInfo]]] = {}
         self._writers: dict[str, set[Path]] = {}
         self._watchers: dict[Path, bool] = {}
 
@@ -54,8 +55,8 @@ class Program:
         return bool(self._policies(file) & {"rules", "foreign", "ported"})
 
     def forget(self) -> None:
-        """The trees and summaries. The answers are small, and stay."""
-        self.project.forget()
+        """The trees and summaries. The outlines and the answers are small, and stay."""
+        forget_trees()
         self.summaries = Summaries(self.project)
 
     def reach(self, file: Path) -> Reach:
@@ -67,8 +68,10 @@ class Program:
         return self._reach[file]
 
     def _open_callers(self, file: Path) -> list[Path]:
+        """Those that import no framework, and would pass tensors on to it if they got any."""
         callers = (path for path in self._callers(file) if path not in self._reach)
-        return [path for path in callers if not self._imports_pytorch(path) and not self.imports_framework(path)]
+        plain = (path for path in callers if not self._imports_pytorch(path) and not self.imports_framework(path))
+        return [path for path in plain if self._handed(path, file) != "no"]
 
     def _spread_reach(self, files: Collection[Path]) -> None:
         """Among files that import no framework, and may hand values to each other."""
@@ -120,10 +123,10 @@ class Program:
         sources = 0
         for handover in self._handovers(caller, file, self.graph.imports(file).definitions):
             sources |= _sources_handed(handover)
-        if not sources & (FROM_PYTORCH | FROM_ELSEWHERE):
+            if sources & FROM_PYTORCH:
+                return "yes"
+        if not sources & FROM_ELSEWHERE:
             return "no"
-        if sources & FROM_PYTORCH:
-            return "yes"
         listed = (self.book.policies.library.get(library) for library in self.graph.imports(file).libraries)
         return "no" if any(library and library.plain_classes for library in listed) else "maybe"
 
@@ -198,25 +201,19 @@ class Program:
 
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""
-        owners = (path for path, _ in self._classes_with(name) if path != file)
+        owners = (path for path in self.graph.defining(name) if path != file and self._classes_with(name, path))
         return any(self.graph.run_together(file, path) for path in owners)
 
     def has_writing_method(self, file: Path, name: str) -> bool:
         """Whether a method of that name, in a file that may run along with this one, writes to an argument."""
         if name not in self._writers:
-            owners = ((path, Value(OTHER, definition=kind)) for path, kind in self._classes_with(name))
-            summaries = ((path, self.summaries.of_callee(owner, name)) for path, owner in owners)
+            owners = ((path, kind) for path in self.graph.defining(name) for kind in self._classes_with(name, path))
+            summaries = ((path, self.summaries.of_method(path, kind, name)) for path, kind in owners)
             self._writers[name] = {path for path, one in summaries if one and one.writes - {*one.parameters[:1]}}
         return any(self.graph.run_together(file, path) for path in self._writers[name] - {file})
 
-    def _classes_with(self, method: str) -> list[tuple[Path, ClassInfo]]:
-        if method not in self._definers:
-            found = self._definers[method] = []
-            for file in self.graph.defining(method):
-                names = (name for name, one in self.project.outline(file).definitions().items() if method in one.text)
-                kinds = (self.project.resolve(file, ast.Name(name)).definition for name in names)
-                found += [(file, kind) for kind in kinds if isinstance(kind, ClassInfo) and method in kind.members]
-        return self._definers[method]
+    def _classes_with(self, method: str, file: Path) -> list[str]:
+        return [name for name, one in self.project.outline(file).definitions.items() if method in one.members]
 
     def watches_layers(self, file: Path) -> bool:
         """Whether a program with the file may keep a layer's output that its callers never see."""
@@ -229,6 +226,13 @@ class Program:
             if self._watchers[path]:
                 return True
         return False
+
+    def runs_with_saver(self, file: Path) -> bool:
+        return any(self.graph.run_together(file, path) for path in self._savers)
+
+    @cached_property
+    def _savers(self) -> list[Path]:
+        return files_with_savers(self.project, self.graph)
 
     def differentiates(self, imported: Value) -> bool:
         """Whether the module, or that of the function or class, takes gradients."""
@@ -281,7 +285,7 @@ def _homes(callee: Value) -> list[Path | None]:
         return [info.file for info in callee.definition.lineage()]
     symbol = callee.symbol or ""
     if symbol.startswith(MODULE_FILE):
-        return [Path(symbol.removeprefix(MODULE_FILE))]
+        return [file_of(symbol)]
     return [function_named(symbol)[0]] if symbol.startswith(FUNCTION) else []
 
 

@@ -13,7 +13,7 @@ from transform.source.analysis.modules.lookup import definition_by_jedi, module_
 from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
-from transform.syntax.parsing import forget_trees, top_statements
+from transform.syntax.parsing import top_statements
 
 #: Starts the symbol of one of the project's modules; its path follows.
 MODULE_FILE = "@"
@@ -22,9 +22,15 @@ FUNCTION = "def "
 
 
 @lru_cache(4096)
+def file_of(module: str) -> Path:
+    """The same object each time, since a path is slow to make and to compare."""
+    return Path(module.removeprefix(MODULE_FILE))
+
+
+@lru_cache(4096)
 def function_named(symbol: str) -> tuple[Path, str]:
     name, _, file = symbol.removeprefix(FUNCTION).partition(" ")
-    return Path(file), name
+    return file_of(file), name
 
 
 class Project:
@@ -39,10 +45,6 @@ class Project:
         """`roots_of` tells where a file's absolute imports may start, and `library_folders` where packages are."""
         self._library_folders = library_folders or {}
         self.book, self.root, self.code_of, self._roots_of = book, root, code_of, roots_of
-        self.forget()
-
-    def forget(self) -> None:
-        forget_trees()
         self._outlines: dict[Path, Outline] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
         self._members: dict[tuple[str, str], Value | None] = {}
@@ -79,7 +81,7 @@ class Project:
         key = (owner, name)
         if key not in self._members:
             self._members[key] = None  # ends circular imports
-            self._members[key] = self._look_inside(Path(owner.removeprefix(MODULE_FILE)), name)
+            self._members[key] = self._look_inside(file_of(owner), name)
         return self._members[key]
 
     def starred(self, module: str, name: str) -> Value | None:
@@ -92,7 +94,7 @@ class Project:
         """The APIs that `from module import *` brings from one of the project's files, by their names there."""
         if not module.startswith(MODULE_FILE) or module in seen:
             return {}
-        file = Path(module.removeprefix(MODULE_FILE))
+        file = file_of(module)
         outline = self.outline(file)
         found: dict[str, str] = {}
         for star in outline.stars:

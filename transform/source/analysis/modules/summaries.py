@@ -58,7 +58,9 @@ _PLAIN, _UNKNOWN = Origin(), Origin(FROM_ELSEWHERE)
 def _joined(origins: Iterable[Origin]) -> Origin:
     joined = _PLAIN
     for one in origins:
-        if one is not _PLAIN:
+        if joined is _PLAIN:
+            joined = one
+        elif one is not _PLAIN and one != joined:
             joined = Origin._make(map(operator.or_, joined, one))
     return joined
 
@@ -103,13 +105,16 @@ class Summaries:
             return self._of(file, (name,), depth)
         return None
 
+    def of_method(self, file: Path, owner: str, method: str) -> Summary | None:
+        return self._of(file, (owner, method), 0)
+
     def of_script(self, file: Path, depth: int = 0) -> Summary | None:
         return self._of(file, (), depth)
 
     def of_parts(self, file: Path, using: Collection[str] | None = None) -> Iterator[Summary]:
         """Of the top-level code, and the definitions: all, or those that may use one of the names."""
         outline = self.project.outline(file)
-        names = ["", *outline.definitions()] if using is None else outline.mentioning(using)
+        names = ["", *outline.definitions] if using is None else outline.mentioning(using)
         return filter(None, (self._of(file, (name,) if name else (), 0) for name in names))
 
     def _of(self, file: Path, names: tuple[str, ...], depth: int) -> Summary | None:
@@ -123,13 +128,15 @@ class Summaries:
         outline = self.project.outline(file)
         if not names:
             return flow.of_block(native_tree(outline.script).body)
-        definition = outline.definitions().get(names[0])
+        definition = outline.definitions.get(names[0])
         node = definition and definition.parsed()
         for name in names[1:]:
             node = next((one for one in getattr(node, "body", ()) if getattr(one, "name", "") == name), None)
         if isinstance(node, _Function):
             return flow.of_function(node)
-        return flow.of_block([node]) if node else None
+        if isinstance(node, ast.ClassDef):
+            return flow.of_block([*node.bases, *node.keywords, *node.body])
+        return None
 
 
 def given_to(
@@ -150,7 +157,7 @@ class _Flow:
         #: What is passed to functions that are picked at run time.
         self.given_indirectly = [_UNKNOWN]
 
-    def of_block(self, body: list[ast.stmt]) -> Summary:
+    def of_block(self, body: Iterable[ast.AST]) -> Summary:
         self._block(body, is_certain=True)
         return self._finish()
 
@@ -168,7 +175,8 @@ class _Flow:
         return self.summary
 
     def _enter(self, node: _Function, shares: bool) -> None:
-        for parameter in (part for part in ast.walk(node.args) if isinstance(part, ast.arg)):
+        given = node.args
+        for parameter in filter(None, (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)):
             declared = self.project.resolve(self.file, parameter.annotation) if parameter.annotation else None
             sources = self._of_library(declared.symbol or "") if declared and declared.symbol else FROM_ELSEWHERE
             if node.name == Member.FORWARD and not declared:
@@ -243,6 +251,8 @@ class _Flow:
 
     def _evaluate(self, node: ast.expr) -> Origin:
         match node:
+            case ast.Constant():
+                return _PLAIN
             case ast.Name(id=name) if name in self.names:
                 return self.names[name]
             case ast.Name() | ast.Attribute() if (known := self._resolve(node)) is not None:

@@ -37,29 +37,29 @@ _NUMERIC = NUMBERS | COMPUTED | NUMPY | TENSORS
 
 def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
     either = (left.kinds | right.kinds) & ~NONE
-    if left.surely(STR) or (right.surely(STR) and isinstance(operator, _JOINS + _REPEATS)):
+    if left.surely(STR) or (right.surely(STR) and type(operator) in _JOINS + _REPEATS):
         return Value(STR)
-    if isinstance(operator, _JOINS + _REPEATS) and (left.surely(SEQUENCES) or right.surely(SEQUENCES)):
-        parts = [side for side in (left, right) if isinstance(operator, _JOINS) or side.kinds & SEQUENCES]
+    if type(operator) in _JOINS + _REPEATS and (left.surely(SEQUENCES) or right.surely(SEQUENCES)):
+        parts = [side for side in (left, right) if type(operator) in _JOINS or side.kinds & SEQUENCES]
         joined = join(parts[0], parts[-1])
         element = joined.element if joined.only(SEQUENCES | NONE) else join(joined.element, Value(UNKNOWN))
         return Value(either & SEQUENCES, element=element, storages=joined.storages)
     if left.surely(TENSORS) or right.surely(TENSORS):
         whole = all(side.kinds & (INTEGRAL | INT | BOOL) for side in (left, right))
-        if whole and not isinstance(operator, _DIVIDES):
+        if whole and type(operator) not in _DIVIDES:
             return Value(INTEGRAL | (either & (TENSOR | BYTES | MAYBE_EMPTY)), storages=fresh())
         return Value(TENSOR | (either & INHERITED), storages=fresh())
     if left.surely(NUMBERS) and right.surely(NUMBERS):
-        if isinstance(operator, _DIVIDES) or FLOAT in (left.kinds, right.kinds):
+        if type(operator) in _DIVIDES or FLOAT in (left.kinds, right.kinds):
             return Value(FLOAT)
         return Value(INT | (either & FLOAT))
     if not either & ~(NUMBERS | NUMPY):
         return Value(NUMPY if NUMPY in (left.kinds, right.kinds) else NUMPY | (either & NUMBERS))
     if not either & (OPEN | TENSORS):
-        return Value(OTHER if isinstance(operator, _ON_SETS) else UNKNOWN)
+        return Value(OTHER if type(operator) in _ON_SETS else UNKNOWN)
 
     kinds = either & (NUMPY | TENSOR | INHERITED | FLOAT)
-    if isinstance(operator, _DIVIDES):
+    if type(operator) in _DIVIDES:
         kinds |= FLOAT
     if _is_numeric(operator, left, right):
         kinds |= COMPUTED
@@ -70,11 +70,11 @@ def binary(operator: cst.CSTNode, left: Value, right: Value) -> Value:
 
 
 def _is_numeric(operator: cst.CSTNode, left: Value, right: Value) -> bool:
-    if isinstance(operator, _JOINS):
+    if type(operator) in _JOINS:
         return left.surely(_NUMERIC) or right.surely(_NUMERIC)
-    if isinstance(operator, _FORMATS):
+    if type(operator) in _FORMATS:
         return right.surely(NUMBERS)
-    if not isinstance(operator, _REPEATS + _ON_SETS):
+    if type(operator) not in _REPEATS + _ON_SETS:
         return True
     if (left.kinds | right.kinds) & (SEQUENCES | STR):
         return False
@@ -82,7 +82,7 @@ def _is_numeric(operator: cst.CSTNode, left: Value, right: Value) -> bool:
 
 
 def comparison(operators: list[cst.BaseCompOp], sides: list[Value]) -> Value:
-    if all(isinstance(operator, cst.Is | cst.IsNot | cst.In | cst.NotIn) for operator in operators):
+    if all(type(operator) in (cst.Is, cst.IsNot, cst.In, cst.NotIn) for operator in operators):
         return Value(BOOL)
     empty = MAYBE_EMPTY if any(side.kinds & MAYBE_EMPTY for side in sides) else 0
     if any(side.surely(TENSORS) for side in sides):

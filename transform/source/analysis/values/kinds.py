@@ -119,7 +119,7 @@ STATE = Value(DICT, element=Value(UNKNOWN | MODULE_IO), storages=OUTSIDE)
 
 def join(a: Value | None, b: Value, depth: int = 0) -> Value:
     """A value that may be either."""
-    if a is None or a is b:
+    if a is None or a is b or (a == b and not a.home):
         return b
     if a.kinds == NONE:
         return b if b.kinds & NONE else b.but(kinds=b.kinds | NONE)
