@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 import mindspore as ms
+import numpy as np
 
 from ..training.autograd import _NoEffect, no_effect, nothing
 from .accelerators import current_device, device_count, has_accelerator, set_device, synchronize
