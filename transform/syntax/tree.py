@@ -82,10 +82,11 @@ def descendants(node: Node) -> Iterator[Node]:
 def with_children(node: N, replace: Callable[[Node], Replacement]) -> N:
     """The node around other children, each parenthesized if its place needs that."""
     changes: dict[str, Any] = {}
+    child: Any
     for field in _FIELDS[type(node)]:
         value = getattr(node, field)
         if type(value) in (tuple, list):
-            new = [replace(child) for child in value]
+            new = list(map(replace, value))
             if any(map(operator.is_not, new, value)):
                 changes[field] = [part for item in new for part in (item if isinstance(item, list) else [item])]
         elif type(value) not in _NOT_NODES and (child := replace(value)) is not value:
