@@ -55,6 +55,46 @@ def test_norms_that_the_exporter_folded_are_noted(dynamo, folds, tmp_path):
     assert any("folded norms into 1 of" in note for note in emit_model(path, tmp_path).notes) == folds
 
 
+def test_two_networks_that_train_apart_fold_into_one_file(tmp_path):
+    is_same, distance = fine_tuning.ambiguity(torch_models.Detector, tmp_path)
+    assert is_same
+    assert distance > 2e-3
+
+
+class Scaled(nn.Module):
+    def __init__(self, use):
+        super().__init__()
+        self.scale, self.use = nn.Parameter(torch.rand(4)), use
+        self.layers = nn.Sequential(nn.Linear(4, 4), nn.GroupNorm(2, 4), nn.PReLU(4))
+        nn.init.uniform_(self.layers[1].bias)
+
+    def forward(self, x):
+        return self.use(self.layers(x), self.scale)
+
+
+@pytest.mark.parametrize(
+    ("use", "is_noted"),
+    [
+        (lambda x, scale: x * (1 + scale), True),
+        (lambda x, scale: x / scale.sqrt(), True),
+        (lambda x, scale: x + (2 * scale).tanh(), True),
+        (lambda x, scale: x * scale, False),
+    ],
+)
+def test_arithmetic_that_the_older_exporter_folded_is_noted(use, is_noted, tmp_path):
+    for folds in (False, True):
+        path = torch_models.export(Scaled(use).eval(), (torch.ones(1, 4, 4),), tmp_path / "net.onnx", folds=folds)
+        notes = [note for note in emit_model(path, tmp_path, force=True).notes if "PyTorch has computed" in note]
+        assert [note.count("onnx::") for note in notes] == [1] * (folds and is_noted)
+
+
+def test_scales_that_a_quantiser_named_after_a_weight_are_not_noted(tmp_path):
+    path = torch_models.export(nn.Linear(4, 4).eval(), (torch.ones(1, 4, 4),), tmp_path / "net.onnx")
+    quantization.quantize_dynamic(path, path)
+    assert any(each.name.startswith("onnx::") for each in onnx.load(path).graph.initializer)
+    assert not emit_model(path, tmp_path, dequantize=True).notes
+
+
 class Foldable(nn.Module):
     """Has a norm after each kind of layer, and a parameter for each other way in which torch.export loses one."""
 

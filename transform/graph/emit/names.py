@@ -2,13 +2,12 @@
 
 import builtins
 import keyword
-import re
 import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 
 from transform.graph.passes.flow import Op, Value
 
@@ -17,6 +16,7 @@ Words = tuple[str, ...]
 PYTHON_NAMES = frozenset({*keyword.kwlist, *dir(builtins), "self", "l"} - {"input"})
 _LONGEST = 48
 _MAX_TRACED = 100
+_SEPARATORS_TO_SPACES = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _WEIGHT_WORDS = frozenset({"weight", "weights", "kernel", "w", "s", "scale", "gamma", "b", "bias", "beta"})
 #: What exporters call things that had no name.
 _ANONYMOUS = frozenset({"onnx", "val", "const", "constant", "node", "n", "r", "initializer", "tensor", "ortshared"})
@@ -26,8 +26,12 @@ _LIBRARIES = frozenset({"caffe", "cv2", "keras", "mindspore", "numpy", "onnx", "
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> Words:
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", text[:400])
-    return tuple(word.lower() for word in re.findall("[A-Za-z0-9]+", spaced))
+    """The runs of ASCII letters and digits, also cut where a capital follows a small letter."""
+    spaced = text[:400].encode("ascii", "replace").translate(_SEPARATORS_TO_SPACES).decode()
+    if not spaced.islower():
+        pairs = pairwise(f" {spaced}")
+        spaced = "".join(f" {letter}" if before.islower() and letter.isupper() else letter for before, letter in pairs)
+    return tuple(spaced.lower().split())
 
 
 def stem(word: str) -> str:
