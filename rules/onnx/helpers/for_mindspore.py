@@ -176,3 +176,14 @@ def contract(a: Tensor, b: Tensor, a_order: Any, b_order: Any, shared: int, summ
     a = a.reshape(*a.shape[:shared], volume(rows), volume(a.shape[a.ndim - summed :]))
     product = a @ b.reshape(*b.shape[:shared], volume(b.shape[shared : shared + summed]), volume(columns))
     return product.reshape(product.shape[:shared] + rows + columns)
+
+
+def flat_places(places: Tensor, sizes: Sequence[int]) -> Tensor:
+    """One number for each tuple of indices along the last axis."""
+    flat = ops.zeros(places.shape[:-1], dtype=ms.int64)
+    # Arithmetic on empty tensors logs warnings. A branch on open sizes would cost the compiler the result's rank.
+    if ops.isconstant(places.shape) and 0 in places.shape:
+        return flat
+    for axis, size in enumerate(sizes):
+        flat = flat * size + places[..., axis].astype(ms.int64) % size
+    return flat
