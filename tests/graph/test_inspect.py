@@ -306,6 +306,7 @@ def test_an_input_is_never_overwritten(small):
         ('"1.2"', '"3.0"', "version is 3.0"),
         ('"macc": 90', '"macc": []', r"c_layers\[1\].macc"),
         ("}\n", "", "not valid JSON"),
+        ("{", "// a remark\n{", "starts with a brace"),
     ],
 )
 def test_a_bad_report_of_st(old, new, message, tmp_path):

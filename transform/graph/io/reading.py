@@ -24,6 +24,9 @@ _ENDINGS = (*ARCHIVE_ENDINGS, ".tar.gz", ".tar", ".tgz", ".nnef", ".onnx", ".jso
 _STREAM = "<stream>"
 MAX_INLINED_NODES = 500_000
 
+#: The tag of a binary model's first field, its IR version.
+_ONNX_START = b"\x08"
+
 
 def model_name(path: Path | str) -> str:
     """A model's file or folder name, without the endings of its format."""
@@ -119,6 +122,8 @@ def _from_path(path: Path, reader: Reader) -> Bundle | ir.Model:
         return reader.folder(path.parent)
     if is_json(start):
         return _from_json(path.read_bytes(), str(path))
+    if path.suffix.lower() == ".json" and not start.startswith(_ONNX_START):
+        raise MindportError(f"{path}: it is no JSON of a model or a report, which starts with a brace")
     if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"version ", b"# ")):
         raise MindportError(f"{path}: NNEF text must be named {GRAPH_FILE}, in a folder with its tensors")
     if path.stat().st_size < large_onnx.LARGE_FILE:
