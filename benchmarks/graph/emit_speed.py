@@ -62,6 +62,11 @@ def chain(path, count, width=8, repeating=True, **saving):
     return path
 
 
+def load_and_parse(model, code):
+    onnx.shape_inference.infer_shapes(onnx.load(model))
+    libcst.parse_module(code)
+
+
 def peak_megabytes(path, folder):
     return int(subprocess.check_output([sys.executable, "-c", _PEAK, path, folder])) / 1024
 
@@ -71,9 +76,11 @@ def main():
         folder = Path(name)
         densenet = save_light_model("densenet121", folder)
         code = emit_model(densenet, folder).files[0].read_text()
-        times = times_of(lambda: emit_model(densenet, folder, force=True), 20)
-        ours = min(times)
-        floor = best_time(lambda: (onnx.shape_inference.infer_shapes(onnx.load(densenet)), libcst.parse_module(code)))
+        times, floors = [], []
+        for _ in range(30):  # In turns, so that a busy spell of the machine slows both.
+            times += times_of(lambda: emit_model(densenet, folder, force=True), 1)
+            floors += times_of(lambda: load_and_parse(densenet, code), 1)
+        ours, floor = min(times), min(floors)
         print(f"DenseNet-121: {ours:.2f} s, {ours / floor:.1f} times loading, inferring and parsing ({floor:.2f} s)")
         # The best turn may be one that the garbage collector has spared, and it loads no rules.
         cold = best_time(lambda: peak_megabytes(densenet, folder))

@@ -72,11 +72,12 @@ class Facts:
         shape = value.shape if (tensor := value.const_value) is None else self._stored(tensor).shape
         if shape is None:
             return None
-        for dim in shape:
+        dims: list[Dim] = list(shape.dims)
+        for dim in dims:
             if type(dim) is not int or dim < 0:
                 break
         else:
-            return list(shape)
+            return dims
         dims = list(map(self._dim, shape))
         if any(map(is_nameless, shape)):
             self.set_dims(value, dims)

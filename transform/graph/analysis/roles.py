@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import onnx_ir as ir
@@ -150,10 +151,8 @@ def _design(array: np.ndarray, is_kernel: bool) -> str:
         return "it holds round numbers"
     if width > 2 and first == last and np.array_equal(rows, rows[:, ::-1]):
         return "a symmetric filter"
-    sample = [row for row in rows[:: max(len(rows) // 3, 1) | 1][:4] if row.any()] if width >= 12 else []
-    with np.errstate(all="ignore"):
-        if len(sample) > (len(rows) > 2) and all(_is_smooth(row.astype(np.float64)) for row in sample):
-            return "a window, a ramp or a basis of waves"
+    if width >= 12 and _are_smooth(rows):
+        return "a window, a ramp or a basis of waves"
     starts_at_zero = len(rows) > 2 and first in (0, 1) and np.isin(rows[0], (0, 1)).all()
     if starts_at_zero and np.isclose(rows[1, :2, None], (math.sin(1), math.cos(1)), atol=1e-3).any():
         return "a table of sines"
@@ -174,12 +173,24 @@ def _is_round(number: float, may_be_decimal: bool) -> bool:
     return may_be_decimal and math.isclose(number, round(number, 3), rel_tol=2e-7)
 
 
+_window = lru_cache(maxsize=64)(np.hanning)
+
+
+def _are_smooth(rows: np.ndarray) -> bool:
+    """Judged by a few rows that are not all zero."""
+    sample = [row for row in rows[:: max(len(rows) // 3, 1) | 1][:4] if row.any()]
+    with np.errstate(all="ignore"):
+        return len(sample) > (len(rows) > 2) and all(_is_smooth(row.astype(np.float64)) for row in sample)
+
+
 def _is_smooth(row: np.ndarray) -> bool:
-    steps = np.diff(row)
-    if (steps >= 0).all() or (steps <= 0).all():
+    steps = row[1:] - row[:-1]
+    if steps.min() >= 0 or steps.max() <= 0:
         return bool(steps.any()) or row[0] == 1
-    spectrum = np.abs(np.fft.rfft((row - row.mean()) * np.hanning(len(row))))
-    return len(row) >= 32 and np.sort(spectrum)[len(spectrum) // 4] < 1e-3 * spectrum.max()
+    if len(row) < 32:
+        return False
+    spectrum = np.abs(np.fft.rfft((row - row.mean()) * _window(len(row))))
+    return bool(np.sort(spectrum)[len(spectrum) // 4] < 1e-3 * spectrum.max())
 
 
 def _is_banded(rows: np.ndarray) -> bool:

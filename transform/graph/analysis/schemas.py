@@ -1,7 +1,7 @@
 """What ONNX itself says of an operator: its schema, the types of its results, and the function that defines it."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -55,11 +55,23 @@ def output_count(node: ir.Node) -> int:
 
 
 def _type_proto(value: ir.Value | None) -> onnx.TypeProto:
+    if value is None or value.type is None:
+        return onnx.TypeProto()
+    if type(value.type) is ir.TensorType and value.shape is not None:
+        return _tensor_type_proto(value.type.dtype, value.shape.dims)
+    return _serialised(value.type, value.shape)
+
+
+@lru_cache(maxsize=1024)
+def _tensor_type_proto(dtype: ir.DataType, dims: tuple[int | ir.SymbolicDim, ...]) -> onnx.TypeProto:
+    return _serialised(ir.TensorType(dtype), ir.Shape(dims))
+
+
+def _serialised(kind: ir.TypeProtocol, shape: ir.Shape | None) -> onnx.TypeProto:
     proto = onnx.TypeProto()
-    if value is not None and value.type is not None:
-        ir.serde.serialize_type_into(proto, value.type)
-        if value.shape is not None:
-            ir.serde.serialize_shape_into(proto, value.shape)
+    ir.serde.serialize_type_into(proto, kind)
+    if shape is not None:
+        ir.serde.serialize_shape_into(proto, shape)
     return proto
 
 

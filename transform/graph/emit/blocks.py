@@ -64,8 +64,7 @@ def _hoisted(steps: list[Step], items: dict[Step, Item]) -> list[Step]:
             readers[value].append(at)
     learned: set[Any] = set()
     for step in steps:
-        is_layer = any(member.weights and "" not in member.weights for member in members_in([step]))
-        if (is_layer and step.is_heavy) or step.noun == "norm" or not learned.isdisjoint(items[step].inputs):
+        if step.noun == "norm" or not learned.isdisjoint(items[step].inputs) or _is_heavy_layer(step):
             learned.update(step.outputs)
     early: set[int] = set()
     for at, step in reversed(list(enumerate(steps[:-1]))):
@@ -79,6 +78,10 @@ def _hoisted(steps: list[Step], items: dict[Step, Item]) -> list[Step]:
         order[step] = max((made.get(value, -1) for value in items[step].inputs), default=-1) if at in early else at
         made |= dict.fromkeys(step.outputs, order[step])
     return sorted(steps, key=order.__getitem__)
+
+
+def _is_heavy_layer(step: Step) -> bool:
+    return step.is_heavy and any(member.weights and "" not in member.weights for member in members_in([step]))
 
 
 def block_of(step: Step) -> Member | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -140,14 +140,26 @@ class Body:
     holders: Holders = field(default_factory=dict)
 
 
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out anew each time."""
+    return str(dtype.name)
+
+
 def constant(data: Any, dtype: str | None = None) -> Value:
     array = np.asarray(data, dtype)
-    return Value("", array.dtype.name, array.shape, load=lambda: array)
+    return Value("", _name_of(array.dtype), array.shape, load=lambda: array)
+
+
+@lru_cache(maxsize=256)
+def _hollow(shape: tuple[int, ...]) -> Array:
+    """An array that takes no memory."""
+    return np.broadcast_to(np.int8(0), shape)
 
 
 def derived(value: Value, change: Callable[[Array], Array]) -> Value:
     """A constant in another layout, without loading it."""
-    shape = change(np.broadcast_to(np.int8(0), value.shape)).shape
+    shape = change(_hollow(value.shape)).shape
     return replace(value, shape=shape, load=lambda: change(value.array), uses=1, fill=None, source=None)
 
 

@@ -106,7 +106,10 @@ class _Search:
         keys = np.array(self.keys)
         covered: set[tuple[int, int]] = set()
         for period in range(1, min(LONGEST, len(keys) // 2) + 1):
-            edges = np.flatnonzero(np.diff(keys[period:] == keys[:-period], prepend=False, append=False))
+            recurs = keys[period:] == keys[:-period]
+            if b"\1" * period not in recurs.tobytes():
+                continue
+            edges = np.flatnonzero(np.diff(recurs, prepend=False, append=False))
             begins, ends = edges[::2], edges[1::2]
             long_enough = ends - begins >= period
             for begin, end in zip(begins[long_enough].tolist(), ends[long_enough].tolist(), strict=True):
