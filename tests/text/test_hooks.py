@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from tests.helpers.pieces import MORE, new_project
 from tests.helpers.projects import ENVIRONMENT, FIXTURES, ROOT, contents, mindport, tree
 from transform import convert_tree
+from transform.common.locking import file_lock
 
 FILES = sorted({*contents(FIXTURES / "project"), *MORE} - {"notes.txt", "pyproject.toml"})
 
@@ -47,6 +49,31 @@ def test_runs_side_by_side_lose_nothing(tmp_path, at_once):
     runs = [subprocess.Popen([*command, *FILES[n::3]], cwd=project, env=ENVIRONMENT) for n in range(3)]
     assert {run.wait() for run in runs} <= {0, 1}
     assert contents(project) == at_once
+
+
+def test_a_run_leaves_no_lock_behind(tmp_path):
+    project, scratch = new_project(tmp_path), tmp_path / "scratch"
+    scratch.mkdir()
+    for options in (["-o", tmp_path / "out"], ["--in-place"]):
+        done = subprocess.run(["mindport", "convert", project, *options], env=ENVIRONMENT | {"TMPDIR": str(scratch)})
+        assert done.returncode in (0, 1)
+        assert not list(scratch.iterdir())
+
+
+def test_a_lock_that_is_removed_each_time_admits_one_at_a_time(tmp_path):
+    total = tmp_path / "total"
+    total.write_text("0")
+
+    def count(_):
+        with file_lock(tmp_path / "lock"):
+            total.write_text(str(int(total.read_text()) + 1))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(count, range(400)))
+    assert total.read_text() == "400"
+    with pytest.raises(ZeroDivisionError), file_lock(tmp_path / "lock"):
+        divmod(1, 0)
+    assert list(tmp_path.iterdir()) == [total]
 
 
 def _killed_at(step, project):

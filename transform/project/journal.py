@@ -16,6 +16,7 @@ from typing import Literal
 import msgspec
 
 from transform.common.errors import MindportError
+from transform.common.locking import file_lock
 from transform.common.writing import write_atomically
 from transform.project.files import JOURNAL_FILE, absolute
 
@@ -86,8 +87,6 @@ def digest_of(path: Path) -> bytes | None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Runs that go side by side take turns. The lock stays out of the user's tree."""
-    from filelock import FileLock
-
     key = digest(os.fsencode(Path.home()) + os.fsencode(os.path.realpath(absolute(path)))).hex()[:24]
-    with FileLock(Path(tempfile.gettempdir(), f"mindport-{key}.lock")):
+    with file_lock(Path(tempfile.gettempdir(), f"mindport-{key}.lock")):
         yield
