@@ -1,5 +1,6 @@
 """The closing summary, as a plan."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -70,6 +71,20 @@ def test_a_library_comes_first_with_its_command(tmp_path, monkeypatch):
     lines = mindport("check").stderr.splitlines()
     assert lines[1].startswith("Libraries") and "transformers  at chat.py:1" in lines[2]
     assert lines[-1] == "  mindport convert . -o OUT --libraries PYTHON"
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("url=https://github.com/ultralytics/yolov5/releases/download/v1.0/", []),
+        ('wget "http://example.org/timm/weights.pt" && torchrun train.py', ["torchrun"]),
+        ("pip install torch@https://example.org/timm/a.whl", ["torch"]),
+        ("pip install git+https://github.com/huggingface/transformers", ["transformers"]),
+    ],
+)
+def test_a_web_address_names_a_library_only_if_it_installs_it(tmp_path, line, names):
+    report = convert_tree(tree(tmp_path, PROJECT | {"get.sh": line}))
+    assert [mention.name for mention in report.mentions] == names
 
 
 NAMES = st.text(min_size=1, max_size=150)

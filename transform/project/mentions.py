@@ -1,5 +1,6 @@
 """Where a project names PyTorch outside its Python code: requirements, project files and launch scripts."""
 
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +13,7 @@ _FILES = (
     "Pipfile", "environment*.y*ml", "Dockerfile*", "Makefile", "*.sh", "*.slurm", "*.sbatch", "*.bat", "*.ps1",
 )  # fmt: skip
 _MAX_BYTES = 1_000_000
-_CONVERT_IT = "it needs PyTorch; put the wheel that `mindport convert --libraries PYTHON` makes in its place"
+_CONVERT_IT = "it needs PyTorch; use the wheel from `convert --libraries`"
 
 
 class Mention(NamedTuple):
@@ -43,6 +44,14 @@ def _is_in_name(character: str) -> bool:
     return character.isalnum() or character in "._-"
 
 
+def _words(line: str) -> Iterator[str]:
+    """Without web addresses, which lead to data or to a home page. One that pip installs from, `git+https`, stays."""
+    for part in line.partition("#")[0].lower().split():
+        if "git+" not in part:
+            part = part.partition("://")[0]
+        yield from ("".join(run) for _, run in groupby(part, _is_in_name))
+
+
 def mentions_in(path: Path, book: RuleBook) -> list[Mention]:
     if not may_mention(path) or not path.is_file():
         return []
@@ -53,6 +62,5 @@ def mentions_in(path: Path, book: RuleBook) -> list[Mention]:
         return []
     found, advice = [], _advice(book)
     for number, line in enumerate(lines, 1):
-        words = ("".join(run) for _, run in groupby(line.partition("#")[0].lower(), _is_in_name))
-        found += [Mention(path, number, word, advice[word]) for word in dict.fromkeys(words) if word in advice]
+        found += [Mention(path, number, word, advice[word]) for word in dict.fromkeys(_words(line)) if word in advice]
     return found
