@@ -14,10 +14,14 @@ from pathlib import Path
 import click
 
 from benchmarks.without_torch import python_without_torch
+from benchmarks.yardstick.score import ENVIRONMENT, MAX_SECONDS, ROOT
 from transform import MindportError, Verdict, convert_tree
 from transform.common.diagnostics import MARK
+from transform.harness.worker import Worker
 from transform.verify.models.comparing import Pair, model_pair
 
+#: By the number of stages that a model has passed.
+COMPILED_ENDS = ("fails eagerly", "fails to compile", "fails to export", "matches")
 PRETRAINED = ("resnet18.a1_in1k", "resnet50.a1_in1k")
 
 ORIGINAL = """
@@ -79,9 +83,16 @@ def outcome(verdict: Verdict) -> tuple[str, str]:
 @click.argument("modules", nargs=-1)
 @click.option("--converted", is_flag=True, help="WORK holds the conversion already.")
 @click.option("--gradients", is_flag=True, help="Also compare each layer, gradients and train mode.")
+@click.option("--compiled", is_flag=True, help="Instead, hold ms.jit and reloaded MindIR against the eager port.")
 @click.option("--pretrained", is_flag=True, help="Instead, let each side load two ResNets from Hugging Face.")
 def main(
-    package: Path, work: Path, modules: tuple[str, ...], converted: bool, gradients: bool, pretrained: bool
+    package: Path,
+    work: Path,
+    modules: tuple[str, ...],
+    converted: bool,
+    gradients: bool,
+    compiled: bool,
+    pretrained: bool,
 ) -> None:
     if not converted:
         convert_tree(package, work / "out" / "timm", force=True)
@@ -90,12 +101,14 @@ def main(
     if pretrained:
         compare_pretrained(work)
         return
+    chosen = {module: model for module, model in smallest_models(work).items() if module in modules or not modules}
+    if compiled:
+        compare_compiled(work, chosen)
+        return
     counts: Counter[str] = Counter()
     pair: Pair | None = None
     with ExitStack() as running:
-        for module, (name, shape) in smallest_models(work).items():
-            if modules and module not in modules:
-                continue
+        for module, (name, shape) in chosen.items():
             if not pair:
                 files = work / "original.py", work / "port.py"
                 pair = running.enter_context(model_pair(*files, 600, mindspore_python=str(python_without_torch())))
@@ -109,6 +122,20 @@ def main(
             status += " (marked)" if is_marked and status != "matches" else ""
             counts[status] += 1
             click.echo(f"{module:28}{name:44}{status:9} {detail}")
+    click.echo(f"{counts.total()} modules: " + ", ".join(f"{count} {status}" for status, count in counts.items()))
+    sys.exit(1 if counts["differs"] else 0)
+
+
+def compare_compiled(work: Path, chosen: dict[str, tuple[str, str]]) -> None:
+    counts: Counter[str] = Counter()
+    python, path = python_without_torch(), [ROOT, work]
+    with Worker("benchmarks.timm_compiled", MAX_SECONDS, python=python, path=path, environment=ENVIRONMENT) as worker:
+        for module, (name, shape) in chosen.items():
+            results = worker.call("compile_model", name, shape)
+            problem = next(filter(None, results), "")
+            status = "differs" if problem.startswith("Differs") else COMPILED_ENDS[results.count(None)]
+            counts[status] += 1
+            click.echo(f"{module:28}{name:44}{status:16} {problem}")
     click.echo(f"{counts.total()} modules: " + ", ".join(f"{count} {status}" for status, count in counts.items()))
     sys.exit(1 if counts["differs"] else 0)
 
