@@ -63,6 +63,8 @@ def test_mindspores_checkpoint_holds_the_whole_state(port, tmp_path):
     with loaded(*port) as module:
         net, other, x = module.build(), module.build(), ms.Tensor(X)
         stepper(net, ms.nn.SGD(net.trainable_params(), 0.1))(x)
+        ms.jit(stepper(net, optimizer := module.AdamW(net.trainable_params())))(x)
+        assert optimizer.state
         ms.save_checkpoint(net, str(tmp_path / "net.ckpt"))
         saved = ms.load_checkpoint(str(tmp_path / "net.ckpt"))
         assert len(saved) == len(net.state_dict())
@@ -97,8 +99,7 @@ def test_a_jitted_step_follows_the_eager_one_and_its_schedule(port, name, option
                 take(x)
             ends.append({key: value.asnumpy() for key, value in net.state_dict().items()})
         for key, want in ends[0].items():
-            if "extra" not in key:  # compiled code cannot tell that a weight is unused, and decays it
-                np.testing.assert_allclose(ends[1][key], want, 1e-2, 1e-3, err_msg=key)
+            np.testing.assert_allclose(ends[1][key], want, 1e-2, 1e-3, err_msg=key)
 
 
 @without_torch
@@ -120,3 +121,130 @@ def test_a_weight_that_is_thawed_later_is_not_silently_left(port):
         weights[0].requires_grad = True
         with pytest.raises(RuntimeError, match="value_and_grad again"):
             step(ms.Tensor(X))
+
+
+BRANCHES = """
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b, self.idle, self.zero = (nn.Parameter(torch.ones(4) * n) for n in range(1, 5))
+            self.more = nn.ParameterList([nn.Parameter(torch.ones(4))])
+
+        def forward(self, x, first):
+            return (x * (self.a if first else self.b) + self.more[0]).square().mean() + (self.zero * 0).sum()
+
+    SGD, Adam, AdamW = torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW
+"""
+
+
+@pytest.mark.parametrize("part", ["step", "gradients", "forward"])
+@pytest.mark.parametrize(("name", "options"), [("SGD", {"momentum": 0.9}), ("Adam", {}), ("AdamW", {})])
+@without_torch
+def test_compiled_code_moves_just_the_weights_that_it_uses(name, options, part):
+    def trained(compiled):
+        net = module.Net()
+        optimizer = getattr(module, name)(net.trainable_params(), 0.1, weight_decay=0.5, **options)
+
+        def wrapped(kind, function):
+            return ms.jit(function) if kind == compiled else function
+
+        def forward(x, first):
+            return net(x, first)
+
+        with_gradients = ms.value_and_grad(wrapped("forward", forward), None, optimizer.parameters)
+
+        def gradients(x, first):
+            return with_gradients(x, first)[1]
+
+        gradients_of = wrapped("gradients", gradients)
+
+        def step(x, first):
+            optimizer(gradients_of(x, first))
+
+        take = wrapped("step", step)
+        for first in (True, True, False, True, False):
+            take(ms.Tensor(X), first)
+        return np.stack([weight.asnumpy() for weight in net.trainable_params()])
+
+    result = converted(BRANCHES)
+    with loaded(result.code, result.support) as module:
+        want = trained(None)
+        assert (want[2] == 3).all() and (want[3] < 4).all()
+        np.testing.assert_allclose(trained(part), want, 1e-4, 1e-5)
+
+
+HOOKED = """
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = {container}
+            self.handle = self.layers[{key}].{register}
+
+        def forward(self, x):
+            return self.layers[{key}](x)
+"""
+
+
+@pytest.mark.parametrize(
+    ("container", "key", "register"),
+    [
+        ("nn.Sequential(nn.ReLU())", 0, "register_forward_hook(lambda layer, inputs, output: output + 1)"),
+        ("nn.ModuleList([nn.ReLU()])", 0, "register_forward_pre_hook(lambda layer, inputs: -inputs[0])"),
+        ("nn.ModuleDict({'a': nn.ReLU()})", "'a'", "register_full_backward_hook(lambda layer, given, got: None)"),
+    ],
+)
+@without_torch
+def test_a_hook_is_never_skipped(container, key, register):
+    result = converted(HOOKED.format(container=container, key=key, register=register))
+    with loaded(result.code, result.support) as module:
+        net = module.Net()
+
+        def forward(x):
+            return net(x)
+
+        with pytest.raises(NotImplementedError, match="ReLU with a hook"):
+            ms.jit(forward)(ms.Tensor(X))
+        net.handle.remove()
+        np.testing.assert_array_equal(ms.jit(forward)(ms.Tensor(X)).asnumpy(), np.maximum(X, 0))
+
+
+@pytest.mark.parametrize(
+    ("expression", "refusal"),
+    [
+        ("[isinstance(t, torch.FloatTensor) for t in (x, x.long(), x.double(), 1.5, [x])]", None),
+        ("[isinstance(t, KINDS) for t in (x, x.long(), x.double(), x > 0)]", None),
+        ("[torch.finfo(torch.bfloat16).max, torch.finfo(x.dtype).min]", None),
+        ("[(x.double() * 9).clamp(0, 0.999999999999).max() < 1]", None),
+        ("[(x.double() * 9).clamp(max=1 - 1e-12).max() < 1]", "may have rounded"),
+        ("[x.double().clamp_min(1e-300).min() > 0]", "may have rounded"),
+        ("[F.hardtanh(x.double() * 9, -1, 1 - 1e-12).max() < 1]", "may have rounded"),
+        ("[torch.finfo(torch.float64).tiny > 0]", "finfo of float64"),
+    ],
+)
+@without_torch
+def test_the_compiler_gives_the_eager_answer_or_refuses(expression, refusal):
+    result = converted(f"KINDS = torch.LongTensor, torch.BoolTensor\ndef main(x):\n    return {expression}\n")
+    with loaded(result.code, result.support) as module:
+        if refusal:
+            with pytest.raises(NotImplementedError, match=refusal):
+                ms.jit(module.main)(ms.Tensor(X))
+        else:
+            assert ms.jit(module.main)(ms.Tensor(X)) == module.main(ms.Tensor(X))
+
+
+@pytest.mark.parametrize(
+    "filling",
+    [
+        "self.a, self.b = nn.ModuleList(), nn.ModuleList([])\n"
+        "        self.a.append(new())\n        self.b.extend([new()])",
+        "self.a = nn.ModuleList()\n        for _ in range(2):\n"
+        "            self.a.append(nn.ModuleList())\n            self.a[-1].append(new())",
+    ],
+)
+@without_torch
+def test_lists_that_are_filled_late_get_names_of_their_own(filling):
+    head = "def new():\n    return nn.Linear(4, 4)\nclass Net(nn.Module):\n    def __init__(self):\n"
+    result = converted(f"{head}        super().__init__()\n        {filling}\n")
+    with loaded(result.code, result.support) as module:
+        net = module.Net()
+        assert [weight.name for weight in net.trainable_params()] == list(net.state_dict())

@@ -6,12 +6,32 @@ import mindspore as ms
 import numpy as np
 import pytest
 
+from benchmarks.yardstick.criteria import leaves
 from tests.helpers.converting import IMPORTS, converted
 from tests.helpers.isolation import without_torch
 from tests.helpers.programs import X, loaded
 from tests.helpers.projects import mindport
 
 HEAD = """
+import collections
+import functools
+
+Pair = collections.namedtuple("Pair", "first second")
+
+def twice(function):
+    @functools.wraps(function)
+    def wrapper(x):
+        return function(x) * 2
+    return wrapper
+
+@twice
+def doubled(x):
+    return x
+
+@torch.no_grad()
+def frozen(x):
+    return x * 3
+
 class Reverse(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
@@ -31,6 +51,7 @@ class Net(nn.Module):
     def __init__(self):
         super().__init__()
         self.fc = {layer}
+        self.off, self.ending = False, "6"
 
     def pairs(self, x):
         return sum([x * a * b for a in (1, 2) for b in (3, 4)])
@@ -42,20 +63,26 @@ PLAIN = "nn.Linear(4, 4)"
 
 @without_torch
 def compiles(code, support):
+    """To the eager result and gradients."""
     with loaded(code, support) as module:
         net = module.Net()
 
-        def forward(x):
-            return net(x)
+        def loss(x):
+            return net(x).square().sum()
+
+        with_gradients = ms.value_and_grad(loss, 0, net.trainable_params() or None)
+
+        def step(x):
+            return with_gradients(x)
 
         for weight in net.trainable_params():
             weight.set_data(weight * 2)
         try:
-            got = ms.jit(forward)(ms.Tensor(X))
+            got = leaves(ms.jit(step)(ms.Tensor(X)))
         except Exception:
             return False
-        np.testing.assert_allclose(got.asnumpy(), net(ms.Tensor(X)).asnumpy(), 1e-4, 1e-5)
-        return True
+        pairs = zip(got, leaves(step(ms.Tensor(X))), strict=True)
+        return all(np.allclose(one.asnumpy(), other.asnumpy(), 1e-4, 1e-5) for one, other in pairs)
 
 
 @pytest.mark.parametrize(
@@ -67,14 +94,33 @@ def compiles(code, support):
         (PLAIN, "return self.pairs(x)", "several `for`s"),
         (PLAIN, "y = x + 1\ndel x\nreturn y", "`del`"),
         (PLAIN, "import math\nreturn x * math.pi", "an import"),
-        (PLAIN, "for n in range(2):\n    y = x * n\nreturn y", "`y` after the loop"),
+        (PLAIN, "for n in range(2):\n    y = x * n\nreturn y", "`y`, which only"),
         (PLAIN, "return Reverse.apply(x)", "torch.autograd.Function"),
         (PLAIN, "with torch.no_grad():\n    y = x * 2\nreturn y", "torch.no_grad"),
         (PLAIN, "x.clamp_(min=0)\nreturn self.fc(x)", "the write of"),
         (f"nn.utils.weight_norm({PLAIN})", "return self.fc(x)", "weight_norm"),
         (f"nn.Sequential(nn.utils.weight_norm({PLAIN}))", "return self.fc(x)", "weight_norm"),
-        (PLAIN, "for n in range(2):\n    y = x * n\ny = y + 1\nreturn y", "`y` after the loop"),
+        (PLAIN, "for n in range(2):\n    y = x * n\ny = y + 1\nreturn y", "`y`, which only"),
         (PLAIN, "self.kept = x * 2\nself.kept[0] = 1\nreturn self.kept", "setting `kept`"),
+        (PLAIN, "if x.ndim == 2:\n    y = x\nreturn y", "`y`, which only"),
+        (PLAIN, "if self.off:\n    y = x\nreturn y if self.off else x", "`y`, which only"),
+        (
+            PLAIN,
+            "if not self.off:\n    for n in range(2):\n        y = x\nelse:\n    y = x\nreturn y",
+            "`y`, which only",
+        ),
+        (PLAIN, "if not self.off:\n    y = [y * 2 for y in (x, x)]\nreturn y[0]", None),
+        (PLAIN, "if x.ndim == 2:\n    y = x\nelse:\n    raise ValueError\nreturn y", None),
+        (PLAIN, "return doubled(self.fc(x))", "a decorator"),
+        (PLAIN, "return self.fc(x) * frozen(self.fc(x))", None),
+        (PLAIN, "return Pair(self.fc(x), x).first", "a named tuple"),
+        (PLAIN, "self.off = self.fc(x)\nreturn self.off", "setting `off`"),
+        (PLAIN, "return getattr(F, 'relu' + self.ending)(x)", "as a value"),
+        (PLAIN, "y = self.fc(x)\nreturn torch.cat([y.topk(2)[0], y.sort().values, y.max(1, True).values], 1)", None),
+        (PLAIN, "best = torch.topk(x, 2)\nreturn best.values", "the field"),
+        ("nn.ParameterList([torch.ones(4), torch.ones(4)])", "return sum([x * w for w in self.fc]) * self.fc[1]", None),
+        ("nn.ParameterDict({'a': torch.ones(4)})", "return x * self.fc['a']", "ParameterDict"),
+        ("nn.Sequential()", "return self.fc(x)", None),
         (PLAIN, "return x.masked_select(x > 0)", "masked_select"),
         (PLAIN, "at = torch.argsort(x)[:, :2]\nreturn x.scatter(1, at, x * 2).scatter_add(-1, at, x).cumsum(1)", None),
         (PLAIN, "n = (x * 9).long()\nreturn torch.div(n, -2, rounding_mode='floor') + torch.fmod(n, 3)", None),

@@ -278,6 +278,27 @@ print(net.body[1].running_mean.tolist())
     assert_prints_same(tmp_path, {"model.py": model, "main.py": SEEDED + main})
 
 
+def test_a_norm_is_removed_from_a_layer_whose_forward_was_rebound():
+    source = """
+        import functools
+        from torch.nn.utils import remove_spectral_norm, remove_weight_norm, spectral_norm, weight_norm
+
+        def doubled(forward, x):
+            return forward(x) * 2
+
+        def ratio(add, remove, x):
+            layer = add(nn.Linear(4, 4))
+            layer.forward = functools.partial(doubled, layer.forward)
+            remove(layer)
+            return layer(x).detach() / F.linear(x, layer.weight, layer.bias).detach()
+
+        def main(x):
+            x = x.detach()
+            return ratio(weight_norm, remove_weight_norm, x), ratio(spectral_norm, remove_spectral_norm, x)
+    """
+    assert_same(source, SEEDED)
+
+
 def test_initialisers_take_normalised_weights():
     source = """
         from torch.nn.utils import parametrizations, spectral_norm, weight_norm

@@ -49,6 +49,8 @@ class Member:
     DATA: Final = "data"
     SHAPE: Final = "shape"
     TO: Final = "to"
+    #: Of the tuples that `max`, `sort` and their kin give, in order.
+    RESULT_FIELDS: Final = ("values", "indices")
     # Their arguments, or the use of their result, tell a tensor's method from another type's.
     SIZE: Final = "size"
     NEW: Final = "new"
@@ -82,6 +84,7 @@ class Native:
 
     CONSTRUCT: Final = "construct"
     SET_TRAIN: Final = "set_train"
+    NAME_WEIGHTS: Final = "update_parameters_name"
     SET_DATA: Final = "set_data"
     OPTIMIZER_WEIGHTS: Final = "parameters"
     VALUE_AND_GRAD: Final = "ms.value_and_grad"

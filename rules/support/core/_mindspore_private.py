@@ -194,6 +194,18 @@ def _state_reader(frame: Any) -> str | None:
 
 
 @_private_api
+def _dtype_under_test(frame: Any) -> Any:
+    """That of the tensor for which the compiler answers `isinstance` there, by looking the class up in a table."""
+    tested: Any = frame.f_locals.get("x") if frame.f_code.co_name == "ms_isinstance" else None
+    return tested.element_type() if hasattr(tested, "element_type") else None
+
+
+@_private_api
+def _is_compiler_code(frame: Any) -> bool:
+    return frame.f_globals.get("__name__", "").startswith(("mindspore.graph._parse.", "mindspore.ops.composite."))
+
+
+@_private_api
 def _is_cell_code(frame: Any) -> bool:
     return frame.f_globals.get("__name__") == "mindspore.nn.cell"
 
@@ -220,11 +232,6 @@ def _hook_table(cell: nn.Cell) -> Any:
 
 
 @_private_api
-def _start_sequence(sequence: nn.SequentialCell) -> None:
-    sequence._is_dynamic_name = []
-
-
-@_private_api
 def _sequence_of(sequence: nn.SequentialCell) -> list[nn.Cell]:
     """The list that the compiler can loop over."""
     return sequence.cell_list
@@ -233,7 +240,8 @@ def _sequence_of(sequence: nn.SequentialCell) -> list[nn.Cell]:
 @_private_api
 def _refresh_sequence(sequence: nn.SequentialCell) -> None:
     """A SequentialCell runs a list of its own, which has to follow its children."""
-    sequence._is_dynamic_name += [False] * (len(sequence._cells) - len(sequence._is_dynamic_name))
+    numbered = vars(sequence).get("_is_dynamic_name", [])
+    sequence._is_dynamic_name = numbered + [False] * (len(sequence._cells) - len(numbered))
     sequence.cell_list = list(sequence._cells.values())
 
 

@@ -144,6 +144,20 @@ def _promote(*operands: Any, floating: bool = False) -> list[Tensor]:
     return [_as_operand(operand, dtype) for operand in operands]
 
 
+def _exact_bound(bound: Any, dtype: Any) -> Any:
+    if dtype == ms.float64 and isinstance(bound, float) and _is_compiling():
+        return _unless_rounded(bound)
+    return bound
+
+
+@_static
+def _unless_rounded(bound: float) -> float:
+    """The compiler does arithmetic on numbers in float32, so a bound of 1.0 may have been `1 - 1e-12`."""
+    if float(np.float32(bound)) == bound:
+        raise NotImplementedError(f"ms.jit may have rounded the float64 bound {bound}: pass a tensor or an integer")
+    return bound
+
+
 def _floating(input: Tensor) -> Tensor:
     return input if _category(input.dtype) >= 2 else input.astype(ms.float32)
 
@@ -226,3 +240,8 @@ def _pick(input: Tensor, positions: Any) -> Tensor:
 
 
 _Selection = namedtuple("_Selection", ["values", "indices"])
+
+
+def _selection(values: Tensor, indices: Tensor) -> Any:
+    """Compiled code gets a plain tuple. It would leave a named one to Python, which loses shapes and gradients."""
+    return (values, indices) if _is_compiling() else _Selection(values, indices)

@@ -13,7 +13,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
-from ..core._mindspore_private import _cell_table, _parameter_table, _refresh_sequence, _start_sequence
+from ..core._mindspore_private import _cell_table, _parameter_table, _refresh_sequence
 from ..runtime.scripting import ScriptModule
 from .checkpoint_parts import CheckpointError
 from .saved_objects import _Record
@@ -68,7 +68,7 @@ def _fill_cell(cell: nn.Cell, record: _Record, resolve: Callable[[Any], Any]) ->
     for name, value in resolve(buffers).items():
         cell.register_buffer(name, value, name not in rest.get("_non_persistent_buffers_set", ()))
     if isinstance(cell, nn.SequentialCell):
-        _start_sequence(cell)
+        _refresh_sequence(cell)
         _refresh_sequence(cell)
     blank = nn.Cell()
     for name, value in rest.items():

@@ -11,6 +11,7 @@ from mindspore import Tensor, ops
 
 from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
+from ..core.operands import _exact_bound
 from ..core.writes import _in_place, _snapshot, _store
 from ..tensor.elementwise import tanh
 from .layer_bases import _per_channel
@@ -37,9 +38,10 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     if min_val > max_val:
         raise ValueError(f"min_val {min_val} is above max_val {max_val}")
+    low, high = _exact_bound(min_val, input.dtype), _exact_bound(max_val, input.dtype)
 
     def clip(x: Tensor) -> Tensor:
-        return _fill_where(x >= max_val, max_val, _fill_where(x <= min_val, min_val, x))
+        return _fill_where(x >= high, high, _fill_where(x <= low, low, x))
 
     return _activate(clip, input, inplace)
 

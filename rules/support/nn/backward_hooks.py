@@ -8,6 +8,7 @@ from typing import Any
 from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _CustomFunction, _grad_mode, _hook_table, _pre_hook_table, _takes_grad
+from ..core.compiling import _hooked
 
 _Gradients = tuple[Any, ...]
 
@@ -122,6 +123,7 @@ class _BackwardHooks:
         self.tables: dict[str, dict[int, Any]] = {"pre": {}, "full": {}, "legacy": {}}
         self.calls: list[_HookedCall] = []
         self.added = 0
+        _hooked(cell)
         self.handles = [cell.register_forward_pre_hook(self), cell.register_forward_hook(self.after, always_call=True)]
 
     def __call__(self, cell: nn.Cell, inputs: tuple[Any, ...]) -> tuple[Any, ...]:

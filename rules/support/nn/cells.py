@@ -19,6 +19,7 @@ from ..core._mindspore_private import (
     _parameter_table,
     _refresh_sequence,
 )
+from ..core.compiling import _hooked
 from ..core.weight_tables import _as_statistic, _name_weights
 from ..core.writes import assign
 from ..runtime.placement import Device
@@ -194,11 +195,11 @@ def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter
 
 
 def register_forward_pre_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
-    return self.register_forward_pre_hook(hook, **options)
+    return _hooked(self).register_forward_pre_hook(hook, **options)
 
 
 def register_forward_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
-    return self.register_forward_hook(hook, **options)
+    return _hooked(self).register_forward_hook(hook, **options)
 
 
 def register_load_hook(self: nn.Cell, hook: Any, with_module: bool = False) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, nn
 
-from ..core._mindspore_private import _cell_table, _parameter_table, _refresh_sequence, _sequence_of, _start_sequence
+from ..core._mindspore_private import _cell_table, _is_compiler_code, _parameter_table, _refresh_sequence, _sequence_of
 from ..core.compiling import _is_compiling
 from ..core.twins import _start, _Twin
 from ..core.weight_tables import _name_weights
@@ -77,7 +78,7 @@ class Sequential(_Numbered, nn.SequentialCell, metaclass=_Twin):
 
     def __init__(self, *args: Any) -> None:
         _start(self)
-        _start_sequence(self)
+        _refresh_sequence(self)
         named = args[0].items() if len(args) == 1 and isinstance(args[0], OrderedDict) else enumerate(args)
         for name, cell in named:
             add_module(self, str(name), cell)
@@ -183,6 +184,13 @@ def _as_parameter(value: Any) -> Any:
     return new_parameter(value) if isinstance(value, Tensor) and not isinstance(value, ms.Parameter) else value
 
 
+def _indexed_weight(found: Any, advice: str) -> Any:
+    """For `__getitem__`. The compiler runs that at once, and would take the weight for a constant with no gradient."""
+    if isinstance(found, ms.Parameter) and found.requires_grad and _is_compiler_code(sys._getframe(2)):
+        raise NotImplementedError(f"this lookup of a trainable weight cannot be compiled by ms.jit: {advice}")
+    return found
+
+
 class ParameterDict(_Keyed):
     def __init__(self, parameters: Any = None) -> None:
         _start(self)
@@ -195,11 +203,16 @@ class ParameterDict(_Keyed):
     def _stored(self, key: str, value: Any) -> Any:
         return super()._stored(key, _as_parameter(value))
 
+    def __getitem__(self, key: str) -> Any:
+        return _indexed_weight(_parameter_table(self)[key], "use `.get(key)`")
+
     def get(self, key: str, default: Any = None) -> Any:
         return _parameter_table(self).get(key, default)
 
 
 class ParameterList(nn.Cell):
+    __parameter_tuple__ = True  # or the compiler takes its weights for constants, which get no gradient
+
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         _start(self)
         self.extend(() if values is None else values)
@@ -217,7 +230,7 @@ class ParameterList(nn.Cell):
 
     def __getitem__(self, index: int | slice) -> Any:
         found = list(_parameter_table(self).values())[index]
-        return type(self)(found) if isinstance(index, slice) else found
+        return type(self)(found) if isinstance(index, slice) else _indexed_weight(found, "make the list an attribute")
 
     def __setitem__(self, index: int, value: Any) -> None:
         _parameter_table(self)[list(_parameter_table(self))[index]] = _as_parameter(value)

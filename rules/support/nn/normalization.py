@@ -48,17 +48,28 @@ def _update(running: Tensor, value: Tensor) -> None:
         _refuse_compiling("an update of running statistics that are no Parameters", "hold them in Parameters")
 
 
-def _check_channels(input: Tensor, *vectors: Tensor | None) -> None:
-    for vector in vectors:
-        if vector is not None and vector.size != input.shape[1]:
-            raise ValueError(f"expected {vector.size} channels, got the shape {input.shape}")
+def _layout(vector: Tensor | None) -> Any:
+    return None if vector is None else (vector.shape, vector.dtype)
 
 
-def _fits_kernel(*vectors: Tensor | None) -> bool:
-    for vector in vectors:
-        if vector is not None and (vector.dtype != ms.float32 or vector.ndim != 1):
-            return False
-    return True
+@_static
+def _check_channels(shape: tuple[int, ...], *layouts: Any) -> None:
+    for sizes, _ in filter(None, layouts):
+        if math.prod(sizes) != shape[1]:
+            raise ValueError(f"expected {math.prod(sizes)} channels, got the shape {shape}")
+
+
+@_static
+def _fits_kernel(given: Any, training: bool, momentum: float, eps: float, *layouts: Any) -> bool:
+    """Also checks the arguments. In one static function that costs the compiler nothing."""
+    shape, dtype = given
+    _check_channels(shape, *layouts)
+    if training and math.prod(shape) == shape[1]:
+        raise ValueError(f"batch norm needs more than one value for each channel to train, got the shape {shape}")
+    if not training and None in layouts[2:]:
+        raise ValueError("batch norm needs running statistics outside training")
+    are_plain = all(len(sizes) == 1 and kind == ms.float32 for sizes, kind in filter(None, layouts))
+    return are_plain and (dtype == ms.float32 or _ON_ASCEND) and bool(0 < eps <= 1 and 0 <= momentum <= 1)
 
 
 def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: float, eps: float) -> Tensor:
@@ -93,23 +104,17 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each channel. In training, the running statistics are updated in place."""
-    vectors = weight, bias, running_mean, running_var
     if not input.size:
         return input
-    _check_channels(input, *vectors)
-    shape = input.shape
-    count = input.size // shape[1]
-    if training and count == 1:
-        raise ValueError(f"batch norm needs more than one value for each channel to train, got the shape {shape}")
-    if not training and (running_mean is None or running_var is None):
-        raise ValueError("batch norm needs running statistics outside training")
-    momentum = float(momentum or 0)
-    fused = _fits_kernel(*vectors) and (input.dtype == ms.float32 or _ON_ASCEND)
+    vectors, momentum = (weight, bias, running_mean, running_var), float(momentum or 0)
+    layouts = _layout(weight), _layout(bias), _layout(running_mean), _layout(running_var)
+    fused = _fits_kernel(_layout(input), training, momentum, eps, *layouts)
     if training and _is_compiling():  # there the kernel only updates Parameters
         fused = fused and isinstance(running_mean, ms.Parameter) and isinstance(running_var, ms.Parameter)
-    if fused and 0 < eps <= 1 and 0 <= momentum <= 1:
+    if fused:
         return _fused_batch_norm(input, vectors, bool(training), momentum, float(eps))
     if training:
+        count = input.size // input.shape[1]
         mean, variance = _mean_and_variance(input, (0,) + tuple(range(2, input.ndim)))
         _track(running_mean, mean, momentum)
         _track(running_var, variance * (count / (count - 1)), momentum)
@@ -143,7 +148,7 @@ def instance_norm(
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
-    _check_channels(input, weight, bias)
+    _check_channels(input.shape, _layout(weight), _layout(bias))
     if not input.size:
         return input
     if input.shape[1] % num_groups:
@@ -154,17 +159,18 @@ def group_norm(
     return ops.group_norm(input, int(num_groups), weight, bias, float(eps))
 
 
-def _trailing_axes(input: Tensor, normalized_shape: Any) -> tuple[int, ...]:
-    shape = _sizes(normalized_shape)
-    if input.shape[-len(shape) :] != shape:
-        raise ValueError(f"expected a shape that ends in {shape}, got {input.shape}")
-    return tuple(range(input.ndim - len(shape), input.ndim))
+@_static
+def _trailing_axes(shape: tuple[int, ...], normalized_shape: Any) -> tuple[int, ...]:
+    ending = _sizes(normalized_shape)
+    if shape[-len(ending) :] != ending:
+        raise ValueError(f"expected a shape that ends in {ending}, got {shape}")
+    return tuple(range(len(shape) - len(ending), len(shape)))
 
 
 def layer_norm(
     input: Tensor, normalized_shape: Any, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
-    first = _trailing_axes(input, normalized_shape)[0]
+    first = _trailing_axes(input.shape, normalized_shape)[0]
     if not input.size:
         return input
     weight = _filled(input.shape[first:], 1, input.dtype) if weight is None else weight
@@ -182,7 +188,7 @@ def _resolution(dtype: Any) -> float:
 
 
 def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
-    axes = _trailing_axes(input, normalized_shape)
+    axes = _trailing_axes(input.shape, normalized_shape)
     if not input.size:
         return input
     wide = input if input.dtype == ms.float64 else input.astype(ms.float32)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import types
 from typing import Any
 
 import mindspore as ms
@@ -11,7 +10,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _parameter_table, _pre_hook_table
-from ..core.compiling import _is_compiling, _refuse_compiling
+from ..core.compiling import _hooked
 from ..tensor.sampling import _numpy_generator
 from .initializers import _computed_weight, _initialize
 from .normalization import _p_norm
@@ -43,20 +42,11 @@ class WeightNorm:
         return _weight_norm(getattr(module, f"{self.name}_v"), getattr(module, f"{self.name}_g"), self.dim)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
-        if not _is_compiling():
-            setattr(module, self.name, _computed_weight(self.compute_weight(module)))
+        setattr(module, self.name, _computed_weight(self.compute_weight(module)))
 
 
 def _add_hook(module: nn.Cell, hook: Any) -> nn.Cell:
-    """The compiler skips the hooks of a layer in a chain, and would use an old weight. So `construct` refuses it."""
-
-    def construct(self: nn.Cell, *args: Any, **kwargs: Any) -> Any:
-        if _is_compiling():
-            return _refuse_compiling("a layer with weight_norm or spectral_norm", "remove the norm first")
-        return type(self).construct(self, *args, **kwargs)
-
-    module.register_forward_pre_hook(hook)
-    vars(module).setdefault("construct", types.MethodType(construct, module))
+    _hooked(module).register_forward_pre_hook(hook)
     return module
 
 
@@ -77,9 +67,6 @@ def _restore_parameter(module: nn.Cell, name: str, weight: Tensor, suffixes: tup
     for suffix in ("", *suffixes):
         delattr(module, name + suffix)
     setattr(module, name, _parameter_from(weight))
-    has_others = any(isinstance(hook, (WeightNorm, SpectralNorm)) for hook in _pre_hook_table(module).values())
-    if module.construct.__qualname__.startswith(_add_hook.__name__) and not has_others:
-        del vars(module)["construct"]
     return module
 
 
@@ -142,8 +129,7 @@ class SpectralNorm:
         return weight / _singular_value(matrix, u, v)
 
     def __call__(self, module: nn.Cell, inputs: Any) -> None:
-        if not _is_compiling():
-            setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
+        setattr(module, self.name, _computed_weight(self.compute_weight(module, module.training)))
 
 
 def _set_shared_data(weight: ms.Parameter, data: Tensor) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,6 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core._mindspore_private import _dtype_under_test
 from ..core.compiling import _is_compiling, _refuse_compiling, _static
 from ..core.hardware import _ON_CPU
 from ..core.operands import _category, _constant, _numpy_dtype
@@ -169,6 +171,13 @@ class _TensorType(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and (cls.__name__ == "AnyTensor" or instance.dtype == cls.dtype)
 
+    def __eq__(cls, other: object) -> bool:
+        """The compiler never asks `__instancecheck__`."""
+        return other is cls or (other is Tensor and _dtype_under_test(sys._getframe(1)) == cls.dtype)
+
+    def __hash__(cls) -> int:
+        return hash(Tensor)
+
 
 class _AnyTensorType(_TensorType):
     """Stands for MindSpore's class as a key, in comparisons and as a base."""
@@ -181,8 +190,7 @@ class _AnyTensorType(_TensorType):
     def __eq__(cls, other: object) -> bool:
         return other is cls or other is Tensor
 
-    def __hash__(cls) -> int:
-        return hash(Tensor)
+    __hash__ = _TensorType.__hash__
 
     def __subclasscheck__(cls, other: type) -> bool:
         return other is cls or issubclass(other, (Tensor, ms.Parameter))
@@ -242,17 +250,26 @@ def as_text(value: Any) -> str:
 
 
 def finfo(type: Any = ms.float32) -> Any:
+    dtype = _dtype_in(type)
+    if dtype == ms.float64 and _is_compiling():  # its numbers are float32
+        return _refuse_compiling("finfo of float64", "make a tensor of the limit outside")
+    return _float_limits(dtype)
+
+
+@_static
+def _float_limits(dtype: Any) -> Any:
+    """The compiler would work these out in float32."""
     beyond_numpy = {
         ms.bfloat16: (16, 2**-7, (2 - 2**-7) * 2.0**127, 2.0**-126, 0.01),
         ms.float8_e4m3fn: (8, 0.125, 448.0, 2.0**-6, 1.0),
         ms.float8_e5m2: (8, 0.25, 57344.0, 2.0**-14, 1.0),
     }
-    if type in beyond_numpy:
-        bits, eps, most, least, resolution = beyond_numpy[type]
+    if dtype in beyond_numpy:
+        bits, eps, most, least, resolution = beyond_numpy[dtype]
         return SimpleNamespace(
             bits=bits, eps=eps, max=most, min=-most, tiny=least, smallest_normal=least, resolution=resolution
         )
-    limits = np.finfo(_numpy_dtype(_dtype_in(type)))
+    limits = np.finfo(_numpy_dtype(dtype))
     fields = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
     return SimpleNamespace(bits=limits.bits, **{field: float(getattr(limits, field)) for field in fields})
 

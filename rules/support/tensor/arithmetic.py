@@ -18,6 +18,7 @@ from ..core.operands import (
     _category,
     _choose,
     _constant,
+    _exact_bound,
     _is_readable,
     _keeping_nan,
     _number,
@@ -137,7 +138,7 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
         raise RuntimeError("clamp needs `min` or `max`")
     for bound, beyond in ((min, ops.lt), (max, ops.gt)):
         if bound is not None:
-            input, limit = _promote(input, bound)
+            input, limit = _promote(input, _exact_bound(bound, input.dtype))
             input = _keeping_nan(_choose(beyond(input, limit), limit, input), limit)
     return input
 

@@ -11,7 +11,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
-from ..core.compiling import _static
+from ..core.compiling import _is_compiling, _static
 from ..core.hardware import _ON_ASCEND
 from ..core.operands import (
     _cast,
@@ -26,6 +26,7 @@ from ..core.operands import (
     _pick,
     _positions,
     _Selection,
+    _selection,
     _take_along,
     _with_gradient_of,
 )
@@ -167,14 +168,15 @@ def amin(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
 _Extremes = namedtuple("_Extremes", ["min", "max"])
 
 
-def aminmax(input: Tensor, *, dim: Any = None, keepdim: bool = False) -> _Extremes:
-    return _Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
+def aminmax(input: Tensor, *, dim: Any = None, keepdim: bool = False) -> Any:
+    least, most = amin(input, dim, keepdim), amax(input, dim, keepdim)
+    return (least, most) if _is_compiling() else _Extremes(least, most)  # see `_selection`
 
 
 def _selected(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> _Selection:
     """The elements at `indices`, which hold one place along `dim`."""
     shape = _reduced_shape(input, _dims(dim, input.ndim), keepdim)
-    return _Selection(_take_along(input, dim, indices).reshape(shape), indices.reshape(shape))
+    return _selection(_take_along(input, dim, indices).reshape(shape), indices.reshape(shape))
 
 
 def reduce_max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
@@ -231,7 +233,7 @@ def _running_extreme(extreme: Any, input: Tensor, dim: int) -> _Selection:
     records = (values == extreme.accumulate(values, dim)) | (values != values)
     places = np.maximum.accumulate(records * np.indices(values.shape, sparse=True)[dim], dim)
     indices = _constant(places.reshape(input.shape), ms.int64)
-    return _Selection(_take_along(input, dim, indices), indices)
+    return _selection(_take_along(input, dim, indices), indices)
 
 
 def cummax(input: Tensor, dim: int) -> _Selection:

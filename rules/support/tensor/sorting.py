@@ -23,6 +23,7 @@ from ..core.operands import (
     _number,
     _promote,
     _Selection,
+    _selection,
     _take_along,
     _with_gradient_of,
 )
@@ -54,17 +55,17 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: A
 
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> _Selection:
     indices = argsort(input, dim, descending)
-    return _Selection(_take_along(input, dim, indices), indices)
+    return _selection(_take_along(input, dim, indices), indices)
 
 
 def msort(input: Tensor) -> Tensor:
-    return sort(input, 0).values
+    return sort(input, 0)[0]
 
 
 def topk(input: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> _Selection:
     order = argsort(input, dim, largest)
     indices = _snapshot(narrow(order, dim, 0, k)) if input.ndim else order
-    return _Selection(_take_along(input, dim, indices), indices)
+    return _selection(_take_along(input, dim, indices), indices)
 
 
 def _at_rank(input: Tensor, ranks: Any, dim: int, keepdim: bool) -> _Selection:

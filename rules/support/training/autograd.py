@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import typing
 from collections.abc import Callable, Generator
 from typing import Any
@@ -14,6 +15,7 @@ from mindspore import Tensor, nn, ops
 from ..core._mindspore_private import (
     _CustomFunction,
     _grad_mode,
+    _is_compiler_code,
     _is_tape_leaf,
     _leaf_nodes,
     _set_grad_mode,
@@ -21,6 +23,38 @@ from ..core._mindspore_private import (
     _takes_grad,
 )
 from ..nn.cells import _is_statistic
+
+
+class _Undecorated:
+    """Stands for a function under `no_grad`. The compiler unwraps decorators, and would let gradients through."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self.function.__get__(instance, owner)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("function"), name)
+
+    @property
+    def __wrapped__(self) -> Any:
+        function, frame = self.function, sys._getframe(1)
+        while frame.f_back and frame.f_globals is vars(inspect):
+            frame = frame.f_back
+
+        def stopped(*args: Any, **kwargs: Any) -> Any:
+            return ops.stop_gradient(function(*args, **kwargs))
+
+        def stopped_method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            return ops.stop_gradient(function(self, *args, **kwargs))
+
+        if not _is_compiler_code(frame):
+            return function
+        return stopped_method if "self" in inspect.signature(function).parameters else stopped
 
 
 class _GradMode:
@@ -47,6 +81,8 @@ class _GradMode:
         def steps_in_mode(*args: Any, **kwargs: Any) -> Any:
             return (yield from self._resumed(function(*args, **kwargs)))
 
+        if not self._enabled:
+            in_mode.__wrapped__ = _Undecorated(function)
         return steps_in_mode if inspect.isgeneratorfunction(function) else in_mode
 
     def _resumed(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:

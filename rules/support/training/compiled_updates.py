@@ -6,7 +6,7 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn
+from mindspore import Tensor, nn, ops
 
 
 class _WatchedGroup(dict[str, Any]):
@@ -23,26 +23,31 @@ class _WatchedGroup(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         super().__setitem__(name, value)
         if name in getattr(self, "names", ()):
-            ms.ops.assign(self.rates, self._rates())
+            ops.assign(self.rates, self._rates())
 
 
 class _CompiledUpdate(nn.Cell):
     def __init__(self, optimizer: Any, update: Any, slots_of: Any, changing: Any, fixed: Any) -> None:
         super().__init__(auto_prefix=False)
         optimizer.param_groups[:] = map(_WatchedGroup, optimizer.param_groups)
-        held, plan = [], []
+        held, plan, visits = [], [], iter(optimizer._reach.visits[1:])
         for group in optimizer.param_groups:
             rates = group.watch(changing)
             held.append(rates)
             for weight in (weight for weight in group["params"] if weight.requires_grad):
                 slots = tuple(slots_of(weight, optimizer.state[weight], group))
                 held += slots
-                plan.append((weight, slots, rates, tuple(group[name] for name in fixed), group["maximize"]))
+                settings = tuple(group[name] for name in fixed)
+                plan.append((weight, slots, rates, settings, group["maximize"], next(visits).flag))
         for place, parameter in enumerate(held):
             parameter.name = f"optimizer_{id(optimizer)}.{place}"
         self.update = update
         object.__setattr__(self, "plan", tuple(plan))  # a cell would take the weights for its own, and rename them
 
     def construct(self, gradients: Any) -> None:
-        for place, (weight, slots, rates, fixed, maximize) in enumerate(self.plan):
-            self.update(weight, -gradients[place] if maximize else gradients[place], slots, rates, fixed)
+        for place, (weight, slots, rates, fixed, maximize, flag) in enumerate(self.plan):
+            gradient = -gradients[place] if maximize else gradients[place]
+            # The compiler leaves out the hook of a weight that it finds in a container.
+            reached = ops.maximum(ops.depend(flag, gradient), (gradient != 0).any().astype(ms.float32))
+            self.update(weight, gradient, slots, rates, fixed, reached)
+            ops.assign(flag, 0.0)

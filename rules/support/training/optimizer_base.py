@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import math
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -19,40 +18,8 @@ from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
 from .autograd import _GradMode
+from .reach import _Reach
 from .tape import _Tape, clear_gradients, grad_of
-
-
-class _Reach:
-    """Tells the weights that `value_and_grad` did not reach from those whose gradient is zero.
-
-    MindSpore calls the hooks of unreached weights last, in the order in which they were asked for. So a marker that
-    nothing uses is asked for first, and what comes after it was not reached.
-    """
-
-    def __init__(self, weights: list[Tensor]) -> None:
-        self.asked = [ms.Parameter(ops.zeros((1,)), "unused_marker"), *weights]
-        self._after_marker: set[int] = set()
-        hooks = [weight.register_hook(_noting(self._after_marker, place)) for place, weight in enumerate(self.asked)]
-        self.forget = weakref.finalize(self, lambda: [hook.remove() for hook in hooks])
-        self.forget.atexit = False
-
-    def unreached(self) -> set[int]:
-        """Their places among those asked for."""
-        found = set(self._after_marker) if 0 in self._after_marker else set()
-        self._after_marker.clear()
-        return found
-
-
-def _noting(places: set[int], place: int) -> Callable[[Tensor], Tensor]:
-    def note(gradient: Tensor) -> Tensor:
-        if not _is_compiling():
-            if place == 0:
-                places.clear()
-            places.add(place)
-        return gradient
-
-    return note
-
 
 #: A default that each group has to replace.
 required = object()
@@ -100,6 +67,7 @@ class Optimizer:
         weights, reach = [weight for weight in self._weights() if weight.requires_grad], vars(self).get("_reach")
         if not (reach and list(map(id, weights)) == list(map(id, reach.asked[1:]))):
             self._reach = _Reach(weights)
+            vars(self).pop("_cell", None)
         return self._reach.asked
 
     def __call__(self, gradients: Sequence[Tensor]) -> None:

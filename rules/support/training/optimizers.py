@@ -109,26 +109,32 @@ class SGD(Optimizer):
         return _CompiledUpdate(self, _compiled_sgd, slots, ("lr", "momentum"), ("weight_decay", "nesterov"))
 
 
-def _compiled_sgd(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any) -> None:
-    gradient = gradient + weight * fixed[0] if fixed[0] else gradient
+def _kept_share(keep: Tensor, reached: Tensor) -> Tensor:
+    """`reached` is 1 or 0. The averages of an unused weight keep all that they have."""
+    return keep * reached + (1 - reached)
+
+
+def _compiled_sgd(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any, reached: Tensor) -> None:
+    gradient = gradient + weight * (fixed[0] * reached) if fixed[0] else gradient
     if len(slots):
-        speed = slots[0] * rates[1] + gradient
+        speed = slots[0] * _kept_share(rates[1], reached) + gradient
         ops.assign(slots[0], speed)
         gradient = gradient + speed * rates[1] if fixed[1] else speed
-    ops.assign(weight, (weight - gradient * rates[0]).astype(weight.dtype))
+    ops.assign(weight, (weight - gradient * (rates[0] * reached)).astype(weight.dtype))
 
 
-def _compiled_adam(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any) -> None:
+def _compiled_adam(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, fixed: Any, reached: Tensor) -> None:
     mean, square, count = slots
     decay, is_decoupled, eps = fixed
     steps = count + 1
-    ops.assign(count, steps)
+    ops.assign(count, count + reached)
     root = (1 - rates[2] ** steps).sqrt()
     boost = root / (1 - rates[1] ** steps)
     gradient = gradient + weight * decay if decay and not is_decoupled else gradient
     shrink = (decay if is_decoupled else 0.0) / boost
+    first, second = _kept_share(rates[1], reached), _kept_share(rates[2], reached)
     update = _primitive(ops.AdamWeightDecay)
-    update(weight, mean, square, rates[0] * boost, rates[1], rates[2], root * eps, shrink, gradient)
+    update(weight, mean, square, rates[0] * boost * reached, first, second, root * eps, shrink, gradient)
 
 
 class Adam(Optimizer):

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from transform.rulebook.structural import MODULE, SUPPORT, Member
+from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, Member
+from transform.source.analysis.flow.compiled_names import unsure_reads
+from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.scopes import Function
+from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Node, descendants
@@ -21,7 +24,7 @@ _STATEMENTS: dict[type, tuple[str, str]] = {
     cst.ImportFrom: ("an import inside a function", "Move it to the top of the file."),
 }
 _WRITE = "Give the result a name, or assign to an index."
-_LOOP = "Give the name a value before the loop."
+_HELD = "The compiler refuses it, or silently loses the gradient. Use local names and plain tuples."
 
 Finding = tuple[Node, str, str]
 
@@ -53,9 +56,15 @@ def _callee(context: RewriteContext, call: cst.Call) -> cst.FunctionDef | None:
     if isinstance(definition, Function):
         return definition.node
     match call.func:
+        case cst.Name(name):  # a decorator hides what the name holds
+            return next((one for one in context.index.all(cst.FunctionDef) if _is_decorated(one, name)), None)
         case cst.Attribute(cst.Name("self"), cst.Name(name)) if owner and (provider := owner.provider(name)):
             return provider.methods[name].node if name in provider.methods else None
     return None
+
+
+def _is_decorated(function: cst.FunctionDef, name: str) -> bool:
+    return function.name.value == name and bool(function.decorators)
 
 
 def _layers(context: RewriteContext) -> Iterator[Finding]:
@@ -81,10 +90,10 @@ def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Fi
             yield node.iter, "a loop with an `else`", "Keep a flag."
         elif type(node) is cst.With and not any(item.item in context.analysis.uses for item in node.items):
             yield node.items[0].item, "`with`", "Enter the context around the compiled function."
-        elif type(node) is cst.Attribute and _sets_new_attribute(context, node):
-            yield node, f"setting `{node.attr.value}`, which `__init__` does not", "Use a local name, and return it."
-        elif type(node) is cst.Call and type(node.func) is cst.Attribute:
-            yield from _of_base(context, node.func)
+        elif type(node) is cst.Attribute and path_of(node.value) == "self" and context.index.is_target(node):
+            yield node, f"setting `{node.attr.value}`", _HELD
+        else:
+            yield from _of_value(context, node)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
             written = path_of(getattr(context.lowered.get(node), "func", None))
             if rule.eager:
@@ -96,14 +105,9 @@ def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Fi
                 and written[-1] == "_"
             ):
                 yield node, f"the write of {use.api}", _WRITE
-    yield from _names_from_loops(context, function)
-
-
-def _sets_new_attribute(context: RewriteContext, node: cst.Attribute) -> bool:
-    owner = context.class_of(node)
-    if not (owner and path_of(node.value) == "self" and context.index.is_target(node)):
-        return False
-    return not any(info.file or node.attr.value in {*info.values, *info.buffers} for info in owner.lineage())
+    yield from _skipped_decorators(context, function)
+    for name in unsure_reads(function, context.index, context.dead):
+        yield name, f"reading `{name.value}`, which only a loop or a branch sets,", "Give the name a value before that."
 
 
 def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding]:
@@ -114,15 +118,36 @@ def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding
             yield method, base, rule.eager
 
 
-def _names_from_loops(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Finding]:
-    """The compiler only knows a name after a loop if it knew it before."""
-    index = context.index
-    for name, backwards in context.names_in(function).items():
-        first = backwards[-1]
-        loop = index.enclosing(first, cst.For)
-        if loop and index.holds(function, loop) and index.is_target(first):
-            after = [one for one in reversed(backwards) if not index.holds(loop, one)]
-            statement = after and context.statement_of(after[0])
-            reads = [one for one in after if context.statement_of(one) is statement and not index.is_target(one)]
-            if reads:  # as in `x = f(x)` too
-                yield reads[0], f"reading `{name}` after the loop that sets it", _LOOP
+def _of_value(context: RewriteContext, node: Node) -> Iterator[Finding]:
+    value = context.analysis.value
+    match node:
+        case cst.Call(func=cst.Attribute() as method):
+            yield from _of_base(context, method)
+        case cst.Call(func=function) if isinstance(made := value(function).definition, ClassInfo) and not made.layer:
+            yield node, "making an object", _HELD
+        case cst.Call(func=cst.Name(name)) if name in _named_tuples(context):
+            yield node, "making a named tuple", _HELD
+        case cst.Arg(value=given) if context.book.is_namespace(value(given).symbol or ""):
+            yield given, f"{value(given).symbol} as a value", "Look the function up in `__init__`."
+        case cst.Attribute(value=cst.Name() as owner, attr=cst.Name(field)) if field in Member.RESULT_FIELDS:
+            if value(owner).surely(kind.TUPLE):
+                yield node, f"the field `{field}`", "Unpack the tuple, or index it."
+
+
+def _named_tuples(context: RewriteContext) -> set[str | None]:
+    statements = (context.index.parent[call] for call in calls_of(context, ["collections.namedtuple"]))
+    return {path_of(one.targets[0].target) for one in statements if type(one) is cst.Assign}
+
+
+def _skipped_decorators(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Finding]:
+    """The compiler follows `functools.wraps` to the function inside."""
+    for decorator in (one.decorator for one in function.decorators):
+        value = context.analysis.value(decorator.func if type(decorator) is cst.Call else decorator)
+        if isinstance(value.definition, Function):
+            wraps = calls_of(context, ["functools.wraps", "functools.update_wrapper"])
+            is_skipped = any(context.index.holds(value.definition.node, one) for one in wraps)
+        else:
+            library = (value.symbol or "").partition(".")[0]
+            is_skipped = library not in ("abc", "builtins", "functools", "typing", "typing_extensions", PYTORCH)
+        if is_skipped:
+            yield decorator, "a decorator that wraps", "The compiler silently leaves it out. Call its code directly."

@@ -30,7 +30,7 @@ class Judge:
             return Outcome("crashes", f"in the prover, {error}")
 
     def _run(self, trial: Trial) -> Outcome:
-        original = Job(trial.original, None, trial.inputs, trial.constants)
+        original = Job(trial.original, None, trial.inputs, trial.constants, field_names=not trial.compiles)
         want: Observation = self.torch.call("observe", original)
         if want.error:
             return Outcome("rejected", want.error)

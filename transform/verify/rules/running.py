@@ -196,6 +196,8 @@ class _ExampleRun:
                 return next(plain for plain in (int, float, str) if isinstance(value, plain))(value)
             case np.dtype():
                 return Named("NumPy dtype", value.name)
+            case tuple() if not self.job.field_names:
+                return tuple(self._freeze(item, terms) for item in value)
             case tuple() if fields := getattr(value, "_fields", None) or getattr(value, "__match_args__", None):
                 return Record({name: self._freeze(item, terms) for name, item in zip(fields, value, strict=False)})
             case tuple():

@@ -53,6 +53,8 @@ class Job:
     data: tuple[Array, ...] = ()
     lazy: frozenset[int] = frozenset()
     compiles: Compiled = None
+    #: False where the other side is compiled, and so gives plain tuples.
+    field_names: bool = True
 
 
 @dataclass(frozen=True)
