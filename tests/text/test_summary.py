@@ -11,6 +11,7 @@ from transform.common.diagnostics import Diagnostic
 from transform.project.mentions import Mention
 from transform.project.reachability import Reach, Stage
 from transform.project.report import Report
+from transform.reports.page import page_text
 
 PROJECT = {
     "train.py": "from net import build, unused\n\nif __name__ == '__main__':\n    build()\n",
@@ -85,6 +86,13 @@ def test_a_library_comes_first_with_its_command(tmp_path, monkeypatch):
 def test_a_web_address_names_a_library_only_if_it_installs_it(tmp_path, line, names):
     report = convert_tree(tree(tmp_path, PROJECT | {"get.sh": line}))
     assert [mention.name for mention in report.mentions] == names
+
+
+def test_the_page_advises_once_on_a_requirement_and_lists_each_place(tmp_path):
+    files = {"requirements.txt": "torchvision\n", "get.sh": "\npip install torchvision\n"}
+    page = page_text(convert_tree(tree(tmp_path, PROJECT | files)))
+    assert page.count("put pillow in its place") == 1
+    assert "requirements.txt:1" in page and "get.sh:2" in page
 
 
 NAMES = st.text(min_size=1, max_size=150)

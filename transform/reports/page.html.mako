@@ -126,8 +126,19 @@ ${ranking(section.key, section.topics)}
 <h2>Outside the code</h2>
 <div class="scrolls"><table>
   <tr><th>Name</th><th>What to do</th><th>Where</th></tr>
-  % for mention in mentions:
-  <tr><td><code>${mention.name}</code></td><td>${mention.advice}</td><td>${mention.path}:${mention.line}</td></tr>
+  % for first, *others in mentions:
+  <tr>
+    <td><code>${first.name}</code></td><td>${first.advice}</td>
+    <td>${first.path}:${first.line}
+      % if others:
+      <details><summary class="dim">${len(others)} more</summary>
+        % for other in others:
+        <div>${other.path}:${other.line}</div>
+        % endfor
+      </details>
+      % endif
+    </td>
+  </tr>
   % endfor
 </table></div>
 % endif

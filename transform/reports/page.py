@@ -15,6 +15,7 @@ from transform.common.errors import MindportError
 from transform.common.paths import is_notebook
 from transform.common.writing import write_atomically
 from transform.project.files import absolute
+from transform.project.mentions import Mention
 from transform.project.notebooks import Notebook
 from transform.project.report import Report
 from transform.reports.plan import plan_of
@@ -85,10 +86,17 @@ def page_text(report: Report) -> str:
             by_path=by_path,
             standard_input=Path("-"),
             apis=len({problem.api for problem in report.diagnostics if problem.is_gap}),
-            mentions=report.mentions,
+            mentions=_by_name(report.mentions),
             share=_share,
         )
     )
+
+
+def _by_name(mentions: list[Mention]) -> list[list[Mention]]:
+    groups = defaultdict(list)
+    for mention in mentions:
+        groups[mention.name].append(mention)
+    return list(groups.values())
 
 
 def _share(converted: int, gaps: int) -> str:
