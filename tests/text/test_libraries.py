@@ -102,3 +102,20 @@ def test_an_optional_library_with_rules_is_used_as_a_wheel_if_it_becomes_one(tmp
     mindport("libraries", "seeing", *["torchvision"] * is_converted, "--python", sys.executable, "-o", wheels)
     with zipfile.ZipFile(next(wheels.glob("seeing-*"))) as wheel:
         assert (b"todo(" in wheel.read("seeing.py")) != is_converted
+
+
+@pytest.mark.parametrize(
+    ("statement", "files", "is_reported"),
+    [
+        ("import lib", {"lib.py": "import os, torch.nn\n"}, True),
+        ("import lib", {"lib/__init__.py": "from .a import *\n", "lib/a.py": "from torch import nn\n"}, True),
+        ("import lib", {"lib/__init__.py": "from . import a\n", "lib/a/__init__.py": "import torch\n"}, True),
+        ("from lib import nets", {"lib/__init__.py": "", "lib/nets.py": "\ufeffimport torch\r\n"}, True),
+        ("from lib import data", {"lib/__init__.py": "", "lib/data.py": "", "lib/nets.py": "import torch\n"}, False),
+        ("import lib", {"lib/__init__.py": "from .torch import x\n", "lib/torch.py": "import lib\n"}, False),
+        ("import lib", {"lib.py": "try:\n    import torch\nexcept ImportError:\n    pass\n"}, False),
+    ],
+)
+def test_library_whose_metadata_leaves_pytorch_out(statement, files, is_reported, tmp_path):
+    install(tmp_path / ".venv/lib/python3.11/site-packages", "lib", files, [])
+    assert codes(f"{statement}\n", tmp_path / "main.py") == ["MP211"] * is_reported

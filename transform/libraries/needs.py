@@ -25,7 +25,7 @@ class Needs:
         self._builder, self._converter = builder, converter
         self._environment = builder.environment
         #: The requirements that have nothing to do with PyTorch.
-        self._others: set[str] = set()
+        self._others: dict[str, str] = {}
         self._absent: set[str] = set()
 
     def find(self, paths: Sequence[Path], exclude: Sequence[str]) -> None:
@@ -44,8 +44,8 @@ class Needs:
         if environment.is_pytorch(found.package) or found.package == book.target.package:
             return
         for library in providers:
-            if not environment.needs_pytorch(library.name):
-                self._others.add(f"{library.name}<={library.version.partition('+')[0]}")
+            if not environment.needs_pytorch(library.name) and not environment.hides_pytorch(library, found.module):
+                self._others[library.name] = f"{library.name}<={library.version.partition('+')[0]}"
             elif policy != "rules" or self._has_gaps(entry, found.package):
                 yield library.name
         if providers or found.is_optional or found.package in module_names(entry.root) | self._absent:
@@ -69,7 +69,8 @@ class Needs:
         builder = self._builder
         path = builder.folder.parent / REQUIREMENTS_FILE
         lines = [f"--find-links {builder.folder.name}", *builder.book.target.requirements]
-        lines += [*(name.requirement for name in builder.wheels), *sorted(self._others)]
+        lines += [name.requirement for name in builder.wheels]
+        lines += sorted(line for name, line in self._others.items() if name not in builder.chosen)
         with builder.report.noting_failure(path):
             if path.exists() and not force and not path.read_bytes().startswith(_HEADER.encode()):
                 builder.report.diagnostics.append(file_error("MP005", "is there already, with other content", path))

@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from transform.common.errors import MindportError
+from transform.project.undeclared import imports_pytorch
 from transform.rulebook.libraries import Library, LibraryFile
 from transform.rulebook.structural import PYTORCH
 
@@ -118,6 +119,10 @@ class Environment:
         for requirement in installed.requirements:
             if not requirement.marker or any(map(requirement.marker.evaluate, settings)):
                 yield requirement
+
+    def hides_pytorch(self, library: Installed, module: str) -> bool:
+        """Whether the module imports PyTorch, in a library that has no policy."""
+        return not self.policy(library.name) and imports_pytorch(module, library.folder, library.files)
 
     def needs_pytorch(self, name: str, extras: Collection[str] = ()) -> bool:
         """By its policy, or because installing it would bring PyTorch along."""

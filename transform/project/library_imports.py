@@ -104,8 +104,12 @@ class UnconvertedLibraries:
         if found.package in ("numpy", book.target.package):  # spares most files a look at the environment
             return ()
         if found.module not in self._needing:
-            names = (library.name for library in self._environment.providing(found.module))
-            self._needing[found.module] = tuple(filter(self._environment.needs_pytorch, names))
+            environment = self._environment
+            self._needing[found.module] = tuple(
+                library.name
+                for library in environment.providing(found.module)
+                if environment.needs_pytorch(library.name) or environment.hides_pytorch(library, found.module)
+            )
         return self._needing[found.module]
 
     @cached_property
