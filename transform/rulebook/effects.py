@@ -50,6 +50,7 @@ Effect = Literal[
     "keeps_floats",
     "takes_floats",
     "multiplies",
+    "fills",
 ]
 #: Qualified names, or patterns for them as in a shell.
 EffectTable = dict[Effect, tuple[str, ...]]

@@ -87,6 +87,8 @@ class Answers:
                 return context.index.top_statement(node) in context.with_infinity
             case "near_doubles":
                 return context.names_doubles
+            case "near_zero_weights":
+                return context.zeroes_weights
             case "unpacked" | "iterated" | "discarded" | "inspected" | "divides":
                 return _is_used_so(name, node, context)
         value = self.bound.value(parameter)

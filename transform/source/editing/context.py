@@ -18,6 +18,7 @@ from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import COMPLEX, MODULE_IO, OPEN, TENSORS
+from transform.source.analysis.zero_weights import zeroes_weights
 from transform.syntax.nodes import Expression, dotted, takes_comments
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Index, Node, Replacement, descendants, with_children
@@ -133,6 +134,10 @@ class RewriteContext:
     def names_doubles(self) -> bool:
         names = {use.api.rpartition(".")[2] for use in self.analysis.uses.values()}
         return not names.isdisjoint(self.book.vocabulary.double_precision)
+
+    @cached_property
+    def zeroes_weights(self) -> bool:
+        return zeroes_weights(self.analysis)
 
     @cached_property
     def has_complex_tensors(self) -> bool:
