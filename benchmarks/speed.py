@@ -12,6 +12,7 @@ import ast
 import asyncio
 import compileall
 import os
+import random
 import shlex
 import shutil
 import statistics
@@ -64,16 +65,19 @@ def show(name: str, ours: float, theirs: float, unit: str, goal: str) -> None:
 
 
 def hook_times(tree: Path) -> list[float]:
-    """The medians for one new file in the converted tree, and for importing libcst."""
+    """In the converted tree, the medians for a new file, for one put back as it was, and for importing libcst."""
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch, tree.name)
         subprocess.run([*MINDPORT, "convert", tree, "-o", project], capture_output=True, cwd=ROOT)
-        pairs = []
-        for _ in range(7):
+        files = [file for file in sorted(tree.rglob("*.py")) if b"import torch" in file.read_bytes()]
+        rows = []
+        for file in random.Random(0).sample(files, 9):
             new = shutil.copy(ROOT / "fixtures/example/block.py", project / "new_block.py")
-            ours = measure(*MINDPORT, "convert", "--in-place", new, writes=False)
-            pairs.append((ours, measure(sys.executable, "-c", "import libcst", writes=False)))
-    return [statistics.median(cost.cpu for cost in side) for side in zip(*pairs, strict=True)]
+            costs = [measure(*MINDPORT, "convert", "--in-place", new, writes=False)]
+            old = shutil.copy(file, project / file.relative_to(tree))
+            costs.append(measure(*MINDPORT, "convert", "--in-place", old, writes=False))
+            rows.append([*costs, measure(sys.executable, "-c", "import libcst", writes=False)])
+    return [statistics.median(cost.cpu for cost in column) for column in zip(*rows, strict=True)]
 
 
 async def editor_times(file: Path, rounds: int = 15) -> list[float]:
@@ -135,7 +139,9 @@ def main() -> None:
             for action, seconds in (("opening", opening), ("typing in", typing)):
                 show(f"{action} {file.name}, {sizes[file]} lines / its parse", seconds, parse, "s", "at most 2")
     if "hook" in wanted:
-        show("the hook on one file / importing libcst", *hook_times(tree), "s", "at most 4")
+        new, old, theirs = hook_times(tree)
+        show("the hook on a new file / importing libcst", new, theirs, "s", "at most 4")
+        show("the hook on one of the tree's files / importing libcst", old, theirs, "s", "at most 4")
     if options.foreign:
         foreign = options.foreign.absolute()
         ours = measure(*MINDPORT, "check", foreign, "--jobs", 1, writes=False, statuses=(0,))  # so nothing changes

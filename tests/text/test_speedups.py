@@ -12,6 +12,8 @@ from transform.common.paths import RULES
 from transform.rulebook.book import index_rules, shipped_rule_files
 from transform.rulebook.helpers.library import HelperLibrary, _File
 from transform.rulebook.rules import load_rule_file
+from transform.source.analysis.modules.outline import opening_imports, outline_of
+from transform.source.analysis.modules.words import import_words
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
 from transform.syntax.printing import render
@@ -73,3 +75,28 @@ def test_each_helper_is_found_without_parsing_the_others():
     assert {ast.dump(helper.node) for helper in helpers.values()} == {
         dump for dump in whole if not dump.startswith(("Import", "Expr"))
     }
+
+
+IMPORTS = [
+    "import a.b as c, d\n",
+    "from . import e\n",
+    "from ..f.g import *\n",
+    "from h import (i,  # (j)\n    k as l,\n)\n",
+    "from m \\\n    import n, \\\n    o\n",
+    "x = 1; from p import q; import r\n",
+    "if x: from s import(t)\n",
+    "def u():\n\timport v  # 导入\n",
+    '"""\nimport w\nclass C:\n"""\n',
+    "class D:\n    from x import y\n",
+]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.lists(st.sampled_from(IMPORTS), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
+def test_sieves_find_every_import_and_sure_ones_are_real(pieces, newline, is_ended):
+    text = "".join(pieces).replace("\n", newline)
+    code = (text if is_ended else text.rstrip()).encode()
+    imports = outline_of(ast.parse(code).body, code).imports
+    found = {word for words in import_words(code) for word in words.sources | words.names}
+    assert {part for one in imports for part in f"{one.module}.{one.name or ''}".split(".") if part} <= found
+    assert set(opening_imports(code)) <= set(imports)

@@ -25,11 +25,11 @@ from transform.source.analysis.modules.project import Project
 from transform.source.conversion import FileContext, FileConversion
 from transform.source.foreign import foreign_tree
 from transform.source.selection import Request
-from transform.syntax.parsing import MAX_BYTES, SourceError, decode, parse, split_lines, with_deep_stack
+from transform.syntax.parsing import MAX_BYTES, SourceError, decode, forget_trees, parse, split_lines, with_deep_stack
 from transform.syntax.tree import Index
 
 _WHOLE = Request()
-#: Trees and summaries are forgotten after this many files, so that memory hardly grows with the project.
+#: Other files' trees are forgotten after this many files, so that memory hardly grows with the project.
 _FILES_REMEMBERED = 400
 
 
@@ -171,9 +171,8 @@ class Converter:
     ) -> tuple[FileContext, Callable[[Index], Placement]]:
         self._turns += 1
         if self._turns % _FILES_REMEMBERED == 0:
-            for remembered in self._programs.values():
-                remembered.forget()
-            gc.collect()
+            forget_trees()
+            gc.collect(0)  # the collector is paused, so all that is new since the last time is in there
         place = Path(os.path.abspath(path)) if path else None
         settings, program = self.finder.of_file(path), self.program_of(place, root)
 

@@ -10,7 +10,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from transform.common.errors import MindportError
@@ -20,17 +20,10 @@ from transform.project.sources import code_of, is_ours, source_files
 from transform.source.analysis.modules.import_graph import closure
 from transform.source.analysis.modules.outline import statements
 from transform.source.analysis.modules.project import MODULE_FILE, Project
+from transform.source.analysis.modules.words import ImportWords, import_words
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
 from transform.syntax.parsing import top_statements
-
-
-@dataclass
-class _Words:
-    """The names in a file's imports: of where they come from, with "" for `from . import`, and of what they bring."""
-
-    sources: set[str] = field(default_factory=set)
-    names: set[str] = field(default_factory=set)
 
 
 def find_dependents(
@@ -52,10 +45,9 @@ def _handed_tensors(
     """The files that import no framework, and are only known for PyTorch's by the changed ones."""
     program = before.program_of(next(iter(changes)), root)
 
-    def neighbours(path: Path) -> list[Path]:
-        if path not in changes and path.stem != "__init__" and program.imports_framework(path):
-            return []
-        return [*program.graph.imports(path).files, *program.graph.importers(path)]
+    def neighbours(path: Path) -> Iterator[Path]:
+        others = {*program.callees(path), *program.takers(path)}
+        return (other for other in others if other.stem == "__init__" or not program.imports_framework(other))
 
     for path in closure(changes, neighbours).difference(taken):
         reach = "no" if program.imports_framework(path) else program.reach(path)
@@ -113,22 +105,17 @@ def _offers_shifting_name(path: Path, root: Path, before: Converter, after: Conv
     return any(was != now and set(program.graph.holding(name)) - {path} for name, (was, now) in meanings.items())
 
 
-def _words(path: Path, libraries: Collection[str]) -> _Words:
-    found = _Words()
-    for node in statements(top_statements(path, code_of(path)), with_definitions=True):
-        if isinstance(node, ast.ImportFrom) and (node.level or _package(node.module) not in libraries):
-            found.sources.update((node.module or "").split("."))
-            aliases = node.names
-        elif isinstance(node, ast.Import):
-            aliases = [alias for alias in node.names if _package(alias.name) not in libraries]
-        else:
-            continue
-        for alias in aliases:
-            found.names.update(alias.name.split("."), [alias.asname] if alias.asname else [])
+def _words(path: Path, libraries: Collection[str]) -> ImportWords:
+    """Those of the file's imports, but for what it takes straight from a library."""
+    found = ImportWords(set(), set())
+    for words in import_words(code_of(path)):
+        if words.package not in libraries:
+            found.sources.update(words.sources)
+            found.names.update(words.names)
     return found
 
 
-def _importers(words: Mapping[Path, _Words], changed: Collection[Path]) -> set[Path]:
+def _importers(words: Mapping[Path, ImportWords], changed: Collection[Path]) -> set[Path]:
     """The files that may import one of the changed ones, directly or not."""
     by_word = defaultdict(list)
     for path, own in words.items():
@@ -157,7 +144,7 @@ def _offered_names(path: Path, code: bytes, project: Project) -> set[str]:
 
 
 def _shifting_names(
-    path: Path, code: bytes, words: _Words, suspects: set[str], old: Project, new: Project
+    path: Path, code: bytes, words: ImportWords, suspects: set[str], old: Project, new: Project
 ) -> tuple[set[str], bool]:
     """The file's names that come to mean something else, and whether its own conversion may depend on one."""
     body = top_statements(path, code)
@@ -168,9 +155,10 @@ def _shifting_names(
     pairs = {
         alias.asname or alias.name: (_imported(path, node, alias, old), _imported(path, node, alias, new))
         for node, alias in imports
-        if not suspects.isdisjoint(alias.name.split("."))
+        if alias.name != "*" and not suspects.isdisjoint(alias.name.split("."))
     }
-    if "*" in pairs or any((value.symbol or "").startswith(MODULE_FILE) for value, _ in pairs.values()):
+    has_star = any(alias.name == "*" for _, alias in imports)
+    if has_star or any((value.symbol or "").startswith(MODULE_FILE) for value, _ in pairs.values()):
         for node in (node for statement in body for node in ast.walk(statement)):
             if isinstance(node, ast.Name | ast.Attribute):  # any of these may come from the other file
                 words.names.add(word := node.id if isinstance(node, ast.Name) else node.attr)

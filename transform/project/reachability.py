@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from transform.common.paths import is_notebook
-from transform.source.analysis.modules.import_graph import words_in
 from transform.source.analysis.modules.program import Program
+from transform.source.analysis.modules.words import words_in
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 

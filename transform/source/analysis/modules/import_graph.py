@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from transform.common.paths import is_notebook
 from transform.rulebook.libraries import library_of
-from transform.source.analysis.modules.outline import Imported
+from transform.source.analysis.modules.outline import Imported, opening_imports
 from transform.source.analysis.modules.project import MODULE_FILE, Project, file_of
+from transform.source.analysis.modules.words import functions_in, import_words, spaced, words_in
 
-_WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _SEARCHES = 40
 #: With these, a member can be taken from its module by a name that is not in sight.
 SEARCHING = ("getattr", "vars", "__dict__")
@@ -25,10 +25,6 @@ class Imports(NamedTuple):
     libraries: frozenset[str]
     #: The functions and classes that the file itself offers.
     definitions: tuple[str, ...]
-
-
-def words_in(code: bytes) -> list[bytes]:
-    return code.translate(_WORDS_ONLY).split()
 
 
 def closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]) -> set[Path]:
@@ -45,21 +41,21 @@ class ImportGraph:
         self._project, self._list_files = project, list_files
         self._holders: dict[str, list[Path]] = {}
         self._imports: dict[Path, Imports] = {}
+        self._import_words: dict[Path, set[str]] = {}
         self._importers: dict[Path, list[Path]] = {}
         self._searched: dict[Path, set[Path]] = {}
         self._users: dict[Path, set[Path]] = {}
 
     @cached_property
     def _codes(self) -> dict[Path, bytes]:
-        """With spaces in place of all that is no part of a word."""
-        return {path: b" %b " % self._project.code_of(path).translate(_WORDS_ONLY) for path in self._list_files()}
+        return {path: spaced(self._project.code_of(path)) for path in self._list_files()}
 
     @cached_property
     def _by_word(self) -> dict[bytes, list[Path]]:
         found = defaultdict(list)
         for path in list(self._codes):
             words = self._codes.pop(path).split()
-            defined = (b"def " + name for keyword, name in pairwise(words) if keyword == b"def")
+            defined = (b"def " + name for name in functions_in(words))
             for word in {*words, *defined}:
                 found[word].append(path)
         return found
@@ -67,15 +63,33 @@ class ImportGraph:
     def holding(self, word: str) -> list[Path]:
         """A few words are searched for, as a hook's one file needs no more. For many, an index is quicker."""
         if word not in self._holders and len(self._holders) < _SEARCHES:
-            spaced = b" %b " % word.encode()
-            self._holders[word] = [path for path, code in self._codes.items() if spaced in code]
+            whole = b" %b " % word.encode()
+            self._holders[word] = [path for path, code in self._codes.items() if whole in code]
         return self._holders[word] if word in self._holders else self._by_word.get(word.encode(), [])
 
     def defining(self, function: str) -> list[Path]:
         """At least those that define it."""
-        if len(self._holders) < _SEARCHES:
-            return self.holding(function)
-        return self._by_word.get(f"def {function}".encode(), [])
+        key = f"def {function}"
+        if key not in self._holders and len(self._holders) < _SEARCHES:
+            codes = ((path, self._project.code_of(path)) for path in self.holding(function))
+            self._holders[key] = [path for path, code in codes if function.encode() in functions_in(words_in(code))]
+        return self.holding(key)
+
+    def sure_libraries(self, file: Path) -> frozenset[str]:
+        """Some of those that it imports, found without parsing all of it."""
+        if file in self._imports:
+            return self._imports[file].libraries
+        imports = opening_imports(self._project.code_of(file))
+        symbols = (self._project.module(file, one.module).symbol for one in imports)
+        return frozenset(library_of(symbol) for symbol in symbols if symbol and not symbol.startswith(MODULE_FILE))
+
+    def may_import(self, file: Path, packages: Iterable[str]) -> bool:
+        """By the words in its imports. One of the project's own modules may hide a package."""
+        if file not in self._import_words:
+            found = import_words(self._project.code_of(file))
+            self._import_words[file] = {word for one in found for word in one.sources | one.names}
+        symbols = (self._project.module(file, name).symbol for name in self._import_words[file].intersection(packages))
+        return any(not (symbol or "").startswith(MODULE_FILE) for symbol in symbols)
 
     def imports(self, file: Path) -> Imports:
         if file not in self._imports:
@@ -97,9 +111,12 @@ class ImportGraph:
 
     def importers(self, file: Path) -> list[Path]:
         if file not in self._importers:
-            candidates = [] if is_notebook(file) else self.holding(_module_name(file))
-            self._importers[file] = [path for path in candidates if file in self.imports(path).files]
+            self._importers[file] = [path for path in self.naming(file) if file in self.imports(path).files]
         return self._importers[file]
+
+    def naming(self, file: Path) -> list[Path]:
+        """The files that may import it, by their words."""
+        return [] if is_notebook(file) else self.holding(_module_name(file))
 
     def may_be_imported(self, file: Path) -> bool:
         """By the words alone. `from . import` names no package."""
@@ -117,15 +134,21 @@ class ImportGraph:
     def _searched_by(self, file: Path) -> set[Path]:
         if file not in self._searched:
             project = self._project
-            modules = (
-                project.imported(file, one.module, one.name) if one.name else project.module(file, one.module)
-                for one in project.outline(file).imports
-            )
-            has_module = any((module.symbol or "").startswith(MODULE_FILE) for module in modules)
-            nodes = (node for top in project.statements_of(file) for node in ast.walk(top)) if has_module else ()
+            tops = project.statements_of(file) if self._may_search_module(file) else ()
+            nodes = (node for top in tops for node in ast.walk(top))
             symbols = (project.resolve(file, owner).symbol or "" for owner in filter(None, map(_searched_in, nodes)))
             self._searched[file] = set(map(file_of, symbols))
         return self._searched[file]
+
+    def _may_search_module(self, file: Path) -> bool:
+        """By the word after each `getattr` or `vars`, and the one before each `__dict__`."""
+        code = self._project.code_of(file)
+        pairs = set(pairwise(words_in(code)))
+        if any(after == b"__dict__" and before not in (b"self", b"cls") for before, after in pairs):
+            return True
+        names = {after.decode(errors="replace") for before, after in pairs if before in (b"getattr", b"vars")}
+        values = (self._project.resolve(file, ast.Name(name)) for name in names - {"self", "cls"})
+        return any((value.symbol or "").startswith(MODULE_FILE) for value in values)
 
     def users(self, file: Path) -> set[Path]:
         """The file, and those that import it, directly or not."""
@@ -135,7 +158,7 @@ class ImportGraph:
 
     def is_used_by_any(self, file: Path, others: Collection[Path]) -> bool:
         """The direct importers are tried first, as to find all users means to parse them."""
-        direct = () if is_notebook(file) else set(others).intersection(self.holding(_module_name(file)))
+        direct = set(others).intersection(self.naming(file))
         if any(file in self.imports(path).files for path in direct):
             return True
         return bool(others) and not self.users(file).isdisjoint(others)

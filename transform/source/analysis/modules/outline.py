@@ -6,6 +6,7 @@ Trees are large, so a definition is kept as text, and parsed again if it is need
 import ast
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -28,10 +29,19 @@ class Definition(NamedTuple):
     node: Callable[[], ast.stmt | None]
     #: What the body of a class binds.
     members: frozenset[str]
+    #: The lines of the text that hold each of its methods.
+    methods: dict[str, slice]
 
     def parsed(self) -> ast.stmt:
         """Its decorators may be missing."""
         return self.node() or _parsed(self.text)
+
+    def parsed_method(self, name: str) -> ast.stmt | None:
+        if name not in self.methods:
+            return None
+        if isinstance(node := self.node(), ast.ClassDef):
+            return next(one for one in node.body if isinstance(one, _DEFINITIONS) and one.name == name)
+        return _parsed("".join(split_lines(self.text)[self.methods[name]]).lstrip("\f"))
 
 
 @lru_cache(64)
@@ -76,9 +86,7 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
             outline.stars.append(node.module)
         elif isinstance(node, _DEFINITIONS):
             text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
-            is_class = isinstance(node, ast.ClassDef)
-            members = frozenset(member for member, _ in bindings(node.body if is_class else []))
-            outline.names[name] = Definition(is_class, text, weakref.ref(node), members)
+            outline.names[name] = _definition(node, text)
             start = min(one.lineno for one in (node, *node.decorator_list)) - 1
             script[start : node.end_lineno] = [""] * ((node.end_lineno or 0) - start)
             script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"
@@ -87,12 +95,33 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
     outline.script = "".join(script)
     code = (node for node in body if not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)))
     outline.without_imports = "".join(line for node in code for line in script[node.lineno - 1 : node.end_lineno])
+    outline.imports += _imports_in(body)
+    return outline
+
+
+def _definition(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, text: str) -> Definition:
+    is_class = isinstance(node, ast.ClassDef)
+    body = node.body if is_class else []
+    members = frozenset(member for member, _ in bindings(body))
+    inner = (one for one in reversed(body) if isinstance(one, _DEFINITIONS))  # the first of a name counts
+    methods = {one.name: slice(one.lineno - node.lineno, (one.end_lineno or 0) + 1 - node.lineno) for one in inner}
+    return Definition(is_class, text, weakref.ref(node), members, methods)
+
+
+def opening_imports(data: bytes) -> Iterator[Imported]:
+    """Those above the first definition. None if the cut goes through a statement or a string."""
+    for start in (b"\ndef ", b"\nclass ", b"\n@"):
+        data = data.partition(start)[0]
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        yield from _imports_in(native_tree(data).body)
+
+
+def _imports_in(body: list[ast.stmt]) -> Iterator[Imported]:
     for statement in statements(body):
         if isinstance(statement, ast.Import):
-            outline.imports += (Imported(alias.name, None) for alias in statement.names)
+            yield from (Imported(alias.name, None) for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
-            outline.imports += (Imported(source_of(statement), alias.name) for alias in statement.names)
-    return outline
+            yield from (Imported(source_of(statement), alias.name) for alias in statement.names)
 
 
 def source_of(node: ast.ImportFrom) -> str:

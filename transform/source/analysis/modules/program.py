@@ -10,6 +10,7 @@ from typing import Literal
 
 from transform.rulebook.structural import SUPPORT, Member
 from transform.source.analysis.modules.import_graph import SEARCHING, ImportGraph, closure
+from transform.source.analysis.modules.outline import Imported
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, file_of, function_named
 from transform.source.analysis.modules.savers import files_with_savers
 from transform.source.analysis.modules.summaries import (
@@ -23,10 +24,10 @@ from transform.source.analysis.modules.summaries import (
 from transform.source.analysis.modules.watching import keeps_layer_outputs
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
-from transform.syntax.parsing import forget_trees
 
 #: Whether PyTorch's values get into a file that imports no framework.
 Reach = Literal["no", "maybe", "yes"]
+_FRAMEWORKS = frozenset({"rules", "foreign", "ported"})
 
 
 class Program:
@@ -38,26 +39,34 @@ class Program:
         self.summaries = Summaries(project)
         self._reach: dict[Path, Reach] = {}
         self._direct: dict[Path, Reach] = {}
+        self._has_framework: dict[Path, bool] = {}
         self._apart_from_pytorch: set[Path] = set()
         self._writers: dict[str, set[Path]] = {}
+        self._differentiators: dict[Path, bool] = {}
         self._watchers: dict[Path, bool] = {}
 
     def _policies(self, file: Path) -> set[str | None]:
-        libraries = self.graph.imports(file).libraries - self.book.shared_libraries
+        return self._policies_of(self.graph.imports(file).libraries)
+
+    def _policies_of(self, libraries: frozenset[str]) -> set[str | None]:
+        libraries -= self.book.shared_libraries
         is_ported = not libraries.isdisjoint((self.book.target.package, SUPPORT))
         return {*map(self.book.policy, libraries), *["ported"] * is_ported}
 
     def _imports_pytorch(self, file: Path) -> bool:
+        if not self.graph.may_import(file, chain(self.pytorch_packages, self.book.libraries)):
+            return False
         policies = self._policies(file)
         return "rules" in policies or ("convert" in policies and "ported" not in policies)
 
     def imports_framework(self, file: Path) -> bool:
-        return bool(self._policies(file) & {"rules", "foreign", "ported"})
+        if file not in self._has_framework:
+            is_sure = self._policies_of(self.graph.sure_libraries(file)) & _FRAMEWORKS
+            self._has_framework[file] = bool(is_sure or self._policies(file) & _FRAMEWORKS)
+        return self._has_framework[file]
 
-    def forget(self) -> None:
-        """The trees and summaries. The outlines and the answers are small, and stay."""
-        forget_trees()
-        self.summaries = Summaries(self.project)
+    def _run_together(self, first: Path, second: Path) -> bool:
+        return self.is_library or self.graph.run_together(first, second)
 
     def reach(self, file: Path) -> Reach:
         if self.is_library:
@@ -137,6 +146,17 @@ class Program:
         if holders:  # or pick them from the module by name
             yield from self.graph.searchers(file)
 
+    def callees(self, file: Path) -> set[Path]:
+        """The files to which it may hand values."""
+        handovers = (handover for summary in self.summaries.of_parts(file) for handover in summary.handovers)
+        return {home for handover in handovers for home in _homes(handover.callee) if home and home.is_file()}
+
+    def takers(self, file: Path) -> set[Path]:
+        """The files that may take values from it, since they hold a name that it gives or look one up."""
+        meanings = self.project.outline(file).names.items()
+        names = (name for name, one in meanings if not isinstance(one, Imported) or one.name not in (None, name))
+        return {*self.graph.searchers(file), *(path for name in names for path in self.graph.holding(name))}
+
     @cached_property
     def pytorch_packages(self) -> list[str]:
         """PyTorch, and the libraries that are known to be built on it."""
@@ -190,7 +210,7 @@ class Program:
         formats = self.book.vocabulary.setting_readers
         readers = {path for name in formats for path in self.graph.holding(name)}
         readers = {path for path in readers if not formats.isdisjoint(self.graph.imports(path).libraries)}
-        return any(self.graph.run_together(file, path) for path in readers)
+        return any(self._run_together(file, path) for path in readers)
 
     def may_import(self, file: Path, name: str) -> bool:
         """Whether another file may take the name from this one."""
@@ -202,7 +222,7 @@ class Program:
     def has_own_method(self, file: Path, name: str) -> bool:
         """Whether a class that may run along with the file has a method of that name."""
         owners = (path for path in self.graph.defining(name) if path != file and self._classes_with(name, path))
-        return any(self.graph.run_together(file, path) for path in owners)
+        return any(self._run_together(file, path) for path in owners)
 
     def has_writing_method(self, file: Path, name: str) -> bool:
         """Whether a method of that name, in a file that may run along with this one, writes to an argument."""
@@ -210,7 +230,7 @@ class Program:
             owners = ((path, kind) for path in self.graph.defining(name) for kind in self._classes_with(name, path))
             summaries = ((path, self.summaries.of_method(path, kind, name)) for path, kind in owners)
             self._writers[name] = {path for path, one in summaries if one and one.writes - {*one.parameters[:1]}}
-        return any(self.graph.run_together(file, path) for path in self._writers[name] - {file})
+        return any(self._run_together(file, path) for path in self._writers[name] - {file})
 
     def _classes_with(self, method: str, file: Path) -> list[str]:
         return [name for name, one in self.project.outline(file).definitions.items() if method in one.members]
@@ -218,7 +238,7 @@ class Program:
     def watches_layers(self, file: Path) -> bool:
         """Whether a program with the file may keep a layer's output that its callers never see."""
         hooking = self.graph.holding(Member.FORWARD_HOOK)
-        if self.is_library or any(self.graph.run_together(file, path) for path in hooking):
+        if self.is_library or any(self._run_together(file, path) for path in hooking):
             return True
         for path in self.graph.users(file):
             if path not in self._watchers:
@@ -228,7 +248,7 @@ class Program:
         return False
 
     def runs_with_saver(self, file: Path) -> bool:
-        return any(self.graph.run_together(file, path) for path in self._savers)
+        return any(self._run_together(file, path) for path in self._savers)
 
     @cached_property
     def _savers(self) -> list[Path]:
@@ -237,7 +257,12 @@ class Program:
     def differentiates(self, imported: Value) -> bool:
         """Whether the module, or that of the function or class, takes gradients."""
         files = (file for file in _homes(imported) if file and file in self._gradient_files)
-        return any(self._handles_gradients(node) for file in files for node in self.project.statements_of(file))
+        return any(map(self._differentiates, files))
+
+    def _differentiates(self, file: Path) -> bool:
+        if file not in self._differentiators:
+            self._differentiators[file] = any(map(self._handles_gradients, self.project.statements_of(file)))
+        return self._differentiators[file]
 
     @cached_property
     def _gradient_files(self) -> set[Path]:

@@ -129,9 +129,7 @@ class Summaries:
         if not names:
             return flow.of_block(native_tree(outline.script).body)
         definition = outline.definitions.get(names[0])
-        node = definition and definition.parsed()
-        for name in names[1:]:
-            node = next((one for one in getattr(node, "body", ()) if getattr(one, "name", "") == name), None)
+        node = definition and (definition.parsed_method(names[1]) if names[1:] else definition.parsed())
         if isinstance(node, _Function):
             return flow.of_function(node)
         if isinstance(node, ast.ClassDef):
