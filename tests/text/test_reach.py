@@ -103,3 +103,27 @@ def test_any_order_converts_the_files_that_are_reached(tmp_path, order):
     for name in order:
         convert_tree(stepwise / name, in_place=True)
     assert contents(stepwise) == contents(whole)
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "from pack import make\nmake().eval()",
+        "from pack import models\ngetattr(models, input())().eval()\nmodels.net.eval()",
+        "from pack.models import *\nnet.eval()",
+        "import middle\nmiddle.fetch().eval()",
+        "from pack import Net\nclass Mine(Net):\n    def stop(self):\n        self.eval()",
+    ],
+)
+def test_files_that_take_from_the_converted_one_go_along(tmp_path, user):
+    files = {
+        "pack/models.py": "import torch\nclass Net(torch.nn.Module): pass\ndef build(): return Net()\nnet = build()\n",
+        "pack/__init__.py": "from .models import Net, build as make\n",
+        "middle.py": "import pack\ndef fetch():\n    return pack.make()\n",
+        "user.py": f"{user}\n",
+        "pyproject.toml": "",
+    }
+    whole, stepwise = tree(tmp_path / "whole", files), tree(tmp_path / "stepwise", files)
+    convert_tree(whole, in_place=True)
+    convert_tree(stepwise / "pack/models.py", in_place=True)
+    assert (stepwise / "user.py").read_text() == (whole / "user.py").read_text() != files["user.py"]
