@@ -108,3 +108,17 @@ def test_a_run_on_one_file_renews_its_own_helpers_and_a_folder_all(tmp_path):
         support.write_text("\n".join(older) + "\n")
         convert_tree(named, in_place=True)
         assert (support.read_text() == current) == is_renewed
+
+
+@settings(derandomize=True, max_examples=8, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PUBLIC), min_size=2, max_size=4))
+def test_each_topic_stands_once_however_the_file_has_grown(names):
+    text = support_text(names[:1], BOOK).replace("def _set_up_device() -> bool:", "def _set_up_device() -> int:")
+    text = update_support(text, names, BOOK).text
+    headings = [line for line in text.splitlines() if line.startswith("# == ")]
+    assert len(headings) == len(set(headings)) > 1
+    assert defined(text) == defined(support_text(names, BOOK))
+
+
+def test_saving_brings_neither_the_reader_nor_the_classes_that_it_could_meet():
+    assert not {"_CheckpointReader", "Device", "_WeightTable"} & set(defined(support_text(["save"], BOOK)))

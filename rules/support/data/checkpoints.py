@@ -20,7 +20,7 @@ import numpy as np
 from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import _cell_caches, _parameter_table, _primitive_arguments, _stock_modules
-from ..core.weight_tables import _weight_table, _WeightTable
+from ..core.weight_tables import _weight_table, _WeightTable  # noqa: F401
 from ..runtime.placement import Device
 from ..tensor.sparse_entries import layout_of
 from ..tensor.sparse_functions import sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
@@ -29,6 +29,11 @@ from .checkpoint_reading import _CheckpointReader
 from .checkpoint_writing import _CheckpointWriter, _replacing
 from .saved_models import _converted_name, _fill_cell, _script_module
 from .saved_objects import _Record
+
+
+def _if_present(name: str) -> Any:
+    """Another helper, without bringing it along. A class that the file lacks has no instances."""
+    return globals().get(name)
 
 
 class _Saver(_CheckpointWriter):
@@ -67,9 +72,9 @@ class _Saver(_CheckpointWriter):
             # A state_dict holds the weights themselves in MindSpore, and plain tensors in PyTorch.
             items = ((key, self.stored(item) if isinstance(item, Tensor) else item) for key, item in obj.items())
             return type(obj), (), vars(obj) or None, None, items
-        if isinstance(obj, _WeightTable):
+        if type(obj) is _if_present("_WeightTable"):
             return collections.OrderedDict, (), None, None, iter(obj.items())
-        if type(obj) is Device:
+        if type(obj) is _if_present("Device"):
             return _Global("torch", "device"), ("meta" if obj.type == "meta" else "cpu",)
         if isinstance(obj, ops.Primitive):
             return _Global("mindport", "primitive"), (type(obj), _primitive_arguments(obj))

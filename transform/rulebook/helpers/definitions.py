@@ -3,12 +3,21 @@
 import ast
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from transform.common.errors import FileRefused
 from transform.rulebook.helpers.stamps import STAMP_LINE, stamp_of
 from transform.syntax.bundling import names_defined, names_needed
 from transform.syntax.parsing import native_tree, split_lines
+
+TOPIC_LINE = "# == "
+
+
+class Topic(NamedTuple):
+    #: The file's folder and name, and the first line of its docstring.
+    name: str
+    title: str
 
 
 class Import(NamedTuple):
@@ -36,6 +45,9 @@ class Definition:
     available: dict[str, Import]
     #: The stamp that stands above it, if any.
     written_stamp: str | None = None
+    #: Where it stands in its file.
+    topic: Topic | None = None
+    line: int = 0
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -62,14 +74,16 @@ class HelperFile:
     tail: str = ""
 
 
-def read_helpers(text: str, keeps_relative_imports: bool) -> HelperFile:
+def read_helpers(text: str, keeps_relative_imports: bool, name: str = "") -> HelperFile:
     """Helpers that are bundled into one module no longer import each other, so those imports may be left out."""
     lines = split_lines(text.replace("\r\n", "\n").rstrip("\n") + "\n")
     try:
-        body = native_tree(text).body
+        tree = native_tree(text)
     except (SyntaxError, ValueError) as error:
         raise FileRefused(f"it does not parse: {error}", "Fix its syntax, or delete it to get a new one.") from error
 
+    body = tree.body
+    topic = Topic(name, (ast.get_docstring(tree) or "").partition("\n")[0]) if name else None
     imports: dict[str, Import] = {}
     definitions, end = [], 0
     for node in body:
@@ -81,9 +95,15 @@ def read_helpers(text: str, keeps_relative_imports: bool) -> HelperFile:
             imports |= {one.bound_name: one for one in found if keeps_relative_imports or one.module[:1] != "."}
         elif own_lines and not is_docstring:
             stamps = (line.removeprefix(STAMP_LINE).strip() for line in own_lines if line.startswith(STAMP_LINE))
-            source = "".join(line for line in own_lines if not line.startswith(STAMP_LINE)).lstrip("\n")
-            definitions.append(Definition(node, source, imports, next(stamps, None)))
+            code = (line for line, after in pairwise([*own_lines, ""]) if not _is_ours(line, after))
+            source = "".join(code).lstrip("\n")
+            definitions.append(Definition(node, source, imports, next(stamps, None), topic, node.lineno))
     return HelperFile(definitions, set(imports.values()), "".join(lines[end:]))
+
+
+def _is_ours(line: str, following: str) -> bool:
+    """A stamp, or the heading above one."""
+    return line.startswith(STAMP_LINE) or (line.startswith(TOPIC_LINE) and following.startswith(STAMP_LINE))
 
 
 def _imports_in(node: ast.Import | ast.ImportFrom) -> list[Import]:

@@ -2,6 +2,7 @@
 
 import ast
 import string
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -39,8 +40,9 @@ class _File:
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
+        name = f"{self.path.parent.name}/{self.path.name}"
         try:
-            definitions = read_helpers(self.text, keeps_relative_imports=False).definitions
+            definitions = read_helpers(self.text, keeps_relative_imports=False, name=name).definitions
         except MindportError as error:
             raise MindportError(f"{self.path}: {error}") from error
         return {name: definition for definition in definitions for name in definition.names}
@@ -107,7 +109,9 @@ def _with_api(helper: Definition, book: RuleBook) -> Definition:
         if api and api in library_for(book).layers:
             text = with_base(library_for(book).layers[api], helper)
             available = _namespace_imports(book) | available
-        named[helper] = Definition(ast.parse(text).body[0], text, available) if text else helper
+        named[helper] = helper
+        if text:
+            named[helper] = replace(helper, node=ast.parse(text).body[0], text=text, available=available)
     return named[helper]
 
 

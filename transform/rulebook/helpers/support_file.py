@@ -10,6 +10,7 @@ from transform.rulebook.book import RuleBook
 from transform.rulebook.helpers.definitions import Definition, HelperFile, Import, read_helpers
 from transform.rulebook.helpers.library import helper_named
 from transform.rulebook.helpers.stamps import STAMP_LINE, is_stamp_of
+from transform.rulebook.helpers.topics import by_topic, headings
 from transform.rulebook.structural import Helper
 from transform.syntax.bundling import bundle
 from transform.syntax.parsing import split_lines
@@ -53,11 +54,15 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
     def stamp(definition: Definition) -> str | None:
         return definition.written_stamp if definition in users else definition.stamp
 
+    def stock(definition: Definition) -> Definition:
+        """It knows its topic, which one that the user has edited does not."""
+        return (helper_named(definition.names[0], book) if stamp(definition) else None) or definition
+
     asked = sorted({*wanted, *(name for name, definition in present.items() if definition.written_stamp)})
     asked += [Helper.DEVICE_SETUP] if asked else []
     # By all that turns out to be needed, so that the order does not depend on what was asked for first.
-    needed = sorted(name for definition in bundle(asked, chosen) if stamp(definition) for name in definition.names)
-    ordered = bundle(needed, chosen)
+    needed = [definition for definition in bundle(asked, chosen) if stamp(definition)]
+    ordered = bundle((name for one in by_topic([*dict.fromkeys(map(stock, needed))]) for name in one.names), chosen)
     for definition in old.definitions:  # what the user added goes last, in its own order
         added = bundle(definition.names, chosen) if definition.names and definition in users else []
         ordered += [one for one in added if one not in ordered]
@@ -70,6 +75,8 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
     if absorbed or before != after:
         imports = old.imports.union(*(definition.imports for definition in ordered))
         pieces = [f"{STAMP_LINE}{stamp(one)}\n{one.text}" if stamp(one) else one.text for one in ordered]
+        above = headings([*map(stock, ordered)])
+        pieces = [heading + piece for heading, piece in zip(above, pieces, strict=True)]
         update.text = "\n\n".join([f"{_HEADER}\n{_import_block(imports)}", *pieces]) + old.tail
     return update
 
