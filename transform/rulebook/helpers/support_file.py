@@ -56,7 +56,8 @@ def update_support(existing: str, wanted: Iterable[str], book: RuleBook, absorbe
 
     def stock(definition: Definition) -> Definition:
         """It knows its topic, which one that the user has edited does not."""
-        return (helper_named(definition.names[0], book) if stamp(definition) else None) or definition
+        is_ours = definition.names and stamp(definition)
+        return (helper_named(definition.names[0], book) if is_ours else None) or definition
 
     asked = sorted({*wanted, *(name for name, definition in present.items() if definition.written_stamp)})
     asked += [Helper.DEVICE_SETUP] if asked else []
