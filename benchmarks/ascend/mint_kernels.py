@@ -85,6 +85,7 @@ def layer_kernels(names: dict[str, Any]) -> dict[str, Any]:
         "dropout2d_ext_op": lambda x, p, training, *_: own.dropout2d(x, p, training),
         "l1_loss_ext_op": lambda x, y, how: own.l1_loss(x, y, reduction=how),
         "mse_loss_ext": lambda x, y, how: own.mse_loss(x, y, reduction=how),
+        "BCEWithLogitsLoss": lambda how: lambda x, y, *_: own.binary_cross_entropy_with_logits(x, y, reduction=how),
         "LogSoftmaxExt": lambda: own.log_softmax,
         "Dense": lambda: own.linear,
     }

@@ -248,7 +248,8 @@ def _amended(rule: Rule, amendment: Rule) -> Rule:
     """A target that gives a twin or `same` and no form wants none of the usual forms."""
     is_replaced = not amendment.all_forms
     forms = () if is_replaced else (*amendment.all_forms, *rule.all_forms)
-    fields = {field: getattr(amendment, field) or getattr(rule, field) for field in ("twin", "type", "same_call")}
+    amendable = ("twin", "type", "same_call", "value")
+    fields = {field: getattr(amendment, field) or getattr(rule, field) for field in amendable}
     same = amendment.same if is_replaced else rule.same
     ignore = tuple(dict.fromkeys((*rule.ignore, *amendment.ignore)))
     return replace(rule, to=None, when=None, forms=forms, same=same, ignore=ignore, **fields)

@@ -51,6 +51,7 @@ Effect = Literal[
     "takes_floats",
     "multiplies",
     "fills",
+    "asserts",
 ]
 #: Qualified names, or patterns for them as in a shell.
 EffectTable = dict[Effect, tuple[str, ...]]

@@ -22,7 +22,9 @@ def reference(context: RewriteContext, original: Expression, node: Expression, u
         if _in_annotation(context, original) and context.book.has(use.api, "takes_sizes_or_data"):
             as_class = Native.TENSOR  # such as FloatTensor
         is_same = rule.same is True and use.api.startswith(f"{TENSOR_API}.")
-        text = as_class or rule.value or rule.twin or (as_tensor_method(use.api) if is_same else None)
+        # A layer's twin starts in train mode, which a subclass may read.
+        value = None if rule.type and rule.twin and _is_base(context, original) else rule.value
+        text = as_class or value or rule.twin or (as_tensor_method(use.api) if is_same else None)
     if text:
         note_converted(context, original, use)
         return in_place_of(node, context.expression(text, original))
@@ -49,6 +51,10 @@ def _stands_for_class(context: RewriteContext, node: Node) -> bool:
     if type(test) is cst.Call and len(test.args) == 2 and test.args[1] is parents[node]:
         return context.analysis.value(test.func).symbol in ("builtins.isinstance", "builtins.issubclass")
     return type(parents[node]) is cst.MatchClass
+
+
+def _is_base(context: RewriteContext, node: Node) -> bool:
+    return type(context.index.parent.get(context.index.parent[node])) is cst.ClassDef
 
 
 def _in_annotation(context: RewriteContext, node: Node) -> bool:
