@@ -8,9 +8,11 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, nn, ops
 
+from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_ASCEND
 from ..core.operands import _checked_indices, _is_readable
 from ..tensor.sampling import _numpy_generator
+from ..training.autograd import is_grad_enabled
 from .initializers import _initialize
 from .layer_bases import _filled, _Layer, _new_parameter
 
@@ -44,6 +46,8 @@ def embedding(
         return _filled(input.shape + weight.shape[1:], 0, weight.dtype)
     indices = _checked_indices(input, weight.shape[0], "indices")
     padding = None if padding_idx is None else int(padding_idx) % weight.shape[0]
+    if sparse and not _is_compiling():
+        _note_rows(weight, indices, padding)
     if _ON_ASCEND:
         return mint.nn.functional.embedding(indices, weight, padding, max_norm, float(norm_type), scale_grad_by_freq)
     if max_norm is not None:
@@ -54,6 +58,13 @@ def embedding(
     if padding is not None:
         rows = ops.where((indices == padding).unsqueeze(-1), ops.stop_gradient(rows), rows)
     return rows
+
+
+def _note_rows(weight: Tensor, indices: Tensor, padding: int | None) -> None:
+    """For SparseAdam, which also moves a row that was looked up and whose gradient is zero."""
+    if "_looked_up" in vars(weight) and is_grad_enabled():
+        rows = np.unique(indices.asnumpy())
+        vars(weight)["_looked_up"].append(rows[rows != padding])
 
 
 def _rarity(indices: Tensor, dtype: Any) -> Tensor:
@@ -87,7 +98,7 @@ def embedding_bag(
         bounds = offsets.asnumpy() if include_last_offset else np.append(offsets.asnumpy(), input.size)
     if not input.size:
         return _filled((len(bounds) - 1, weight.shape[1]), 0, weight.dtype)
-    rows = embedding(input.reshape(-1), weight, None, max_norm, norm_type)
+    rows = embedding(input.reshape(-1), weight, None, max_norm, norm_type, sparse=sparse)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape(-1, 1)
     slots = bounds[:-1, None] + np.arange(max(np.diff(bounds).max(), 1))
@@ -164,7 +175,8 @@ class Embedding(_Table, nn.Embedding):
         return cls(count, width, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse, embeddings, freeze)
 
     def construct(self, input: Tensor) -> Tensor:
-        return embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq)
+        settings = self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
+        return embedding(input, self.weight, *settings)
 
 
 class EmbeddingBag(_Table):
