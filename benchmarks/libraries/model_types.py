@@ -3,7 +3,8 @@
 ORIGINAL is a Python with PyTorch and transformers. PORT is one with what `mindport libraries` makes of that, and no
 PyTorch. PyTorch builds each type from a shrunken config and saves it. Both sides load it with `from_pretrained`, and
 their outputs and gradients in eval mode are compared. A type whose result is in WORK only runs again if it is named.
-One that differs is unsteady if PyTorch differs from itself too, once the weights are moved by a last digit.
+One that differs is unsteady if PyTorch differs from itself too, in one of eight tries with the weights moved by a
+last digit.
 """
 
 import json
@@ -45,7 +46,8 @@ def outcome(folder: Path) -> tuple[str, str]:
         return "reaches a gap" if end.startswith("NotPorted") else "raises", end
     want = dict(np.load(folder / "original.npz"))
     found = difference(want, dict(np.load(folder / "port.npz")))
-    if found and (folder / "nudged.npz").exists() and (own := difference(want, dict(np.load(folder / "nudged.npz")))):
+    nudged = (difference(want, dict(np.load(file))) for file in sorted(folder.glob("nudged*.npz")))
+    if found and (own := next(filter(None, nudged), None)):
         return "is unsteady", f"{found}, and PyTorch's own {own}"
     return ("differs", found) if found else ("matches", "")
 

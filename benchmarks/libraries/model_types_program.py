@@ -19,6 +19,7 @@ from benchmarks.libraries.shrinking import variants
 from benchmarks.yardstick.forking import describe, run_each
 
 MOST_WEIGHTS = 30_000_000
+NUDGES = 8
 SIDE, WORK = sys.argv[1], Path(sys.argv[2])
 
 
@@ -137,11 +138,12 @@ def original(name: str) -> Iterator[str]:
 def again(name: str) -> Iterator[str]:
     folder = WORK / name
     try:
-        model = getattr(transformers, class_names()[name]).from_pretrained(folder, dtype=torch.float32)
-        with torch.no_grad():
-            for weight in model.parameters() if SIDE == "nudged" else ():
-                weight.mul_(1 + 2**-23 * torch.randn_like(weight).sign())
-        np.savez(folder / f"{SIDE}.npz", **results(model, dict(np.load(folder / "inputs.npz"))))
+        for label in [f"nudged{number}" for number in range(NUDGES)] if SIDE == "nudged" else [SIDE]:
+            model = getattr(transformers, class_names()[name]).from_pretrained(folder, dtype=torch.float32)
+            with torch.no_grad():
+                for weight in model.parameters() if SIDE == "nudged" else ():
+                    weight.mul_(1 + 2**-23 * torch.randn_like(weight).sign())
+            np.savez(folder / f"{label}.npz", **results(model, dict(np.load(folder / "inputs.npz"))))
     except BaseException:
         (folder / f"{SIDE}.log").write_text(traceback.format_exc())
         raise
