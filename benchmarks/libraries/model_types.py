@@ -61,7 +61,8 @@ def main(original: Path, port: Path, work: Path, types: tuple[str, ...]) -> None
     missing = [name for name in types if not (work / name / "original.json").exists()]
     if missing or not types:
         run(original, PROGRAM, "original", work, *missing)
-    run(port, converted(PROGRAM, work), "port", work, *types, is_port=True)
+    # In a folder of its own, or those of the types would pass for packages.
+    run(port, converted(PROGRAM, work / "_program"), "port", work, *types, is_port=True)
     folders = sorted(file.parent for file in work.glob("*/port.json") if file.parent.name in types or not types)
     if differing := [folder.name for folder in folders if outcome(folder)[0] == "differs"]:
         run(original, PROGRAM, "nudged", work, *differing)

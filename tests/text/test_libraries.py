@@ -119,3 +119,13 @@ def test_an_optional_library_with_rules_is_used_as_a_wheel_if_it_becomes_one(tmp
 def test_library_whose_metadata_leaves_pytorch_out(statement, files, is_reported, tmp_path):
     install(tmp_path / ".venv/lib/python3.11/site-packages", "lib", files, [])
     assert codes(f"{statement}\n", tmp_path / "main.py") == ["MP211"] * is_reported
+
+
+def test_required_library_whose_metadata_leaves_pytorch_out_is_converted_too(tmp_path, monkeypatch):
+    site, wheels = tmp_path / "site", tmp_path / "wheels"
+    install(site, "upper", {"upper.py": "import torch, lower\n"}, ["torch", "lower"])
+    install(site, "lower", {"lower/__init__.py": "import torch\n"}, [])
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    mindport("libraries", "upper", "--python", sys.executable, "-o", wheels)
+    assert sorted(wheel.name.partition("-")[0] for wheel in wheels.iterdir()) == ["lower", "ms_support", "upper"]

@@ -84,7 +84,7 @@ class WheelBuilder:
     def _folders_of(self, libraries: Iterable[str]) -> dict[str, Path]:
         """By pip's names, and by those that are imported."""
         chosen = filter(None, map(self._contents.get, libraries))
-        return {name: one.library.folder for one in chosen for name in (one.library.name, *one.packages)}
+        return {name: one.library.folder for one in chosen for name in (one.library.name, *one.library.packages)}
 
     def _open(self, name: str) -> Contents:
         library, policy = self.environment.named(name), self.environment.policy(name)
@@ -98,9 +98,13 @@ class WheelBuilder:
 
     def _needed_by(self, library: Installed) -> list[str]:
         names = (canonicalize_name(requirement.name) for requirement in self.environment.required_by(library))
-        return [
-            name for name in names if self.environment.needs_pytorch(name) and not self.environment.is_pytorch(name)
-        ]
+        return [name for name in names if not self.environment.is_pytorch(name) and self._needs_pytorch(name)]
+
+    def _needs_pytorch(self, name: str) -> bool:
+        if self.environment.needs_pytorch(name):
+            return True
+        library = self.environment.named(name)
+        return library is not None and any(self.environment.hides_pytorch(library, top) for top in library.packages)
 
     def _has_rules(self, name: str) -> bool:
         policy = self.environment.policy(name)

@@ -29,8 +29,6 @@ class Contents:
         self.sources = [file for file in self.files if file.suffix == ".py" and file.parts[0] != ".."]
         if all(file.name.startswith(("__editable__", "_editable")) for file in self.sources):
             raise MindportError("its installation lists no Python source, as happens with `pip install -e`")
-        #: By these it is imported.
-        self.packages = sorted({file.parts[0].removesuffix(".py") for file in self.sources})
         tag = HeaderParser().parsestr(library.distribution.read_text("WHEEL") or "").get("Tag", PURE)
         self.name = WheelName(library.name, library.version, tag if binaries and not drops_binaries else PURE)
 

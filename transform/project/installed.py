@@ -53,6 +53,12 @@ class Installed:
         return [path for path in paths if path.parts and path.suffix != ".pyc" and not path.is_absolute()]
 
     @cached_property
+    def packages(self) -> list[str]:
+        """By these it is imported."""
+        sources = (file for file in self.files if file.suffix == ".py" and file.parts[0] != "..")
+        return sorted({file.parts[0].removesuffix(".py") for file in sources})
+
+    @cached_property
     def folder(self) -> Path:
         return Path(str(self.distribution.locate_file(""))).absolute()
 
