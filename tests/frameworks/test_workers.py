@@ -77,6 +77,28 @@ def test_spawned_workers_exchange_what_pytorchs_do(tmp_path):
     assert got == want and len(want) == 3
 
 
+CRASHING = """
+import atexit, os, signal, sys
+import torch.multiprocessing as mp
+
+def work(rank, when):
+    os.environ["MS_ROLE"] = "MS_WORKER"  # as joining a group does
+    crash = os.kill, os.getpid(), signal.SIGSEGV
+    atexit.register(*crash) if when == "at exit" else crash[0](*crash[1:])
+
+if __name__ == "__main__":
+    mp.spawn(work, (sys.argv[1],))
+"""
+
+
+@pytest.mark.parametrize(("when", "status"), [("at exit", 0), ("at work", 1)])
+def test_a_crash_only_counts_before_a_spawned_worker_has_finished(tmp_path, when, status):
+    (tmp_path / "a.py").write_text(CRASHING)
+    convert_tree(tmp_path, in_place=True)
+    done = subprocess.run([python_without_torch(), "a.py", when], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "terminated with status -11" in done.stderr) == (status, bool(status))
+
+
 @without_torch
 def test_several_workers_need_msrun():
     result = converted("join, rank = torch.distributed.init_process_group, torch.distributed.get_rank")
