@@ -8,8 +8,13 @@ from benchmarks.without_torch import python_without_torch
 from transform import convert_tree
 
 PROGRAM = """
+import multiprocessing
 import time
 import torch
+
+
+def work(place):
+    return float(sum(n * n % 7 for n in range(300_000)))
 
 
 class Slow(torch.utils.data.Dataset):
@@ -17,7 +22,7 @@ class Slow(torch.utils.data.Dataset):
         return 256
 
     def __getitem__(self, place):
-        return torch.full((3, 32, 32), float(sum(n * n % 7 for n in range(300_000))))
+        return torch.full((3, 32, 32), work(place))
 
 
 def seconds(workers):
@@ -27,6 +32,14 @@ def seconds(workers):
     return time.perf_counter() - start
 
 
+def bare_seconds(processes):
+    with multiprocessing.get_context("fork").Pool(processes) as pool:
+        start = time.perf_counter()
+        pool.map(work, range(256))
+        return time.perf_counter() - start
+
+
+print(f"this machine, one bare process / two: {bare_seconds(1) / bare_seconds(2):.2f}")
 none, two = seconds(0), seconds(2)
 print(f"no workers / two: {none:.2f} s / {two:.2f} s = {none / two:.2f} (goal: at least 1.6)")
 """

@@ -12,11 +12,11 @@ from mindspore import Tensor, nn, ops
 
 from ..core.compiling import _static
 from ..core.hardware import _ON_ASCEND, _ON_CPU
-from ..core.operands import _choose
+from ..core.operands import _choose, _is_readable
 from .activations import softmax
 from .dropouts import dropout
 from .initializers import init_zeros_, xavier_normal_, xavier_uniform_
-from .layer_bases import _filled, _Layer, _new_parameter
+from .layer_bases import _Layer, _new_parameter
 from .linear_layers import NonDynamicallyQuantizableLinear, linear
 from .padding import pad
 
@@ -46,19 +46,23 @@ def _causal_mask(rows: int, columns: int, dtype: Any) -> Tensor:
 
 def _attention_weights(
     query: Tensor, key: Tensor, mask: Tensor | None, scale: float | None, may_bar: bool = True
-) -> tuple[Tensor, Tensor]:
-    """The weights, and a factor for each query: 0 if it may attend to nothing, and NaN if a score is."""
+) -> tuple[Tensor, Tensor | None]:
+    """The weights, and perhaps a factor for each query: 0 if it may attend to nothing, and NaN if a score is."""
     scores = ops.matmul(query * (query.shape[-1] ** -0.5 if scale is None else float(scale)), key.swapaxes(-1, -2))
+    factor = None
     if not scores.size:
-        return scores, _filled((), 1, scores.dtype)
-    factor = _filled((), 1, scores.dtype)
-    if _ON_CPU:  # whose fast kernel drops a NaN
+        return scores, factor
+    if _ON_CPU and not (_is_readable() and np.isfinite(scores.asnumpy()).all()):  # its fast kernel drops a NaN
         factor = (ops.stop_gradient(scores) * 0).sum(-1, keepdim=True) + 1
     if mask is not None and may_bar:
         barred = _barred_queries(mask)
-        mask, factor = _choose(barred, 0.0, mask), factor * ops.logical_not(barred).astype(scores.dtype)
+        mask, factor = _choose(barred, 0.0, mask), _times(ops.logical_not(barred).astype(scores.dtype), factor)
     scores = scores if mask is None else scores + mask
     return ops.softmax(scores, -1) if scores.dtype == ms.float32 else softmax(scores, -1), factor
+
+
+def _times(values: Tensor, factor: Tensor | None) -> Tensor:
+    return values if factor is None else values * factor
 
 
 def _fits_flash_attention(query: Tensor, key: Tensor, value: Tensor) -> bool:
@@ -97,7 +101,7 @@ def scaled_dot_product_attention(
         causal = _causal_mask(query.shape[-2], key.shape[-2], query.dtype)
         attn_mask = causal if attn_mask is None else attn_mask + causal
     shares, factors = _attention_weights(query, key, attn_mask, scale, may_bar)
-    return ops.matmul(dropout(shares, dropout_p), value) * factors
+    return _times(ops.matmul(dropout(shares, dropout_p), value), factors)
 
 
 def _head_mask(attn_mask: Tensor | None, key_padding_mask: Tensor | None, shape: tuple[int, ...], dtype: Any) -> Any:
@@ -174,7 +178,7 @@ def multi_head_attention_forward(
     elif mask is not None and mask.shape[-1] < k.shape[2]:
         mask = pad(mask, (0, k.shape[2] - mask.shape[-1]))
     shares, factors = _attention_weights(q, k, mask, None)
-    shares = shares * factors
+    shares = _times(shares, factors)
     if need_weights and mask is not None:
         # When it returns the weights, PyTorch gives NaN for a query that may attend to nothing.
         shares = shares * _choose(_barred_queries(mask), math.nan, 1.0).astype(shares.dtype)

@@ -9,6 +9,7 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
+from ..core.aliases import _has_plain_memory
 from ..core.compiling import _is_compiling, _refuse_compiling, _static
 from ..core.hardware import _ON_ASCEND
 from ..core.operands import _numpy_dtype, _sizes
@@ -48,6 +49,18 @@ def _update(running: Tensor, value: Tensor) -> None:
         _refuse_compiling("an update of running statistics that are no Parameters", "hold them in Parameters")
 
 
+def _is_updatable(running: Tensor, dtype: Any = ms.float32) -> bool:
+    """A kernel's update is lost on a tensor that was ever written to by index."""
+    return isinstance(running, ms.Parameter) and _has_plain_memory(running, dtype)
+
+
+def _count_batch(counter: Tensor) -> None:
+    if not _is_compiling() and _is_updatable(counter, ms.int64):
+        counter.asnumpy()[...] += 1
+    else:
+        _update(counter, counter + 1)
+
+
 def _layout(vector: Tensor | None) -> Any:
     return None if vector is None else (vector.shape, vector.dtype)
 
@@ -78,8 +91,7 @@ def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: flo
     weight, bias, mean, variance = operands
     if _ON_ASCEND:
         return mint.nn.functional.batch_norm(input, mean, variance, weight, bias, training, momentum, eps)
-    # The kernel's update is lost on a tensor that was ever written to by index, so it gets copies.
-    takes_copies = training and not _is_compiling()
+    takes_copies = training and not (_is_compiling() or (_is_updatable(mean) and _is_updatable(variance)))
     if takes_copies:
         mean, variance = _snapshot(mean), _snapshot(variance)
     kernel = _primitive(ops.BatchNorm, training, eps, momentum)

@@ -13,7 +13,7 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _store_grad, _stored_grad
-from ..core.aliases import _address
+from ..core.aliases import _has_plain_memory
 from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
@@ -147,11 +147,6 @@ class Optimizer:
     def __repr__(self) -> str:
         settings = [{name: value for name, value in group.items() if name != "params"} for group in self.param_groups]
         return f"{type(self).__name__}({settings})"
-
-
-def _has_plain_memory(weight: Tensor) -> bool:
-    """Whether it lies on the CPU and is no view. NumPy is then given the memory itself."""
-    return _ON_CPU and weight.dtype == ms.float32 and weight.asnumpy().ctypes.data == _address(weight)
 
 
 def _own_copy(value: Any) -> Any:
