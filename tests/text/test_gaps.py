@@ -1,5 +1,7 @@
 """What has no mapping is marked, and is filled once it has a rule."""
 
+import pytest
+
 from tests.helpers.converting import converted
 from tests.helpers.sources import GAPS
 from transform import convert_source, load_book
@@ -36,3 +38,11 @@ def test_gap_is_filled_once_it_has_a_rule(tmp_path):
 
 def test_gap_inside_an_f_string_parses_on_this_python():
     assert """f"{ms_support.todo('torch.made_up')()}\"""" in converted('text = f"{torch.made_up()}"').code
+
+
+@pytest.mark.parametrize(
+    "use", ["f = torch.compile(print, mode='default')", "@torch.compile\ndef f(x): ...", "nn.ReLU().compile()"]
+)
+def test_compiling_is_marked_and_is_no_failure(use):
+    result = converted(use)
+    assert not result.diagnostics and "compile has no effect. The code stays eager" in result.code

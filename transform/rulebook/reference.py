@@ -37,8 +37,8 @@ def remarks(rule: Rule) -> Iterator[tuple[str, str]]:
     refused = rule.refuse and f"a call that passes {' or '.join(rule.refuse)}"
     ignored = ", ".join(rule.ignore)
     for label, text in (
-        ("gap", rule.gap or refused), ("warning", rule.warn), ("note", rule.note), ("under ms.jit", rule.eager),
-        ("on Ascend", rule.not_on_ascend), ("ignores", ignored),
+        ("gap", rule.gap or refused), ("warning", rule.warn), ("note", rule.note), ("hint", rule.hint),
+        ("under ms.jit", rule.eager), ("on Ascend", rule.not_on_ascend), ("ignores", ignored),
     ):  # fmt: skip
         if text:
             yield label, " ".join(text.split())

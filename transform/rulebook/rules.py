@@ -56,6 +56,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gap: str | None = None
     note: str | None = None
     warn: str | None = None
+    hint: str | None = None
     #: Why it does not compile under `ms.jit`, and what Ascend's backend refuses.
     eager: str | None = None
     not_on_ascend: str | None = None

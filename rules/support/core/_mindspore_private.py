@@ -393,6 +393,7 @@ def _fork_hooks() -> Any:
 @_private_api
 def _casting_operators(dtype: Any, enabled: bool) -> Any:
     """A context in which operators are cast as `auto_mixed_precision` casts them at the level "auto"."""
-    lists = (amp.AMP_AUTO_WHITE_LIST, amp.AMP_AUTO_BLACK_LIST) if enabled else ((), ())
+    white = [*amp.AMP_AUTO_WHITE_LIST, ops.BiasAdd]  # or a native layer's bias would widen its output again
+    lists = (white, amp.AMP_AUTO_BLACK_LIST) if enabled else ((), ())
     narrow, wide = ([(kind.__name__, amp.AMP_PRIM_ARG_TABLE[kind]) for kind in kinds] for kinds in lists)
     return amp.AmpDecorator(amp.AmpLevel.AmpAuto if enabled else amp.AmpLevel.AmpO0, dtype, narrow, wide)

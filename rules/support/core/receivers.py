@@ -62,6 +62,8 @@ def _caller(name: str, on_tensor: Twin | None = None, on_cell: Twin | None = Non
                 return on_tensor(_receiver, *args, **kwargs)
             if on_cell is None and renamed is None:
                 return getattr(_receiver, name)(*args, **kwargs)
+            if on_cell is None and isinstance(_receiver, nn.Cell):
+                return getattr(_receiver, renamed or name)(*args, **kwargs)
         twin = _twin_for(_receiver, name, on_tensor, on_cell)
         if twin is None:
             return _own(_receiver, name, renamed)(*args, **kwargs)

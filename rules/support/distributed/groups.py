@@ -27,9 +27,11 @@ def _adopt_msrun() -> bool:
         "MASTER_ADDR": "MS_SCHED_HOST",
         "MASTER_PORT": "MS_SCHED_PORT",
     }
-    if role == "MS_WORKER":
+    # With --sim_level, msrun starts no scheduler and gives out no roles.
+    is_worker = role == "MS_WORKER" or {"MS_SIMULATION_LEVEL", "MS_WORKER_NUM"} <= os.environ.keys()
+    if is_worker:
         os.environ.update({name: os.environ[own] for name, own in names.items() if own in os.environ})
-    return role == "MS_WORKER"
+    return is_worker
 
 
 _UNDER_MSRUN = _adopt_msrun()

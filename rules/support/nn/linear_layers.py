@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import mindspore as ms
 from mindspore import Tensor, nn, ops
 
+from ..core.hardware import _ON_ASCEND
 from ..core.twins import _Twin
 from ..tensor.shapes import flatten, unflatten
 from .initializers import _calculate_correct_fan, _reset_by_fan
@@ -17,6 +19,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         output = _filled(input.shape[:-1] + weight.shape[:-1], 0, input.dtype)
     elif weight.ndim == 1:
         output = (input * weight).sum(-1)
+    elif _ON_ASCEND and weight.dtype == ms.float64:  # which its dense kernel refuses
+        output = ops.matmul(input, weight.T)
     elif bias is not None and bias.shape == weight.shape[:1]:
         return ops.dense(input, weight, bias)
     else:

@@ -66,7 +66,9 @@ def set_setting(layer: Any, name: str, value: Any) -> None:
         _reconfigure_conv(layer, name, value)
         return
     elif _is_native(layer, nn.MaxPool2d, nn.AvgPool2d):
-        _adopt_operators(layer, type(layer)(pad_mode="pad", **{**_pool_settings(layer), name: value}))
+        settings = {**_pool_settings(layer), name: value}
+        is_plain = isinstance(layer, nn.AvgPool2d) and settings["padding"] == 0 and not settings["ceil_mode"]
+        _adopt_operators(layer, type(layer)(pad_mode="valid" if is_plain else "pad", **settings))  # Ascend has no "pad"
         return
     elif name == "negative_slope" and _is_native(layer, nn.LeakyReLU):
         layer.alpha = value

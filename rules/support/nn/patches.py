@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from ..core.compiling import _static
 from ..core.twins import _Twin
 from .layer_bases import _axis_ints, _filled, _Layer, _with_batch
 from .padding import pad
@@ -33,6 +34,7 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     return input.reshape(input.shape[0], groups, input.shape[1] // groups, -1).swapaxes(1, 2).reshape(input.shape)
 
 
+@_static
 def _patch_places(shape: Any, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Tensor:
     """Flat places in the padded image: a row for each kernel element, and a column for each patch."""
     axes = []

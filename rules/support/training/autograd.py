@@ -202,6 +202,11 @@ def same_function(function: Any = None, *args: Any, **kwargs: Any) -> Any:
     return function if callable(function) else same_function
 
 
+def uncompiled(model: Any = None, **options: Any) -> Any:
+    """`ms.jit` raises for much that torch.compile takes, so the model stays eager."""
+    return uncompiled if model is None else model
+
+
 def checkpoint(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Gives the same results and gradients, but keeps the activations that PyTorch would compute again."""
     own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug", "early_stop")

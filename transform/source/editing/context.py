@@ -250,6 +250,8 @@ class RewriteContext:
         if not is_ignored:
             self.notes.append(Note(node, code, message, advice, api))
         if mark and not (is_ignored and code >= "MP200"):  # a gap raises, so it keeps its comment
-            # The file's encoding may not have every character of a user's rule.
-            text = f"{MARK} {code} {message}. {advice}".encode("ascii", "backslashreplace").decode()
-            self.marks[self.statement_of(node)].append(text)
+            self.mark(node, f"{code} {message}. {advice}")
+
+    def mark(self, node: Node, text: str) -> None:
+        # The file's encoding may not have every character of a user's rule.
+        self.marks[self.statement_of(node)].append(f"{MARK} {text}".encode("ascii", "backslashreplace").decode())

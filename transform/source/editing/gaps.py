@@ -27,6 +27,8 @@ def note_converted(context: RewriteContext, node: Node, use: Use) -> None:
     rule = context.book.rules.get(use.api)
     if rule and rule.warn:
         context.report(node, "MP201", f"{use.api} differs in MindSpore", rule.warn, use.api)
+    if rule and rule.hint:  # no result differs, so it is no diagnostic
+        context.mark(node, " ".join(f"{use.api} has no effect. {rule.hint}".split()))
     if rule and rule.not_on_ascend and context.book.target.needs_accelerator:
         context.report(node, "MP215", f"{use.api} may not run on Ascend", rule.not_on_ascend, use.api)
 

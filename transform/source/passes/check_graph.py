@@ -72,7 +72,7 @@ def _layers(context: RewriteContext) -> Iterator[Finding]:
     for node, use in context.analysis.uses.items():
         rule = context.book.rules.get(use.api)
         is_layer = context.book.is_layer(use.api) or context.book.returns(use.api) == "module"
-        is_set_up = use.api.startswith(f"{MODULE}.")
+        is_set_up = use.api.startswith(f"{MODULE}.register_")
         if rule and rule.eager and (is_layer or is_set_up) and node not in context.dead:
             yield node, use.api, rule.eager
     for info in context.analysis.classes.values():
