@@ -129,3 +129,16 @@ def test_required_library_whose_metadata_leaves_pytorch_out_is_converted_too(tmp
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     mindport("libraries", "upper", "--python", sys.executable, "-o", wheels)
     assert sorted(wheel.name.partition("-")[0] for wheel in wheels.iterdir()) == ["lower", "ms_support", "upper"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["import safetensors.torch", "from safetensors.torch import load_file", "from safetensors import torch as files"],
+)
+def test_a_part_that_rules_cover_needs_no_wheel(statement, tmp_path):
+    project, output = tmp_path / "project", tmp_path / "out"
+    project.mkdir()
+    (project / "main.py").write_text(f"import torch\n{statement}\n")
+    assert codes((project / "main.py").read_text(), project / "main.py") == []
+    mindport("convert", project, "-o", output, "--libraries", sys.executable)
+    assert [wheel.name.partition("-")[0] for wheel in (output / "wheels").glob("*.whl")] == ["ms_support"]

@@ -40,11 +40,12 @@ class Needs:
 
     def _to_convert(self, found: LibraryImport, entry: Entry) -> Iterator[str]:
         book, environment = self._converter.book, self._environment
-        policy, providers = book.policy(found.package), environment.providing(found.module)
+        policy, providers = found.policy(book), environment.providing(found.module)
         if environment.is_pytorch(found.package) or found.package == book.target.package:
             return
         for library in providers:
-            if not environment.needs_pytorch(library.name) and not environment.hides_pytorch(library, found.module):
+            hides_pytorch = policy != "rules" and environment.hides_pytorch(library, found.module)
+            if not hides_pytorch and not environment.needs_pytorch(library.name):
                 self._others[library.name] = f"{library.name}<={library.version.partition('+')[0]}"
             elif policy != "rules" or self._has_gaps(entry, found.package):
                 yield library.name

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from transform.common.diagnostics import ADVICE, Diagnostic
 from transform.project.settings import Settings
+from transform.rulebook.book import RuleBook
+from transform.rulebook.libraries import Policy
 from transform.rulebook.structural import SUPPORT
 from transform.source.analysis.modules.outline import statements
 from transform.source.analysis.modules.project import MODULE_FILE, Project
@@ -30,6 +32,10 @@ class LibraryImport(NamedTuple):
     @property
     def package(self) -> str:
         return self.module.partition(".")[0]
+
+    def policy(self, book: RuleBook) -> Policy | None:
+        """Rules may cover just a part of a package, as they do `safetensors.torch`."""
+        return book.policy(self.module) or book.policy(self.package)
 
 
 def library_imports(body: list[ast.stmt], text: str, path: Path | None, project: Project) -> Iterator[LibraryImport]:
@@ -99,7 +105,7 @@ class UnconvertedLibraries:
     def _distributions(self, found: LibraryImport) -> tuple[str, ...]:
         """pip's names for the library, if it needs PyTorch."""
         book = self._project.book
-        if policy := book.policy(found.package):
+        if policy := found.policy(book):
             return book.policies.distributions_of(found.package) if policy == "convert" else ()
         if found.package in ("numpy", book.target.package):  # spares most files a look at the environment
             return ()

@@ -69,7 +69,6 @@ def _fill_cell(cell: nn.Cell, record: _Record, resolve: Callable[[Any], Any]) ->
         cell.register_buffer(name, value, name not in rest.get("_non_persistent_buffers_set", ()))
     if isinstance(cell, nn.SequentialCell):
         _refresh_sequence(cell)
-        _refresh_sequence(cell)
     blank = nn.Cell()
     for name, value in rest.items():
         if name in ("_forward_hooks", "_forward_pre_hooks") and value:
