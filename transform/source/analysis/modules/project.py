@@ -73,6 +73,10 @@ class Project:
             return found
         return self.module(importer, f"{module}{name}" if module.endswith(".") else f"{module}.{name}")
 
+    def meaning_of(self, importer: Path, imported: Imported) -> Value:
+        module, name = imported
+        return self.module(importer, module) if name is None else self.imported(importer, module, name)
+
     def member(self, owner: str, name: str) -> Value | None:
         if library_of(owner) in self.book.libraries:
             return self.api(self.book.member(owner, name))
@@ -141,10 +145,8 @@ class Project:
     def _look_inside(self, file: Path, name: str) -> Value | None:
         outline = self.outline(file)
         match outline.names.get(name):
-            case Imported(module, None):
-                return self.module(file, module)
-            case Imported(module, str(member)):
-                return self.imported(file, module, member)
+            case Imported() as imported:
+                return self.meaning_of(file, imported)
             case Definition(is_class=True) as definition:
                 node = definition.parsed()
                 assert isinstance(node, ast.ClassDef)

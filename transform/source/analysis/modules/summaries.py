@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import SUPPORT, Keyword, Member
-from transform.source.analysis.modules.outline import source_of
+from transform.source.analysis.modules.outline import Imported, source_of
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project, function_named
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
@@ -150,7 +150,8 @@ class _Flow:
         self.file, self.depth = file, depth
         self.summary = Summary()
         self.names = self.summary.names
-        self.imported: dict[str, Value] = {}
+        #: Looked up only when they are used, since that parses the other file.
+        self.imported: dict[str, Imported] = {}
         self.inner: list[_Function] = []
         #: What is passed to functions that are picked at run time.
         self.given_indirectly = [_UNKNOWN]
@@ -195,11 +196,10 @@ class _Flow:
             case ast.Import(names=aliases):
                 for alias in aliases:
                     module = alias.name if alias.asname else alias.name.partition(".")[0]
-                    self.imported[alias.asname or module] = self.project.module(self.file, module)
+                    self.imported[alias.asname or module] = Imported(module, None)
             case ast.ImportFrom(names=aliases):
                 for alias in aliases:
-                    found = self.project.imported(self.file, source_of(node), alias.name)
-                    self.imported[alias.asname or alias.name] = found
+                    self.imported[alias.asname or alias.name] = Imported(source_of(node), alias.name)
             case ast.Assign(targets=targets, value=value):
                 origin = self.evaluate(value)
                 for target in targets:
@@ -284,7 +284,8 @@ class _Flow:
     def _resolve(self, node: ast.expr) -> Value | None:
         """What a global name, or a member of a module, is. None for any other expression."""
         if isinstance(node, ast.Name) and node.id not in self.names:
-            return self.imported.get(node.id) or self.project.resolve(self.file, node)
+            imported = self.imported.get(node.id)
+            return self.project.meaning_of(self.file, imported) if imported else self.project.resolve(self.file, node)
         owner = self._resolve(node.value) if isinstance(node, ast.Attribute) else None
         if not (isinstance(node, ast.Attribute) and owner and owner.symbol):
             return None
