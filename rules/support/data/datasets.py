@@ -41,6 +41,8 @@ class _Concatenation:
 
 
 class Dataset(Generic[_Sample]):
+    """MindSpore's datasets cannot be added together."""
+
     def __getitem__(self, index: Any) -> _Sample:
         raise NotImplementedError(f"{type(self).__name__} does not define __getitem__")
 

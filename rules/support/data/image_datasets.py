@@ -129,6 +129,8 @@ def _dataset_file(path: Path) -> bytes:
 
 
 class MNIST(_LabelledImages):
+    """Reads torchvision's files and gives Pillow images, where MindSpore's dataset is a pipeline of arrays."""
+
     mirrors = ("https://ossci-datasets.s3.amazonaws.com/mnist/",)
     resources = (
         ("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
@@ -213,6 +215,8 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 class CIFAR10(_LabelledImages):
+    """Reads torchvision's pickled batches, where MindSpore's dataset wants the binary edition."""
+
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
     tgz_md5 = "c58f30108f718f92721af3b95e74349a"
     base_folder = "cifar-10-batches-py"

@@ -35,6 +35,8 @@ from .images import (
 
 
 class Compose:
+    """Calls each step on any value, where MindSpore's is a stage of a dataset pipeline."""
+
     def __init__(self, transforms: Any) -> None:
         self.transforms = transforms
 
@@ -53,6 +55,8 @@ class Lambda:
 
 
 class ToTensor:
+    """Gives a tensor, where MindSpore's gives a NumPy array."""
+
     def __call__(self, pic: Any) -> Tensor:
         return image_to_tensor(pic)
 
@@ -78,6 +82,8 @@ class _ImageTransform(nn.Cell):
 
 
 class Normalize(_ImageTransform):
+    """Takes a tensor with its channels first, where MindSpore's takes an array with them last."""
+
     def __init__(self, mean: Any, std: Any, inplace: bool = False) -> None:
         super().__init__()
         self.mean, self.std, self.inplace = mean, std, inplace
@@ -87,6 +93,8 @@ class Normalize(_ImageTransform):
 
 
 class Resize(_ImageTransform):
+    """With torchvision's sizes and filters, for Pillow images and tensors."""
+
     def __init__(
         self, size: Any, interpolation: Any = InterpolationMode.BILINEAR, max_size: Any = None, antialias: Any = True
     ) -> None:

@@ -95,6 +95,8 @@ class _LoaderPass:
 
 
 class DataLoader(Generic[_Sample]):
+    """Draws PyTorch's seeds in PyTorch's order, so that a seeded generator gives the same batches."""
+
     def __init__(
         self,
         dataset: Any,

@@ -39,6 +39,8 @@ def hyperparameter_summaries(hparam_dict: Any, metric_dict: Any, hparam_domain_d
 
 
 class SummaryWriter:
+    """Writes TensorBoard's event files, which MindSpore's SummaryRecord does not."""
+
     def __init__(
         self,
         log_dir: Any = None,

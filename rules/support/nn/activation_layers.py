@@ -39,6 +39,8 @@ from .layer_bases import _Family, _Layer, _new_parameter
 
 
 class ReLU(_Layer, nn.ReLU, metaclass=_Twin):
+    """`nn.ReLU` has no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -55,6 +57,8 @@ class SELU(_Layer):
 
 
 class SiLU(_Layer, nn.SiLU, metaclass=_Twin):
+    """`nn.SiLU` has no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -71,6 +75,8 @@ class Mish(_Layer, nn.Mish, metaclass=_Twin):
 
 
 class Hardswish(_Layer, nn.HSwish, metaclass=_Twin):
+    """`nn.HSwish` has no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -87,6 +93,8 @@ class Hardsigmoid(_Layer, nn.HSigmoid, metaclass=_Twin):
 
 
 class LeakyReLU(_Layer, nn.LeakyReLU, metaclass=_Twin):
+    """`nn.LeakyReLU` has no `inplace`, a default slope of 0.2, and another gradient at 0."""
+
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         self._configure(negative_slope=negative_slope, inplace=inplace)
 
@@ -95,6 +103,8 @@ class LeakyReLU(_Layer, nn.LeakyReLU, metaclass=_Twin):
 
 
 class ELU(_Layer, nn.ELU, metaclass=_Twin):
+    """`nn.ELU` has no `inplace`, and no kernel for an alpha other than 1."""
+
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         self._configure(alpha=alpha, inplace=inplace)
 
@@ -145,11 +155,15 @@ class Hardtanh(_Layer, metaclass=_Family):
 
 
 class ReLU6(Hardtanh, nn.ReLU6):
+    """`nn.ReLU6` has no `inplace`, and another gradient at 6."""
+
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0.0, 6.0, inplace)
 
 
 class PReLU(_Layer, nn.PReLU):
+    """`nn.PReLU` calls its weight `w`, so PyTorch's checkpoints would not load."""
+
     def __init__(self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None) -> None:
         self._configure(num_parameters=num_parameters, init=init)
         self.weight = _new_parameter((num_parameters,), dtype)
@@ -163,6 +177,8 @@ class PReLU(_Layer, nn.PReLU):
 
 
 class GELU(_Layer, nn.GELU, metaclass=_Twin):
+    """`nn.GELU` is the tanh approximation by default."""
+
     def __init__(self, approximate: str = "none") -> None:
         self._configure(approximate=approximate)
 
@@ -187,6 +203,8 @@ class Sigmoid(_Layer, nn.Sigmoid, metaclass=_Twin):
 
 
 class Tanh(_Layer, nn.Tanh, metaclass=_Twin):
+    """On a CPU `nn.Tanh` can exceed 1."""
+
     def __init__(self) -> None:
         self._configure()
 
@@ -219,6 +237,8 @@ class Tanhshrink(_Layer, nn.Tanhshrink, metaclass=_Twin):
 
 
 class Softplus(_Layer):
+    """With `beta` and `threshold`, for which MindSpore's `nn` has no layer."""
+
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         self._configure(beta=beta, threshold=threshold)
 
@@ -243,6 +263,8 @@ class Softshrink(_Layer):
 
 
 class Softmax(_Layer, nn.Softmax, metaclass=_Twin):
+    """`nn.Softmax` takes the last axis by default, and on a CPU is wrong after a fully masked row."""
+
     def __init__(self, dim: int | None = None) -> None:
         self._configure(dim=dim)
 

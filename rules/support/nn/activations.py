@@ -28,6 +28,7 @@ def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.relu` cannot write in place on a CPU."""
     # Its gradient reads only the result, so the old values need no copy.
     result = ops.relu(input)
     if not (inplace and input.size):
@@ -47,6 +48,7 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.relu6` has no `inplace`, and another gradient at 6."""
     return hardtanh(input, 0, 6, inplace)
 
 
@@ -55,6 +57,7 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """`ops.leaky_relu` has no `inplace`, a default slope of 0.2, and another gradient at 0."""
     return _activate(lambda x: ops.select(x > 0, x, x * float(negative_slope)), input, inplace)
 
 
@@ -80,6 +83,7 @@ def _exponential_unit(x: Tensor, alpha: float, width: float = 1.0) -> Tensor:
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """`ops.elu` has no `inplace`, and no kernel for an alpha other than 1."""
     return _activate(ops.elu if alpha == 1 else lambda x: _exponential_unit(x, alpha), input, inplace)
 
 
@@ -88,6 +92,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.selu` has no `inplace`."""
     # The gradient of `ops.selu` is wrong on CPU.
     return _activate(lambda x: _exponential_unit(x, 1.6732632423543772) * 1.0507009873554805, input, inplace)
 
@@ -138,6 +143,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """`ops.glu` calls its dimension `axis`."""
     if input.shape[dim] % 2:
         raise ValueError(f"axis {dim} of the shape {input.shape} cannot be halved")
     return ops.glu(input, int(dim))
@@ -185,6 +191,7 @@ def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 
 
 def tensor_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """On a CPU, MindSpore's softmax is wrong after a fully masked row."""
     return softmax(input, dim, dtype=dtype)
 
 

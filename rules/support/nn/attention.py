@@ -85,6 +85,7 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
+    """MindSpore has no such function. On Ascend this is flash attention where that fits."""
     if _ON_ASCEND and attn_mask is None and not dropout_p and _fits_flash_attention(query, key, value):
         barred = ops.arange(query.shape[2]).unsqueeze(1) < ops.arange(key.shape[2]) if is_causal else None
         factor = query.shape[3] ** -0.5 if scale is None else float(scale)
@@ -191,6 +192,8 @@ def multi_head_attention_forward(
 
 
 class MultiheadAttention(_Layer, nn.MultiheadAttention):
+    """With PyTorch's attributes and initial values: `nn.MultiheadAttention` starts with a random output bias."""
+
     def __init__(
         self,
         embed_dim: int,

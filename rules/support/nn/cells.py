@@ -126,6 +126,7 @@ def set_eval(self: nn.Cell) -> nn.Cell:
 
 
 def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
+    """A SequentialCell would list a child that is inserted, but not run it."""
     self.insert_child_to_cell(name, module)
     _name_weights(self, name, module)
     if isinstance(self, nn.SequentialCell):
@@ -152,14 +153,17 @@ def named_modules(
 
 
 def all_modules(self: nn.Cell, remove_duplicate: bool = True) -> Iterator[nn.Cell]:
+    """`cells_and_names` gives pairs, and leaves out empty containers."""
     return (cell for _, cell in named_modules(self, remove_duplicate=remove_duplicate))
 
 
 def child_cells(self: nn.Cell) -> Iterator[nn.Cell]:
+    """`Cell.cells` gives no iterator."""
     return iter(self.cells())
 
 
 def named_children(self: nn.Cell) -> Iterator[tuple[str, nn.Cell]]:
+    """`Cell.name_cells` gives a dict, not an iterator."""
     return iter(self.name_cells().items())
 
 

@@ -211,6 +211,8 @@ class ParameterDict(_Keyed):
 
 
 class ParameterList(nn.Cell):
+    """MindSpore has only a tuple, whose weights get other keys."""
+
     __parameter_tuple__ = True  # or the compiler takes its weights for constants, which get no gradient
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:

@@ -117,14 +117,20 @@ class _ForwardConv(_ConvNd):
 
 
 class Conv1d(_ForwardConv, nn.Conv1d):
+    """The weight of `nn.Conv1d` has four axes, so PyTorch's checkpoints would not load."""
+
     _rank = 1
 
 
 class Conv2d(_ForwardConv, nn.Conv2d):
+    """`nn.Conv2d` takes no pair as its padding, has no `padding_mode`, and names its settings otherwise."""
+
     _rank = 2
 
 
 class Conv3d(_ForwardConv, nn.Conv3d):
+    """`nn.Conv3d` takes no triple as its padding, has no `padding_mode`, and names its settings otherwise."""
+
     _rank = 3
 
 
@@ -178,10 +184,14 @@ class _TransposedConv(_ConvTransposeNd):
 
 
 class ConvTranspose1d(_TransposedConv, nn.Conv1dTranspose):
+    """The weight of `nn.Conv1dTranspose` has four axes, so PyTorch's checkpoints would not load."""
+
     _rank = 1
 
 
 class ConvTranspose2d(_TransposedConv, nn.Conv2dTranspose):
+    """`nn.Conv2dTranspose` fills the border that `output_padding` adds with zeros."""
+
     _rank = 2
 
 

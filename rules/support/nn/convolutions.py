@@ -204,6 +204,7 @@ def conv2d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
+    """`ops.conv2d` needs a `pad_mode` that depends on the kind of padding, and a batch axis."""
     return _convolve(input, _with_kernel_axes(weight, 2), bias, stride, padding, dilation, groups)
 
 
@@ -217,6 +218,7 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: Any = 1,
 ) -> Tensor:
+    """`ops.conv_transpose2d` has no kernel for a CPU."""
     weight = _with_kernel_axes(weight, 2)
     return _convolve_transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
 

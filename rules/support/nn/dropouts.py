@@ -74,6 +74,8 @@ class _DropoutNd(_Layer, metaclass=_Family):
 
 
 class Dropout(_DropoutNd, nn.Dropout):
+    """`nn.Dropout` takes the share to keep by position, refuses `p=1` and starts in eval mode."""
+
     def construct(self, input: Tensor) -> Tensor:
         return dropout(input, self.p, self.training, self.inplace)
 
@@ -84,11 +86,15 @@ class Dropout1d(_DropoutNd, nn.Dropout1d):
 
 
 class Dropout2d(_DropoutNd, nn.Dropout2d):
+    """`nn.Dropout2d` has no `inplace`, and starts in eval mode."""
+
     def construct(self, input: Tensor) -> Tensor:
         return dropout2d(input, self.p, self.training, self.inplace)
 
 
 class Dropout3d(_DropoutNd, nn.Dropout3d):
+    """`nn.Dropout3d` has no `inplace`, and starts in eval mode."""
+
     def construct(self, input: Tensor) -> Tensor:
         return dropout3d(input, self.p, self.training, self.inplace)
 

@@ -42,6 +42,7 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
+    """`ops.embedding` has no kernel for a CPU, and `ops.gather` would give the padding row a gradient."""
     if not input.size:
         return _filled(input.shape + weight.shape[1:], 0, weight.dtype)
     indices = _checked_indices(input, weight.shape[0], "indices")
@@ -141,6 +142,8 @@ class _Table(_Layer):
 
 
 class Embedding(_Table, nn.Embedding):
+    """`nn.Embedding` has another key for its weight, starts it 100 times smaller, and trains the padding row."""
+
     def __init__(
         self,
         num_embeddings: int,

@@ -56,22 +56,27 @@ def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
 
 
 def init_constant_(tensor: Tensor, val: Any) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return _initialize(tensor, val if isinstance(val, Tensor) else np.full(tensor.shape, val))
 
 
 def init_zeros_(tensor: Tensor) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return init_constant_(tensor, 0)
 
 
 def init_ones_(tensor: Tensor) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return init_constant_(tensor, 1)
 
 
 def init_uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return _initialize(tensor, _numpy_generator(generator).uniform(float(a), float(b), tensor.shape))
 
 
 def init_normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return _initialize(tensor, _numpy_generator(generator).normal(float(mean), float(std), tensor.shape))
 
 
@@ -92,11 +97,13 @@ def _xavier_spread(tensor: Tensor, gain: float) -> float:
 
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     bound = math.sqrt(3) * _xavier_spread(tensor, gain)
     return init_uniform_(tensor, -bound, bound, generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return init_normal_(tensor, 0, _xavier_spread(tensor, gain), generator)
 
 
@@ -107,6 +114,7 @@ def _kaiming_spread(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> f
 def kaiming_uniform_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
 ) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     bound = math.sqrt(3) * _kaiming_spread(tensor, a, mode, nonlinearity)
     return init_uniform_(tensor, -bound, bound, generator)
 
@@ -114,6 +122,7 @@ def kaiming_uniform_(
 def kaiming_normal_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Any = None
 ) -> Tensor:
+    """MindSpore's initialisers make a new tensor. This one writes to any tensor or view."""
     return init_normal_(tensor, 0, _kaiming_spread(tensor, a, mode, nonlinearity), generator)
 
 

@@ -35,6 +35,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
 
 
 class Linear(_Layer, nn.Dense, metaclass=_Twin):
+    """`nn.Dense` takes an initialiser as its third argument, names its sizes otherwise, and refuses a size of 0."""
+
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
     ) -> None:

@@ -63,6 +63,8 @@ class MSELoss(_Loss, nn.MSELoss):
 
 
 class SmoothL1Loss(_Loss):
+    """`nn.SmoothL1Loss` does not reduce by default."""
+
     def __init__(
         self, size_average: Any = None, reduce: Any = None, reduction: str = "mean", beta: float = 1.0
     ) -> None:
@@ -83,6 +85,8 @@ class HuberLoss(_Loss):
 
 
 class BCELoss(_WeightedLoss):
+    """MindSpore cuts the logarithm off at -27.6, where PyTorch does at -100."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return binary_cross_entropy(input, target, weight=self.weight, reduction=self.reduction)
 
@@ -127,6 +131,8 @@ class NLLLoss2d(NLLLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
+    """`nn.CrossEntropyLoss` refuses int64 labels."""
+
     def __init__(
         self,
         weight: Tensor | None = None,

@@ -103,6 +103,7 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
+    """`ops.smooth_l1_loss` does not reduce by default."""
     error = (input - target).abs()
     return _reduce_loss(_huber(error, float(beta)) / float(beta) if beta else error, reduction, size_average, reduce)
 
@@ -126,6 +127,7 @@ def binary_cross_entropy(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """MindSpore cuts the logarithm off at -27.6, where PyTorch does at -100."""
     _check_same_shape(input, target)
     p = ops.stop_gradient(input)
     if input.size and _is_readable() and ((p < 0) | (p > 1)).any():
@@ -225,6 +227,7 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
+    """`ops.kl_div` gives the target another gradient."""
     if log_target:
         loss = ops.exp(target) * (target - input)
     else:

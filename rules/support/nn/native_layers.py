@@ -30,18 +30,22 @@ def is_training(self: Any) -> Any:
 
 
 def in_features(self: nn.Cell) -> int:
+    """`nn.Dense` calls it `in_channels`."""
     return self.in_channels if _is_native(self, nn.Dense) else self.in_features
 
 
 def out_features(self: nn.Cell) -> int:
+    """`nn.Dense` calls it `out_channels`."""
     return self.out_channels if _is_native(self, nn.Dense) else self.out_features
 
 
 def conv_groups(self: nn.Cell) -> int:
+    """`nn.Conv2d` calls it `group`."""
     return self.group if _is_native(self, nn.Conv2d) else self.groups
 
 
 def conv_padding(self: nn.Cell) -> Any:
+    """MindSpore's layers hold a number for each side, or a `pad_mode`."""
     if _is_native(self, nn.MaxPool2d, nn.AvgPool2d):
         padding = _pool_settings(self)["padding"]
         return padding[0] if padding and padding[0] == padding[1] else padding

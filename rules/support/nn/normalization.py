@@ -182,6 +182,7 @@ def _trailing_axes(shape: tuple[int, ...], normalized_shape: Any) -> tuple[int, 
 def layer_norm(
     input: Tensor, normalized_shape: Any, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
+    """`ops.layer_norm` has no kernel for a CPU, and the operator that has one lacks second-order gradients."""
     first = _trailing_axes(input.shape, normalized_shape)[0]
     if not input.size:
         return input
@@ -232,4 +233,5 @@ def _p_norm(input: Tensor, p: Any, dim: Any, keepdim: bool) -> Tensor:
 
 
 def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Tensor:
+    """MindSpore's own has no kernel for a CPU."""
     return input / _p_norm(input, p, dim, True).clamp(min=eps) if input.size else input

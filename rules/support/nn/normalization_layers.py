@@ -123,14 +123,20 @@ class _BatchNorm(_NormBase, metaclass=_Family):
 
 
 class BatchNorm1d(_BatchNorm, nn.BatchNorm1d):
+    """`nn.BatchNorm1d` has other keys, the opposite momentum, no counter, and weights even without `affine`."""
+
     _ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm, nn.BatchNorm2d):
+    """`nn.BatchNorm2d` has other keys, the opposite momentum, no counter, and weights even without `affine`."""
+
     _ranks = (4,)
 
 
 class BatchNorm3d(_BatchNorm, nn.BatchNorm3d):
+    """`nn.BatchNorm3d` has other keys, the opposite momentum, no counter, and weights even without `affine`."""
+
     _ranks = (5,)
 
 
@@ -181,10 +187,14 @@ class _InstanceNorm(_NormBase):
 
 
 class InstanceNorm1d(_InstanceNorm, nn.InstanceNorm1d):
+    """`nn.InstanceNorm1d` has no kernel for a CPU."""
+
     _ranks = (2, 3)
 
 
 class InstanceNorm2d(_InstanceNorm, nn.InstanceNorm2d):
+    """`nn.InstanceNorm2d` has no kernel for a CPU."""
+
     _ranks = (3, 4)
 
 
@@ -193,6 +203,8 @@ class InstanceNorm3d(_InstanceNorm, nn.InstanceNorm3d):
 
 
 class GroupNorm(_AffineNorm, nn.GroupNorm):
+    """`nn.GroupNorm` calls its weights `gamma` and `beta`, so PyTorch's checkpoints would not load."""
+
     def __init__(
         self,
         num_groups: int,
@@ -219,6 +231,8 @@ def _as_shape(size: Any) -> tuple[int, ...]:
 
 
 class LayerNorm(_AffineNorm, nn.LayerNorm):
+    """`nn.LayerNorm` calls its weights `gamma` and `beta`, and has an epsilon of 1e-7."""
+
     def __init__(
         self,
         normalized_shape: Any,

@@ -47,6 +47,7 @@ def _collect_steps(padded: Tensor, filled: Any) -> Tensor:
 def pack_padded_sequence(
     input: Tensor, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
+    """MindSpore has no packed sequences. Its recurrent layers take the lengths instead."""
     lengths = np.array([int(length) for length in (lengths.asnumpy() if isinstance(lengths, Tensor) else lengths)])
     steps = input.swapaxes(0, 1) if batch_first else input
     if len(lengths) != steps.shape[1] or not 0 < lengths.min() <= lengths.max() <= steps.shape[0]:
@@ -64,6 +65,7 @@ def pack_padded_sequence(
 def pad_packed_sequence(
     sequence: PackedSequence, batch_first: bool = False, padding_value: float = 0.0, total_length: int | None = None
 ) -> tuple[Tensor, Tensor]:
+    """MindSpore has no packed sequences. Its recurrent layers take the lengths instead."""
     filled = _filled_steps(sequence.batch_sizes)
     if total_length is not None:
         if total_length < len(filled):

@@ -92,6 +92,8 @@ class ConstantPad2d(_ConstantPadNd):
 
 
 class ZeroPad2d(ConstantPad2d, nn.ZeroPad2d):
+    """MindSpore's padding gives garbage for a negative amount."""
+
     def __init__(self, padding: Any) -> None:
         super().__init__(padding, 0.0)
 

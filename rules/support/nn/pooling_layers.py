@@ -51,6 +51,8 @@ class MaxPool1d(_MaxPoolNd):
 
 
 class MaxPool2d(_MaxPoolNd, nn.MaxPool2d):
+    """`nn.MaxPool2d` has a default stride of 1, and takes a `pad_mode` as its third argument."""
+
     _rank = 2
 
 
@@ -93,6 +95,8 @@ class AvgPool1d(_AvgPoolNd):
 
 
 class AvgPool2d(_AvgPoolNd, nn.AvgPool2d):
+    """`nn.AvgPool2d` has a default stride of 1, and on Ascend refuses padding and `ceil_mode`."""
+
     _rank = 2
 
 

@@ -190,16 +190,22 @@ class RNNBase(_Layer):
 
 
 class LSTM(RNNBase, nn.LSTM):
+    """`nn.LSTM` takes neither a packed sequence nor an input without a batch axis."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", *args, **kwargs)
 
 
 class GRU(RNNBase, nn.GRU):
+    """`nn.GRU` takes neither a packed sequence nor an input without a batch axis."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("GRU", *args, **kwargs)
 
 
 class RNN(RNNBase, nn.RNN):
+    """`nn.RNN` takes no packed sequence."""
+
     def __init__(
         self,
         input_size: int,

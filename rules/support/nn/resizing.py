@@ -122,6 +122,7 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
+    """`ops.interpolate` refuses most scale factors, and its bicubic filter is another."""
     old = input.shape[2:]
     sizes = _new_sizes(old, size, scale_factor, mode, antialias)
     if not input.shape[0]:
@@ -153,6 +154,8 @@ def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None)
 
 
 class Upsample(_Layer, nn.Upsample):
+    """`nn.Upsample` refuses most scale factors, and its bicubic filter is another."""
+
     def __init__(
         self,
         size: Any = None,
@@ -195,6 +198,7 @@ def affine_grid(theta: Tensor, size: Any, align_corners: bool | None = None) -> 
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
 ) -> Tensor:
+    """`ops.grid_sample` has no bicubic mode."""
     if mode != "bicubic":
         return ops.grid_sample(input, grid, mode, padding_mode, bool(align_corners))
     # There is no bicubic kernel: weigh 16 reads of the nearest pixel, which the padding mode then applies to.

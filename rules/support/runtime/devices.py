@@ -235,6 +235,7 @@ def new_of_type(input: Tensor, *args: Any, device: Any = None) -> Tensor:
 
 
 def count_of(self: tuple[int, ...]) -> int:
+    """A shape is a plain tuple in MindSpore, with no `numel`."""
     return math.prod(self)
 
 

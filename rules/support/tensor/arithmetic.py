@@ -134,6 +134,7 @@ def fmin(input: Tensor, other: Tensor) -> Tensor:
 
 
 def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """`ops.clamp` differs for bounds that are tensors, and on float64."""
     if min is None and max is None:
         raise RuntimeError("clamp needs `min` or `max`")
     for bound, beyond in ((min, ops.lt), (max, ops.gt)):

@@ -81,6 +81,7 @@ def scalar_tensor(s: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
 
 
 def full(size: Any, fill_value: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.full` gives int64 unless it is told a dtype, whatever the value."""
     return _full(size, fill_value, dtype)
 
 
@@ -91,10 +92,12 @@ def _full(size: Any, fill_value: Any, dtype: Any) -> Tensor:
 
 
 def zeros(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.zeros` takes its size as one tuple."""
     return full(_given_sizes(sizes, size), 0.0, dtype=dtype)
 
 
 def ones(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.ones` takes its size as one tuple."""
     return full(_given_sizes(sizes, size), 1.0, dtype=dtype)
 
 
@@ -199,13 +202,16 @@ def fill(input: Tensor, value: Any) -> Tensor:
 
 
 def fill_(input: Tensor, value: Any) -> Tensor:
+    """`Tensor.fill_` has no kernel for a CPU."""
     return assign(input, _as_operand(value, input.dtype))
 
 
 def zero_(input: Tensor) -> Tensor:
+    """`Tensor.zero_` has no kernel for a CPU."""
     return fill_(input, 0)
 
 
 def copy_(input: Tensor, other: Any = None, non_blocking: bool = False, *, src: Any = None) -> Tensor:
+    """`Tensor.copy_` raises on a view."""
     # The source may overlap the target.
     return assign(input, _snapshot(_as_operand(src if other is None else other, input.dtype)))

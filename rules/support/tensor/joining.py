@@ -41,6 +41,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """`ops.stack` refuses tensors of different dtypes."""
     return ops.stack(_of_one_dtype(tensors), int(dim))
 
 
@@ -144,6 +145,7 @@ def tile(input: Tensor, *counts: Any, dims: Any = ()) -> Tensor:
 
 
 def repeat(input: Tensor, *counts: Any, repeats: Any = ()) -> Tensor:
+    """`Tensor.repeat` has no kernel for a CPU."""
     return tile(input, *counts, dims=repeats)
 
 
@@ -166,6 +168,7 @@ def flip(input: Tensor, *axes: Any, dims: Any = ()) -> Tensor:
 
 
 def roll(input: Tensor, shifts: Any, dims: Any = ()) -> Tensor:
+    """`ops.roll` has no kernel for a CPU."""
     if dims is None or not _sizes(dims):
         return roll(ravel(input), shifts, 0).reshape(input.shape)
     if len(_sizes(shifts)) != len(_sizes(dims)):
@@ -187,6 +190,7 @@ def rot90(input: Tensor, k: int = 1, dims: Any = (0, 1)) -> Tensor:
 
 
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """`ops.meshgrid` has "xy" indexing by default."""
     axes = list(tensors[0] if isinstance(tensors[0], (list, tuple)) else tensors)
     if indexing == "xy" and len(axes) > 1:
         grids = meshgrid([axes[1], axes[0]] + axes[2:])

@@ -45,12 +45,14 @@ def std_mean(
 def var(
     input: Tensor, dim: Any = None, unbiased: Any = True, keepdim: bool = False, *, correction: Any = None
 ) -> Tensor:
+    """MindSpore divides by n by default, where PyTorch divides by n - 1."""
     return var_mean(input, dim, unbiased, keepdim, correction=correction)[0]
 
 
 def std(
     input: Tensor, dim: Any = None, unbiased: Any = True, keepdim: bool = False, *, correction: Any = None
 ) -> Tensor:
+    """MindSpore divides by n by default, where PyTorch divides by n - 1."""
     return _root(var(input, dim, unbiased, keepdim, correction=correction))
 
 

@@ -65,10 +65,12 @@ def _reduce_with(compute: Callable[..., Tensor], identity: float, input: Tensor,
 
 
 def reduce_sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """MindSpore's sum of no elements is an arbitrary number."""
     return _reduce_with(ops.sum, 0, _accumulator(input, dtype), dim, keepdim)
 
 
 def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """MindSpore's mean of no elements is an arbitrary number, not NaN."""
     return _reduce_with(ops.mean, math.nan, _cast(input, dtype), dim, keepdim)
 
 
@@ -135,6 +137,7 @@ def argmax(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
 
 
 def argmin(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """MindSpore's gives int32."""
     return _place_of(False, input, dim, keepdim)
 
 
@@ -204,6 +207,7 @@ def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
 
 
 def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """`ops.cumsum` keeps int32 where PyTorch gives int64, and on Ascend refuses int64."""
     input = _accumulator(input, dtype)
     if input.size <= 1:
         return _snapshot(input)

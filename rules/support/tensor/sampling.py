@@ -92,6 +92,7 @@ def bernoulli(input: Tensor, p: Any = None, *, generator: Any = None) -> Tensor:
 
 
 def multinomial(input: Tensor, num_samples: Any, replacement: bool = False, *, generator: Any = None) -> Tensor:
+    """`ops.multinomial` draws with replacement by default, gives int32, and takes no generator."""
     weights, count = input.astype(ms.float64).asnumpy().reshape(-1, input.shape[-1]), int(num_samples)
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(-1).all()):
         raise RuntimeError("multinomial needs finite weights that are not negative and not all zero")
@@ -111,12 +112,14 @@ def binomial(count: Tensor, prob: Tensor, generator: Any = None) -> Tensor:
 
 
 def normal_(input: Tensor, mean: Any = 0.0, std: Any = 1.0, *, generator: Any = None) -> Tensor:
+    """`Tensor.normal_` has no kernel for a CPU."""
     return assign(
         input, randn(input.shape, dtype=_drawn_as(input.dtype), generator=generator) * float(std) + float(mean)
     )
 
 
 def uniform_(input: Tensor, low: Any = 0.0, to: Any = 1.0, *, generator: Any = None, **named: Any) -> Tensor:
+    """`Tensor.uniform_` has no kernel for a CPU."""
     low = float(named.get("from", named.get("from_", low)))
     return assign(input, rand_like(input, generator=generator) * (float(to) - low) + low)
 

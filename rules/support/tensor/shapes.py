@@ -83,6 +83,7 @@ def ravel(input: Tensor) -> Tensor:
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """`ops.flatten` keeps the first axis by default."""
     first, last = _dim(start_dim, input.ndim), _dim(end_dim, input.ndim) + 1
     return input.reshape(input.shape[:first] + (math.prod(input.shape[first:last]),) + input.shape[last:])
 

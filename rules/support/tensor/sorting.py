@@ -43,6 +43,7 @@ def _order(input: Tensor, dim: int, descending: bool = False) -> Any:
 
 
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> Tensor:
+    """MindSpore's gives int32."""
     if input.size <= 1:
         return _constant(np.zeros(input.shape), ms.int64)
     if _is_compiling() and input.dtype in (ms.int32, ms.int64):
@@ -54,6 +55,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: A
 
 
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any = False) -> _Selection:
+    """MindSpore's gives a plain tuple, with int32 indices."""
     indices = argsort(input, dim, descending)
     return _selection(_take_along(input, dim, indices), indices)
 
@@ -63,6 +65,7 @@ def msort(input: Tensor) -> Tensor:
 
 
 def topk(input: Tensor, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> _Selection:
+    """MindSpore's gives a plain tuple, with int32 indices."""
     order = argsort(input, dim, largest)
     indices = _snapshot(narrow(order, dim, 0, k)) if input.ndim else order
     return _selection(_take_along(input, dim, indices), indices)

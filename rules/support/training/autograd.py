@@ -105,10 +105,12 @@ def is_grad_enabled() -> bool:
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
+    """MindSpore has no public way to stop recording for a block."""
     return _GradMode(False)(function) if function else _GradMode(False)
 
 
 def enable_grad(orig_func: Callable[..., Any] | None = None) -> Any:
+    """MindSpore has no public way to record again for a block."""
     return _GradMode(True)(orig_func) if orig_func else _GradMode(True)
 
 

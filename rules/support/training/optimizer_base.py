@@ -187,6 +187,7 @@ def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor, 
 def clip_grad_norm_(
     parameters: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: Any = None
 ) -> Tensor:
+    """`ops.clip_by_global_norm` gives new gradients, and not their norm."""
     weights = _with_gradients(parameters)
     total = get_total_norm(map(grad_of, weights), norm_type, error_if_nonfinite)
     clip_grads_with_norm_(weights, max_norm, total)

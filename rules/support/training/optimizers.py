@@ -69,6 +69,8 @@ def _slot(state: _State, name: str, weight: Tensor) -> ms.Parameter:
 
 
 class SGD(Optimizer):
+    """Steps from the weights' `grad`, and leaves out those that have none. MindSpore's optimisers do neither."""
+
     def __init__(
         self,
         params: Any,
@@ -139,6 +141,8 @@ def _compiled_adam(weight: Tensor, gradient: Tensor, slots: Any, rates: Tensor, 
 
 
 class Adam(Optimizer):
+    """MindSpore's Adam applies epsilon at another place, and reads no `grad`."""
+
     def __init__(
         self,
         params: Any,
@@ -190,6 +194,8 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
+    """`nn.AdamWeightDecay` gives other steps, and MindSpore's optimisers read no `grad`."""
+
     def __init__(
         self,
         params: Any,
@@ -209,6 +215,8 @@ class AdamW(Adam):
 
 
 class RMSprop(Optimizer):
+    """`nn.RMSProp` gives other steps, and MindSpore's optimisers read no `grad`."""
+
     def __init__(
         self,
         params: Any,

@@ -141,6 +141,7 @@ def gradients_of(
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor | None, ...]:
+    """`ms.grad` differentiates a function. This takes the gradients of tensors that are computed already."""
     inputs, keep = _Tape.several(inputs), bool(create_graph if retain_graph is None else retain_graph)
     # The engine stops at an input that is no leaf, so each of those gets a pass of its own.
     passes = [inputs] if all(_is_tape_leaf(tensor) for tensor in inputs) else [(tensor,) for tensor in inputs]
@@ -157,6 +158,7 @@ def gradients_of(
 
 
 def grad_of(input: Tensor) -> Any:
+    """MindSpore's tensors have no public `grad`."""
     _Tape.looked_at[id(input)] = input
     return _stored_grad(input) if _is_tape_leaf(input) else vars(input).get("_kept_grad")
 
