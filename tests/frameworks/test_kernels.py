@@ -6,6 +6,7 @@ from tests.helpers.converting import converted
 from tests.helpers.programs import assert_same, value_of
 from tests.helpers.scripts import assert_prints_same
 from tests.helpers.seeded import SEEDED
+from transform import Settings
 
 
 def test_tanh_is_accurate_and_stays_within_one():
@@ -334,3 +335,24 @@ def test_an_in_place_layer_overwrites_what_another_file_keeps(tmp_path, watch):
 def test_gradient_of_a_product_with_a_batch_of_one():
     source = "def main(x):\n    return (x.expand(2, 2, 3, 4) @ x.t()[None] @ x[None] @ x.t()).sum((0, 1)) @ x / 999"
     assert_same(source, gradient=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "norm.running_mean[:] = 1",
+        "norm.running_var.data = torch.arange(1.0, 9)[:4]",
+        "norm.running_mean = torch.arange(8.0)[4:]",
+        "norm.running_var.data = torch.arange(1.0, 9)[::2]",
+        "norm.momentum = 0.0",
+    ],
+)
+def test_running_statistics_move_however_they_were_set(change):
+    source = f"""
+        def main(x):
+            norm = nn.BatchNorm1d(4)
+            norm(x)
+            {change}
+            return norm(x * 2), norm(x + 1), list(norm.buffers())
+    """
+    assert_same(source, SEEDED, settings=Settings(adjust_operators=False))

@@ -194,8 +194,7 @@ def _checked_indices(indices: Tensor, count: int, what: str) -> Tensor:
     """Kernels refuse an index that is too large, but would count a negative one from the end."""
     if not _is_readable():
         return ops.select(indices < 0, indices - count, indices) if _ON_CPU else indices
-    places = indices.asnumpy()
-    if ((places < 0) | (places >= count)).any():
+    if indices.size and (indices.min().item() < 0 or indices.max().item() >= count):
         raise IndexError(f"{what} must lie between 0 and {count - 1}")
     return indices
 

@@ -52,7 +52,7 @@ def _attention_weights(
     factor = None
     if not scores.size:
         return scores, factor
-    if _ON_CPU and not (_is_readable() and np.isfinite(scores.asnumpy()).all()):  # its fast kernel drops a NaN
+    if _ON_CPU and not (_is_readable() and math.isfinite(scores.sum().item())):  # its fast kernel drops a NaN
         factor = (ops.stop_gradient(scores) * 0).sum(-1, keepdim=True) + 1
     if mask is not None and may_bar:
         barred = _barred_queries(mask)

@@ -170,7 +170,7 @@ def _label_loss(
     if not target.size:
         return _reduce_loss(log_probs.sum(1), reduction)
     labels = target.astype(ms.int64)
-    if weight is None and not smoothing and _is_readable() and ignore_index not in labels.asnumpy():
+    if weight is None and not smoothing and _is_readable() and labels.min().item() > ignore_index:
         places = _checked_indices(labels, log_probs.shape[1], "labels").unsqueeze(1)
         return _reduce_loss(-ops.gather_elements(log_probs, 1, places).squeeze(1), reduction)
     counted = labels != ignore_index

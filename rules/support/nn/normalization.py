@@ -9,9 +9,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, mint, ops
 
-from ..core.aliases import _has_plain_memory
 from ..core.compiling import _is_compiling, _refuse_compiling, _static
-from ..core.hardware import _ON_ASCEND
+from ..core.hardware import _ON_ASCEND, _ON_CPU
 from ..core.operands import _numpy_dtype, _sizes
 from ..core.writes import _overwrite, _snapshot
 from ..kernels.second_order import _records_second_order
@@ -49,16 +48,13 @@ def _update(running: Tensor, value: Tensor) -> None:
         _refuse_compiling("an update of running statistics that are no Parameters", "hold them in Parameters")
 
 
-def _is_updatable(running: Tensor, dtype: Any = ms.float32) -> bool:
-    """A kernel's update is lost on a tensor that was ever written to by index."""
-    return isinstance(running, ms.Parameter) and _has_plain_memory(running, dtype)
-
-
-def _count_batch(counter: Tensor) -> None:
-    if not _is_compiling() and _is_updatable(counter, ms.int64):
-        counter.asnumpy()[...] += 1
-    else:
-        _update(counter, counter + 1)
+def _track_batch(input: Tensor, running_mean: Any, running_var: Any, momentum: float) -> tuple[Tensor, Tensor]:
+    """Gives the batch's own mean and variance."""
+    count = input.size // input.shape[1]
+    mean, variance = _mean_and_variance(input, (0,) + tuple(range(2, input.ndim)))
+    _track(running_mean, mean, momentum)
+    _track(running_var, variance * (count / (count - 1)), momentum)
+    return mean, variance
 
 
 def _layout(vector: Tensor | None) -> Any:
@@ -91,18 +87,24 @@ def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: flo
     weight, bias, mean, variance = operands
     if _ON_ASCEND:
         return mint.nn.functional.batch_norm(input, mean, variance, weight, bias, training, momentum, eps)
-    takes_copies = training and not (_is_compiling() or (_is_updatable(mean) and _is_updatable(variance)))
-    if takes_copies:
+    is_eager = training and not _is_compiling()
+    in_place = is_eager and _ON_CPU and isinstance(mean, ms.Parameter) and isinstance(variance, ms.Parameter)
+    if is_eager and not in_place:
         mean, variance = _snapshot(mean), _snapshot(variance)
+    before = (mean.tolist(), variance.tolist()) if in_place else ()
     kernel = _primitive(ops.BatchNorm, training, eps, momentum)
-    if len(shape) in (2, 4):
-        output = kernel(input, weight, bias, mean, variance)[0]
-    else:
-        output = kernel(input.reshape(shape[:2] + (-1, 1)), weight, bias, mean, variance)[0].reshape(shape)
-    for running, updated in zip(vectors[2:], (mean, variance)):
-        if takes_copies and running is not None:
-            _update(running, updated)
-    return output
+    planes = input if len(shape) in (2, 4) else input.reshape(shape[:2] + (-1, 1))
+    output = kernel(planes, weight, bias, mean, variance)[0]
+    if in_place:
+        # The kernel's update is lost on a view, and on a tensor that was once assigned to by `[:]`.
+        is_lost = mean.tolist() == before[0], variance.tolist() == before[1]
+        if any(is_lost):
+            _track_batch(input, mean if is_lost[0] else None, variance if is_lost[1] else None, momentum)
+    elif is_eager:
+        for running, updated in zip(vectors[2:], (mean, variance)):
+            if running is not None:
+                _update(running, updated)
+    return output if len(shape) in (2, 4) else output.reshape(shape)
 
 
 def batch_norm(
@@ -126,10 +128,7 @@ def batch_norm(
     if fused:
         return _fused_batch_norm(input, vectors, bool(training), momentum, float(eps))
     if training:
-        count = input.size // input.shape[1]
-        mean, variance = _mean_and_variance(input, (0,) + tuple(range(2, input.ndim)))
-        _track(running_mean, mean, momentum)
-        _track(running_var, variance * (count / (count - 1)), momentum)
+        mean, variance = _track_batch(input, running_mean, running_var, momentum)
     else:
         mean, variance = [_per_channel(v, input.ndim) for v in vectors[2:]]
     return _scale_channels(((input - mean) / ops.sqrt(variance + eps)).astype(input.dtype), weight, bias)

@@ -14,15 +14,7 @@ from ..core.weight_tables import _as_statistic
 from ..core.writes import Unshared, _overwrite
 from .cells import assignable_buffers
 from .layer_bases import _Family, _filled, _Layer, _new_parameter, _per_channel, _with_batch
-from .normalization import (
-    _count_batch,
-    batch_norm,
-    group_norm,
-    instance_norm,
-    layer_norm,
-    local_response_norm,
-    rms_norm,
-)
+from .normalization import _update, batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
 
 
 class _AffineNorm(_Layer):
@@ -116,7 +108,7 @@ class _BatchNorm(_NormBase, metaclass=_Family):
         if self.training and not self.track_running_stats:
             mean = variance = None
         elif self.training and self.num_batches_tracked is not None:
-            _count_batch(self.num_batches_tracked)
+            _update(self.num_batches_tracked, self.num_batches_tracked + 1)
             momentum = 1 / int(self.num_batches_tracked) if momentum is None else momentum
         from_batch = self.training or (mean is None and variance is None)
         return batch_norm(input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps)
