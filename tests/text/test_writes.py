@@ -60,3 +60,19 @@ def test_adjustments_are_imported_from_where_the_helpers_are(tmp_path, name, fir
     support.unlink()
     convert_tree(tmp_path, in_place=True)
     assert support.read_bytes() == written
+
+
+@pytest.mark.parametrize(
+    "made", ["torch.randn(6)", "torch.randint(0, 5, (6,)).float()", "torch.matmul(a, a)", "(a + torch.rand(6))"]
+)
+def test_the_new_tensor_under_a_view_is_made_once(made):
+    source = f"""
+        def filled(a):
+            rows = {made}.view(2, 3)
+            first = rows.narrow(0, 0, 1)
+            first.add_(a.sum())
+            return rows
+    """
+    code = converted(source).code
+    assert "linked(" in code
+    assert code.count("rand") + code.count("matmul") == 1

@@ -10,7 +10,7 @@ import libcst as cst
 
 from transform.source.analysis.flow.attributes import is_weight
 from transform.source.analysis.values import kinds as kind
-from transform.source.analysis.values.aliasing import Alias, Write
+from transform.source.analysis.values.aliasing import OUTSIDE, Alias, Write
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.writes import may_write_tensor
 from transform.syntax.nodes import path_of
@@ -82,8 +82,19 @@ def _bases(context: RewriteContext, alias: Alias, aliases: dict[Node, Alias]) ->
     for source in alias.inputs:
         if source in aliases and _is_view(context, source) and not aliases[source].detaches:
             yield from _bases(context, aliases[source], aliases)
-        elif not _gives_array(context, source) and all(_can_repeat(context, part) for part in descendants(source)):
+        elif _gives_array(context, source) or _is_temporary(context, source):
+            continue
+        elif all(_can_repeat(context, part) for part in descendants(source)):
             yield source
+
+
+def _is_temporary(context: RewriteContext, node: Node) -> bool:
+    """Whether its memory is new, as that of `torch.randn(6).float()` is. To evaluate it again would give another."""
+    value = context.analysis.value
+    if type(node) not in (cst.Call, cst.BinaryOperation) or not value(node).storages:
+        return False
+    named = (value(part).storages for part in descendants(node) if type(part) in (cst.Name, cst.Attribute))
+    return value(node).storages.isdisjoint(OUTSIDE.union(*named))
 
 
 def _can_repeat(context: RewriteContext, node: Node) -> bool:
