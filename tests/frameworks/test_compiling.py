@@ -123,6 +123,21 @@ def test_a_weight_that_is_thawed_later_is_not_silently_left(port):
             step(ms.Tensor(X))
 
 
+@without_torch
+def test_a_step_compiles_in_a_program_that_records_gradients():
+    result = converted("""
+        layer, AdamW = nn.Linear(4, 2), torch.optim.AdamW
+
+        def differentiate(loss):
+            loss.backward()
+    """)
+    assert "record_gradients()" in result.code
+    with loaded(result.code, result.support) as module:
+        step = ms.jit(stepper(module.layer, module.AdamW(module.layer.trainable_params(), 0.01)))
+        first, second = (step(ms.Tensor(X)).item() for _ in range(2))
+        assert second < first
+
+
 BRANCHES = """
     class Net(nn.Module):
         def __init__(self):

@@ -8,6 +8,8 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, nn, ops
 
+from .reach import _shows_reach
+
 
 class _WatchedGroup(dict[str, Any]):
     """Compiled code would keep a number for ever, so those that schedules change are also held in a Parameter."""
@@ -30,7 +32,7 @@ class _CompiledUpdate(nn.Cell):
     def __init__(self, optimizer: Any, update: Any, slots_of: Any, changing: Any, fixed: Any) -> None:
         super().__init__(auto_prefix=False)
         optimizer.param_groups[:] = map(_WatchedGroup, optimizer.param_groups)
-        held, plan, visits = [], [], iter(optimizer._reach.visits[1:])
+        held, plan = [], []
         for group in optimizer.param_groups:
             rates = group.watch(changing)
             held.append(rates)
@@ -38,16 +40,13 @@ class _CompiledUpdate(nn.Cell):
                 slots = tuple(slots_of(weight, optimizer.state[weight], group))
                 held += slots
                 settings = tuple(group[name] for name in fixed)
-                plan.append((weight, slots, rates, settings, group["maximize"], next(visits).flag))
+                plan.append((weight, slots, rates, settings, group["maximize"]))
         for place, parameter in enumerate(held):
             parameter.name = f"optimizer_{id(optimizer)}.{place}"
         self.update = update
         object.__setattr__(self, "plan", tuple(plan))  # a cell would take the weights for its own, and rename them
 
     def construct(self, gradients: Any) -> None:
-        for place, (weight, slots, rates, fixed, maximize, flag) in enumerate(self.plan):
+        for place, (weight, slots, rates, fixed, maximize) in enumerate(self.plan):
             gradient = -gradients[place] if maximize else gradients[place]
-            # The compiler leaves out the hook of a weight that it finds in a container.
-            reached = ops.maximum(ops.depend(flag, gradient), (gradient != 0).any().astype(ms.float32))
-            self.update(weight, gradient, slots, rates, fixed, reached)
-            ops.assign(flag, 0.0)
+            self.update(weight, gradient, slots, rates, fixed, _shows_reach(gradients[place]).astype(ms.float32))

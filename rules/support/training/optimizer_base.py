@@ -18,7 +18,7 @@ from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
 from .autograd import _GradMode
-from .reach import _Reach
+from .reach import _Reach, _shows_reach
 from .tape import _Tape, clear_gradients, grad_of
 
 #: A default that each group has to replace.
@@ -83,14 +83,14 @@ class Optimizer:
         return self._as_cell()
 
     def _apply(self, gradients: Sequence[Tensor]) -> None:
-        asked, unreached = self._reach.asked, self._reach.unreached()
+        asked, doubtful = self._reach.asked, self._reach.doubtful()
         keys = set(map(id, asked))
         if len(gradients) != len(asked) or any(one.requires_grad and id(one) not in keys for one in self._weights()):
             raise RuntimeError("other weights are trainable now: call value_and_grad again with `optimizer.parameters`")
         self.zero_grad()
         for place in range(1, len(asked)):
             # MindSpore gives zeros for a weight that was not used, which would still decay it and advance its state.
-            if asked[place].requires_grad and (place not in unreached or (gradients[place] != 0).any()):
+            if asked[place].requires_grad and (place not in doubtful or _shows_reach(gradients[place])):
                 _store_grad(asked[place], gradients[place])
         for notify in _Tape.after_backward:
             notify(lambda weight: id(weight) in keys)
