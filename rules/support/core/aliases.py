@@ -82,6 +82,12 @@ def _aliases_of(tensor: Tensor) -> _Aliases:
     return _Aliases.joined_by(tensor)
 
 
+def _is_alone(tensor: Tensor) -> bool:
+    """Whether no other tensor is known to share its memory, and no array can count on that."""
+    group = _aliases_of(tensor)
+    return not group.is_writable and len(group.tensors()) == 1
+
+
 def _tensors_within(value: Any, depth: int = 3) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value

@@ -9,10 +9,12 @@ from typing import Any
 import mindspore as ms
 from mindspore import Tensor, ops
 
+from ..core.aliases import _is_alone
 from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
 from ..core.operands import _exact_bound
-from ..core.writes import _in_place, _snapshot, _store
+from ..core.result_gradients import _by_result
+from ..core.writes import _in_place, _is_recorded, _snapshot, _store
 from ..tensor.elementwise import tanh
 from .layer_bases import _per_channel
 
@@ -29,11 +31,13 @@ def _fill_where(mask: Tensor, value: float, input: Tensor) -> Tensor:
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`ops.relu` cannot write in place on a CPU."""
-    # Its gradient reads only the result, so the old values need no copy.
-    result = ops.relu(input)
     if not (inplace and input.size):
-        return result
-    return input.copy_(result) if _is_compiling() else _store(input, result)
+        return ops.relu(input)
+    if _is_compiling():
+        return input.copy_(ops.relu(input))
+    if not _is_recorded(input, None) or _is_alone(input):
+        return _store(input, ops.relu(input))  # it takes over the result, which is all that the kernel's gradient reads
+    return _by_result(ops.relu, lambda gradient, y: _fill_where(y <= 0, 0, gradient))(input)
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
@@ -58,7 +62,13 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`ops.leaky_relu` has no `inplace`, a default slope of 0.2, and another gradient at 0."""
-    return _activate(lambda x: ops.select(x > 0, x, x * float(negative_slope)), input, inplace)
+
+    def leak(x: Tensor, sign: Tensor) -> Tensor:
+        return ops.select(sign > 0, x, x * float(negative_slope))
+
+    if inplace and not _is_compiling() and negative_slope >= 0:
+        return _by_result(lambda x: leak(x, x), leak)(input)
+    return _activate(lambda x: leak(x, x), input, inplace)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -77,24 +87,31 @@ def rrelu(
     return _activate(lambda x: ops.select(x > 0, x, x * slopes), input, inplace)
 
 
-def _exponential_unit(x: Tensor, alpha: float, width: float = 1.0) -> Tensor:
-    # Positive values are kept out of the exponential, whose overflow would put NaN in the gradient.
-    return ops.select(x > 0, x, ops.expm1(_fill_where(x > 0, 0, x) / float(width)) * float(alpha))
+def _exponential_unit(input: Tensor, alpha: float, width: float, scale: float, inplace: bool) -> Tensor:
+    def compute(x: Tensor) -> Tensor:
+        # Positive values are kept out of the exponential, whose overflow would put NaN in the gradient.
+        return ops.select(x > 0, x, ops.expm1(_fill_where(x > 0, 0, x) / float(width)) * float(alpha)) * float(scale)
+
+    def pull_back(gradient: Tensor, y: Tensor) -> Tensor:
+        return ops.select(y > 0, gradient * float(scale), gradient * (y + float(alpha * scale)) / float(width))
+
+    if inplace and not _is_compiling() and alpha >= 0 and scale > 0 and width > 0:
+        return _by_result(compute, pull_back)(input)
+    return _activate(compute, input, inplace)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`ops.elu` has no `inplace`, and no kernel for an alpha other than 1."""
-    return _activate(ops.elu if alpha == 1 else lambda x: _exponential_unit(x, alpha), input, inplace)
+    return ops.elu(input) if alpha == 1 and not inplace else _exponential_unit(input, alpha, 1, 1, inplace)
 
 
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    return _activate(lambda x: _exponential_unit(x, alpha, alpha), input, inplace)
+    return _exponential_unit(input, alpha, alpha, 1, inplace)
 
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
-    """`ops.selu` has no `inplace`."""
-    # The gradient of `ops.selu` is wrong on CPU.
-    return _activate(lambda x: _exponential_unit(x, 1.6732632423543772) * 1.0507009873554805, input, inplace)
+    """`ops.selu` has no `inplace`, and a wrong gradient on a CPU."""
+    return _exponential_unit(input, 1.6732632423543772, 1, 1.0507009873554805, inplace)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -218,15 +235,27 @@ def rrelu_(
 
 
 def elu_(input: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
-    return _activate(lambda x: _exponential_unit(x, alpha, 1 / input_scale) * scale, input, True)
+    return _exponential_unit(input, alpha, 1 / input_scale, scale, True)
 
 
-relu_ = _in_place(relu)
+def relu_(input: Tensor) -> Tensor:
+    return relu(input, True)
+
+
+def leaky_relu_(input: Tensor, negative_slope: float = 0.01) -> Tensor:
+    return leaky_relu(input, negative_slope, True)
+
+
+def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
+    return celu(input, alpha, True)
+
+
+def selu_(input: Tensor) -> Tensor:
+    return selu(input, True)
+
+
 hardtanh_ = _in_place(hardtanh)
 threshold_ = _in_place(threshold)
-leaky_relu_ = _in_place(leaky_relu)
-celu_ = _in_place(celu)
-selu_ = _in_place(selu)
 
 
 def softmax_gradient(grad_output: Tensor, output: Tensor, dim: int, input_dtype: Any) -> Tensor:

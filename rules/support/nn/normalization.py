@@ -91,7 +91,7 @@ def _fused_batch_norm(input: Tensor, vectors: Any, training: bool, momentum: flo
     in_place = is_eager and _ON_CPU and isinstance(mean, ms.Parameter) and isinstance(variance, ms.Parameter)
     if is_eager and not in_place:
         mean, variance = _snapshot(mean), _snapshot(variance)
-    before = (mean.tolist(), variance.tolist()) if in_place else ()
+    before = [mean.tolist(), variance.tolist()] if in_place else []
     kernel = _primitive(ops.BatchNorm, training, eps, momentum)
     planes = input if len(shape) in (2, 4) else input.reshape(shape[:2] + (-1, 1))
     output = kernel(planes, weight, bias, mean, variance)[0]
