@@ -347,3 +347,47 @@ print([one.tolist() for one in kept])
 
 def test_write_reaches_a_cast_that_another_file_has_made(tmp_path):
     assert_prints_same(tmp_path, {"casts.py": CASTS, "main.py": CASTING}, "main.py")
+
+
+@pytest.mark.parametrize("write", ["y.data.mul_(-0.5)", "y.detach().numpy()[...] *= -0.5", "pass"])
+@pytest.mark.parametrize("other", ["h.view(-1)", "x * 0"])
+def test_a_gradient_that_reads_the_result_sees_a_later_write_to_its_memory(other, write):
+    source = f"""
+        def activated(x, activate):
+            h = x + 0.1
+            other = {other}
+            y = activate(h)
+            {write}
+            return y * x + other.sum()
+
+        def main(x):
+            methods = [lambda h: h.relu_(), lambda h: h.sigmoid_(), lambda h: h.tanh_(), lambda h: h.exp_()]
+            functions = [F.selu_, nn.ReLU(True), nn.LeakyReLU(0.1, True), nn.ELU(0.7, True), nn.CELU(2.0, True)]
+            positive = [lambda h: h.sqrt_(), lambda h: h.rsqrt_(), lambda h: h.reciprocal_(), lambda h: h.expm1_()]
+            found = [activated(x, activate) for activate in methods + functions]
+            return torch.stack(found + [activated(x.abs() + 1, activate) for activate in positive])
+    """
+    assert_same(source, gradient=True)
+
+
+@pytest.mark.parametrize(
+    "writers",
+    [
+        "{'a': lambda h: h.mul_(2)}",
+        "{'a': F.relu_}",
+        "{'a': nn.ELU(inplace=True)}",
+        "{'a': lambda h: F.silu(h, inplace=True)}",
+    ],
+)
+def test_a_view_sees_the_write_of_a_function_that_has_no_name(writers):
+    source = f"""
+        def applied(x, table):
+            h = x + 0.1
+            flat = h.view(-1)
+            table["a"](h)
+            return (flat * flat).view(x.shape)
+
+        def main(x):
+            return applied(x, dict(**{writers}))
+    """
+    assert_same(source, gradient=True)

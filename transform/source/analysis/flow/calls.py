@@ -15,6 +15,7 @@ from transform.source.analysis.flow.functions import (
     function_result,
     held_by_object,
     pass_arguments,
+    presume_write,
     result_by_summary,
     unknown_result,
 )
@@ -217,6 +218,8 @@ def _layer_result(context: Context, layer: Value, arguments: Arguments) -> Value
             return function_result(context, provider.methods[Member.FORWARD], arguments, bound=True)
     if layer.builders and subject:
         context.write(subject, source)
+    elif not layer.surely(MODULE):
+        presume_write(context, arguments)
     api = layer.instance_of
     if book.has(api, "passes_input") and subject:
         return source.but(unseen_writes=frozenset())

@@ -14,7 +14,7 @@ import libcst as cst
 from transform.rulebook.book import RuleBook
 from transform.rulebook.expressions import BUILTINS
 from transform.rulebook.libraries import library_of
-from transform.rulebook.structural import BUFFER
+from transform.rulebook.structural import BUFFER, Keyword
 from transform.source.analysis.modules.program import Program
 from transform.source.analysis.modules.project import FUNCTION, MODULE_FILE, Project
 from transform.source.analysis.result import Analysis
@@ -33,7 +33,7 @@ from transform.source.analysis.values.kinds import (
     join,
 )
 from transform.source.analysis.values.scopes import Function, Names, Scope, differing, merge
-from transform.syntax.nodes import path_of
+from transform.syntax.nodes import literal_of, path_of
 from transform.syntax.tree import Index, Node
 
 
@@ -71,6 +71,18 @@ class Context:
     reads: list[tuple[Node, Value]] = field(default_factory=list)
     #: Names that are tested for their type in the current function, so that one use says nothing about the next.
     tested: set[str] = field(default_factory=set)
+
+    @cached_property
+    def has_nameless_writer(self) -> bool:
+        """Whether something that writes to its argument is a value: an API, a lambda, or a layer in a table."""
+        index = self.index
+        for name in self.book.spellings.writers.intersection(index.attributes):
+            for node in index.attributes[name]:
+                if getattr(index.parent[node], "func", None) is not node or index.enclosing(node, cst.Lambda):
+                    return True
+        flags = (arg for arg in index.all(cst.Arg) if path_of(arg.keyword) == Keyword.INPLACE)
+        calls = (index.parent[arg] for arg in flags if literal_of(arg.value) is not False)
+        return any(type(index.parent[call]) in (cst.DictElement, cst.Lambda, cst.Param) for call in calls)
 
     @cached_property
     def names_buffer(self) -> bool:

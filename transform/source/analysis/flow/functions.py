@@ -63,16 +63,20 @@ def result_by_summary(context: Context, callee: Value, method: str | None, argum
 
 
 def unknown_result(context: Context, arguments: Arguments, receiver: Node | None = None) -> Value:
-    """What is called cannot be seen. It is taken to write to its arguments if the file hands on a writer."""
-    values = _values(context, arguments)
-    context.lend(values)
-    given = frozenset().union(*(value.storages for value in values))
+    """What is called cannot be seen."""
+    context.lend(_values(context, arguments))
+    presume_write(context, arguments)
+    held = context.analysis.value(receiver).storages - OUTSIDE if receiver else frozenset()
+    return Value(UNKNOWN, storages=fresh(presumed=True) | held)
+
+
+def presume_write(context: Context, arguments: Arguments) -> None:
+    """An unknown callee is taken to write to arguments that have views, if the file hands on a writer."""
+    given = frozenset().union(*(value.storages for value in _values(context, arguments)))
     sharing = (value for value in context.scope.names.values() if not value.storages.isdisjoint(given))
     has_views = aliases_in(given) or any(aliases_in(value.storages) for value in sharing)
     if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
         _write(context, arguments, [argument.value for argument in arguments.call.args])
-    held = context.analysis.value(receiver).storages - OUTSIDE if receiver else frozenset()
-    return Value(UNKNOWN, storages=fresh(presumed=True) | held)
 
 
 def held_by_object(context: Context, arguments: Arguments) -> frozenset[Storage]:
@@ -89,7 +93,8 @@ def _may_be_own_writer(context: Context, call: cst.Call) -> bool:
     if context.analysis.value(call.func).symbol:
         return False
     if type(call.func) is not cst.Attribute:
-        return any(_is_writer(context, value) for value in list(context.handed_on.values()))
+        handed_on = list(context.handed_on.values())
+        return context.has_nameless_writer or any(_is_writer(context, value) for value in handed_on)
     name = call.func.attr.value
     if name == Member.FORWARD or name.startswith("__"):
         return False
