@@ -10,7 +10,6 @@ from transform.rulebook.book import shipped_book
 
 #: The entries of the slice that do not match, with their worst status.
 KNOWN_FAILURES = {
-    "cumsum": "raises",  # on a tensor of no dimensions
     "linalg.eigh": "marked",  # the signs of eigenvectors
     "jiterator_unary": "marked",
     "masked.logsumexp": "marked",
