@@ -101,10 +101,8 @@ class WheelBuilder:
         return [name for name in names if not self.environment.is_pytorch(name) and self._needs_pytorch(name)]
 
     def _needs_pytorch(self, name: str) -> bool:
-        if self.environment.needs_pytorch(name):
-            return True
         library = self.environment.named(name)
-        return library is not None and any(self.environment.hides_pytorch(library, top) for top in library.packages)
+        return self.environment.uses_pytorch(name, library.packages if library else ())
 
     def _has_rules(self, name: str) -> bool:
         policy = self.environment.policy(name)

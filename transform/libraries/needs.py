@@ -44,8 +44,7 @@ class Needs:
         if environment.is_pytorch(found.package) or found.package == book.target.package:
             return
         for library in providers:
-            hides_pytorch = policy != "rules" and environment.hides_pytorch(library, found.module)
-            if not hides_pytorch and not environment.needs_pytorch(library.name):
+            if not environment.uses_pytorch(library.name, [] if policy == "rules" else [found.module]):
                 self._others[library.name] = f"{library.name}<={library.version.partition('+')[0]}"
             elif policy != "rules" or self._has_gaps(entry, found.package):
                 yield library.name

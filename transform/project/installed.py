@@ -126,9 +126,13 @@ class Environment:
             if not requirement.marker or any(map(requirement.marker.evaluate, settings)):
                 yield requirement
 
-    def hides_pytorch(self, library: Installed, module: str) -> bool:
-        """Whether the module imports PyTorch, in a library that has no policy."""
-        return not self.policy(library.name) and imports_pytorch(module, library.folder, library.files)
+    def uses_pytorch(self, name: str, modules: Iterable[str]) -> bool:
+        """Whether the library needs PyTorch, or has no policy and imports it in one of these modules."""
+        if self.needs_pytorch(name):
+            return True
+        if self.policy(name) or not (library := self.named(name)):
+            return False
+        return any(imports_pytorch(module, library.folder, library.files) for module in modules)
 
     def needs_pytorch(self, name: str, extras: Collection[str] = ()) -> bool:
         """By its policy, or because installing it would bring PyTorch along."""

@@ -111,10 +111,9 @@ class UnconvertedLibraries:
             return ()
         if found.module not in self._needing:
             environment = self._environment
+            names = (library.name for library in environment.providing(found.module))
             self._needing[found.module] = tuple(
-                library.name
-                for library in environment.providing(found.module)
-                if environment.needs_pytorch(library.name) or environment.hides_pytorch(library, found.module)
+                name for name in names if environment.uses_pytorch(name, [found.module])
             )
         return self._needing[found.module]
 

@@ -6,21 +6,14 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-import mindspore as ms
 import numpy as np
 from mindspore import Tensor
 
 from ._mindspore_private import _indexed_parent
-from .hardware import _ON_CPU
 
 
 def _address(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
-
-
-def _has_plain_memory(weight: Tensor, dtype: Any = ms.float32) -> bool:
-    """Whether it lies on the CPU and is no view. NumPy is then given the memory itself."""
-    return _ON_CPU and weight.dtype == dtype and weight.asnumpy().ctypes.data == _address(weight)
 
 
 class _Aliases:

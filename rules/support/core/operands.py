@@ -190,11 +190,15 @@ def _is_readable() -> bool:
     return _ON_CPU and not _is_compiling()
 
 
+def _lie_within(indices: Tensor, start: int, stop: int) -> bool:
+    return not indices.size or (indices.min().item() >= start and indices.max().item() < stop)
+
+
 def _checked_indices(indices: Tensor, count: int, what: str) -> Tensor:
     """Kernels refuse an index that is too large, but would count a negative one from the end."""
     if not _is_readable():
         return ops.select(indices < 0, indices - count, indices) if _ON_CPU else indices
-    if indices.size and (indices.min().item() < 0 or indices.max().item() >= count):
+    if not _lie_within(indices, 0, count):
         raise IndexError(f"{what} must lie between 0 and {count - 1}")
     return indices
 

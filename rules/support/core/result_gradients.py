@@ -30,9 +30,8 @@ def _by_result(compute: _Unary, formula: Callable[[Tensor, Tensor], Tensor]) -> 
     """As `_in_place`. `formula(gradient, result)` gives the input's gradient, and sees later writes through `.data`."""
 
     def write(input: Tensor) -> Tensor:
-        if _is_compiling() or _records_second_order() or input.is_complex():
-            return _in_place(compute)(input)
-        if not (input.size and _is_recorded(input, None)):
+        has_other_gradient = _is_compiling() or _records_second_order() or input.is_complex()
+        if has_other_gradient or not (input.size and _is_recorded(input, None)):
             return _in_place(compute)(input)
         result = _WithBackward.apply(input, compute, lambda gradient: formula(gradient, memory))
         memory: Tensor = _store(input, result).data

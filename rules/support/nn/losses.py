@@ -10,7 +10,7 @@ import numpy as np
 from mindspore import Tensor, ops
 
 from ..core.compiling import _static
-from ..core.operands import _category, _checked_indices, _is_readable
+from ..core.operands import _category, _checked_indices, _is_readable, _lie_within
 from ..kernels.empty import _overruled
 from ..kernels.second_order import _records_second_order
 from .activations import _fill_where, log_softmax
@@ -170,9 +170,9 @@ def _label_loss(
     if not target.size:
         return _reduce_loss(log_probs.sum(1), reduction)
     labels = target.astype(ms.int64)
-    if weight is None and not smoothing and _is_readable() and labels.min().item() > ignore_index:
-        places = _checked_indices(labels, log_probs.shape[1], "labels").unsqueeze(1)
-        return _reduce_loss(-ops.gather_elements(log_probs, 1, places).squeeze(1), reduction)
+    first_counted = max(ignore_index + 1, 0)
+    if weight is None and not smoothing and _is_readable() and _lie_within(labels, first_counted, log_probs.shape[1]):
+        return _reduce_loss(-ops.gather_elements(log_probs, 1, labels.unsqueeze(1)).squeeze(1), reduction)
     counted = labels != ignore_index
     labels = _checked_indices(labels * counted.astype(ms.int64), log_probs.shape[1], "labels")
     loss = -ops.gather_elements(log_probs, 1, labels.unsqueeze(1)).squeeze(1)

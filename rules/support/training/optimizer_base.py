@@ -13,7 +13,7 @@ import mindspore as ms
 from mindspore import Tensor, ops
 
 from ..core._mindspore_private import _store_grad, _stored_grad
-from ..core.aliases import _has_plain_memory
+from ..core.aliases import _address
 from ..core.compiling import _is_compiling
 from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
@@ -24,6 +24,11 @@ from .tape import _Tape, clear_gradients, grad_of
 #: A default that each group has to replace.
 required = object()
 ParamsT = Iterable[Any]
+
+
+def _has_plain_memory(weight: Tensor) -> bool:
+    """Whether it is float32, lies on the CPU and is no view. NumPy is then given the memory itself."""
+    return _ON_CPU and weight.dtype == ms.float32 and weight.asnumpy().ctypes.data == _address(weight)
 
 
 @ms.jit_class

@@ -9,12 +9,11 @@ import mindspore as ms
 import numpy as np
 from mindspore import Tensor, ops
 
-from ..core.aliases import _has_plain_memory
 from ..core.hardware import _ON_CPU
 from ..core.writes import assign
 from ..nn.layer_bases import _primitive
 from .compiled_updates import _CompiledUpdate
-from .optimizer_base import Optimizer
+from .optimizer_base import Optimizer, _has_plain_memory
 
 _State = dict[str, Any]
 

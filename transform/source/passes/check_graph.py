@@ -31,7 +31,9 @@ Finding = tuple[Node, str, str]
 
 def check_graph(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if context.checks_graph:
-        found = [*_layers(context), *(one for function in _compiled(context) for one in _findings(context, function))]
+        found, named_tuples = list(_layers(context)), _named_tuples(context)
+        for function in _compiled(context):
+            found += _findings(context, function, named_tuples)
         for node, subject, advice in found:
             context.report(node, "MP216", f"{subject} does not compile under ms.jit", advice, mark=False)
     return tree
@@ -80,7 +82,7 @@ def _layers(context: RewriteContext) -> Iterator[Finding]:
             yield info.methods["__call__"].node.name, "a module with only a `__call__`", "Name it `construct`."
 
 
-def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Finding]:
+def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: set[str | None]) -> Iterator[Finding]:
     for node in (node for node in descendants(function.body) if node not in context.dead):
         if type(node) in _STATEMENTS:
             yield node, *_STATEMENTS[type(node)]
@@ -92,6 +94,8 @@ def _findings(context: RewriteContext, function: cst.FunctionDef) -> Iterator[Fi
             yield node.items[0].item, "`with`", "Enter the context around the compiled function."
         elif type(node) is cst.Attribute and path_of(node.value) == "self" and context.index.is_target(node):
             yield node, f"setting `{node.attr.value}`", _HELD
+        elif type(node) is cst.Call and type(node.func) is cst.Name and node.func.value in named_tuples:
+            yield node, "making a named tuple", _HELD
         else:
             yield from _of_value(context, node)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
@@ -125,8 +129,6 @@ def _of_value(context: RewriteContext, node: Node) -> Iterator[Finding]:
             yield from _of_base(context, method)
         case cst.Call(func=function) if isinstance(made := value(function).definition, ClassInfo) and not made.layer:
             yield node, "making an object", _HELD
-        case cst.Call(func=cst.Name(name)) if name in _named_tuples(context):
-            yield node, "making a named tuple", _HELD
         case cst.Arg(value=given) if context.book.is_namespace(value(given).symbol or ""):
             yield given, f"{value(given).symbol} as a value", "Look the function up in `__init__`."
         case cst.Attribute(value=cst.Name() as owner, attr=cst.Name(field)) if field in Member.RESULT_FIELDS:
