@@ -133,3 +133,33 @@ def test_a_gradient_mode_holds_only_while_its_generator_runs():
             run.close()
             return found, list(steps()), seen, torch.is_grad_enabled()
     """)
+
+
+def test_a_retained_gradient_is_kept_once_and_after_all_hooks():
+    assert_same("""
+        def main(x):
+            hidden = nn.Parameter(x) * 2
+            tripling = hidden.register_hook(lambda gradient: gradient * 3)
+            hidden.retain_grad()
+            hidden.register_hook(lambda gradient: gradient + 1)
+            hidden.retain_grad()
+            loss = (hidden * hidden).sum()
+            loss.backward(retain_graph=True)
+            first = hidden.grad.clone()
+            tripling.remove()
+            loss.backward()
+            return first, hidden.grad
+    """)
+
+
+@pytest.mark.parametrize("write", ["hidden += x * hidden.detach()", "F.relu(hidden, inplace=True)", "hidden[0] = 3"])
+def test_a_retained_gradient_is_that_of_the_newest_values(write):
+    assert_same(f"""
+        def main(x):
+            weight = nn.Parameter(x)
+            hidden = weight * 2
+            hidden.retain_grad()
+            {write}
+            (hidden * (hidden + 1)).sum().backward()
+            return hidden.grad, weight.grad
+    """)

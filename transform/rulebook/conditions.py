@@ -50,7 +50,7 @@ PARAMETER_TESTS = frozenset(
 CALL_TESTS = frozenset(
     {
         "in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded",
-        "inspected", "divides", "only_steps", "near_zero_weights",
+        "inspected", "divides", "only_steps", "near_zero_weights", "near_weight_aliases",
     }
 )  # fmt: skip
 

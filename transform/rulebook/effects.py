@@ -22,6 +22,8 @@ Effect = Literal[
     "changes_dtypes",
     "may_copy",
     "detaches",
+    "holds_tensor",
+    "shares_with_weights",
     "takes_sizes_or_data",
     "tests_for_tensor",
     "sets_default_dtype",

@@ -46,6 +46,15 @@ class Spellings:
         return frozenset({*names, Helper.DATA_OF, Helper.DETACHED})
 
     @cached_property
+    def weight_listers(self) -> frozenset[str]:
+        listers = self._names(lambda _, rule: rule.returns in ("parameters", "named_parameters"), with_forms=True)
+        return frozenset(listers)
+
+    @cached_property
+    def weight_sharers(self) -> frozenset[str]:
+        return frozenset(self._having("shares_with_weights"))
+
+    @cached_property
     def passers(self) -> frozenset[str]:
         """They give back their first argument."""
         return self.writers.union(self._names(lambda _, rule: rule.returns == "self"))

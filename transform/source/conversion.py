@@ -12,6 +12,7 @@ from transform.common.diagnostics import Diagnostic
 from transform.source import selection
 from transform.source.analysis.analyse import analyse
 from transform.source.analysis.modules.program import Program
+from transform.source.analysis.modules.weight_aliases import keeps_weight_alias
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
@@ -71,6 +72,12 @@ class FileContext:
     check_imports: Callable[[ast.Module, str], Iterable[Diagnostic]]
 
 
+def _has_weight_aliases(parsed: Parsed, file: FileContext) -> bool:
+    if file.place and file.program.runs_with_weight_alias(file.place):
+        return True
+    return keeps_weight_alias(parsed.native_tree.body if parsed.native_tree else (), file.program.book.spellings)
+
+
 class FileConversion:
     """Its methods recurse, and need `with_deep_stack`."""
 
@@ -96,6 +103,7 @@ class FileConversion:
             place=file.place,
             is_package=file.path is not None and file.path.name == "__init__.py",
             watches_layers=cache(lambda: file.place is not None and file.program.watches_layers(file.place)),
+            has_weight_aliases=cache(lambda: _has_weight_aliases(parsed, file)),
             kept=self._kept,
             adjusts_operators=file.adjusts_operators,
             checks_graph=file.checks_graph,

@@ -317,16 +317,12 @@ def _pool_settings(pool: nn.Cell) -> dict[str, Any]:
         settings.update(
             padding=kernel.pad[2::2], ceil_mode=kernel.ceil_mode, count_include_pad=kernel.count_include_pad
         )
-    return settings
+    kept = ("dilation", "return_indices", "count_include_pad")
+    return settings | {name: vars(pool)[name] for name in kept if name in vars(pool)}
 
 
 @_private_api
-def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
-    pair = (value, value) if isinstance(value, int) else tuple(value)
-    if name == "padding":
-        conv.pad_mode, conv.padding = "pad", (pair[0], pair[0], pair[1], pair[1])
-    else:
-        setattr(conv, "group" if name == "groups" else name, value if name == "groups" else pair)
+def _rebuild_conv_operator(conv: nn.Conv2d) -> None:
     conv.conv2d = ops.Conv2D(
         conv.out_channels, conv.kernel_size, 1, conv.pad_mode, conv.padding, conv.stride, conv.dilation, conv.group
     )

@@ -75,7 +75,7 @@ def _store_with_history(target: Tensor, value: Tensor) -> None:
     # The operator that computed the old values may need them for its gradient, so they are left where they are.
     if had_history and not group.is_writable and len(tensors) == 1:
         group.leave(id(target))
-        target.assign_value(value)
+        _take_history(target, value)
         return
 
     def is_related(tensor: Tensor) -> bool:
@@ -90,8 +90,14 @@ def _store_with_history(target: Tensor, value: Tensor) -> None:
     _overwrite(target, value)
     for tensor, result in results:
         memory = tensor.data
-        tensor.assign_value(result)
+        _take_history(tensor, result)
         tensor.data = memory
+
+
+def _take_history(tensor: Tensor, value: Tensor) -> None:
+    tensor.assign_value(value)
+    if "_retain_anew" in vars(tensor):  # a retained gradient is that of the newest values
+        tensor._retain_anew()
 
 
 def _make_writable(target: Tensor) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,11 +20,13 @@ from ..core._mindspore_private import (
     _new_buffer,
     _parameter_table,
     _refresh_sequence,
+    _set_has_bias,
 )
 from ..core.compiling import _hooked
 from ..core.weight_tables import _as_statistic, _name_weights
-from ..core.writes import assign
+from ..core.writes import _overwrite, assign
 from ..runtime.placement import Device
+from .native_layers import _is_native
 
 
 def follows_parent_mode(cls: Any) -> Any:
@@ -134,6 +138,10 @@ def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
 
 
 def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
+    """MindSpore's layers note once whether they have a bias, and hold a missing one as a plain attribute."""
+    if name == "bias" and _is_native(self, nn.Dense, nn.Conv2d):
+        vars(self).pop(name, None)
+        _set_has_bias(self, param is not None)
     self.insert_param_to_cell(name, param)
     _name_weights(self, name, param)
 
@@ -234,11 +242,38 @@ def register_save_hook(self: nn.Cell, hook: Any) -> Any:
     return self.register_state_dict_post_hook(in_place)
 
 
+def detached_state(state: Any) -> Any:
+    """MindSpore's `state_dict` holds the weights themselves, and PyTorch's only their memory."""
+    if isinstance(state, dict):
+        state.update({key: value.data for key, value in state.items() if isinstance(value, ms.Parameter)})
+    return state
+
+
 def load_weights(self: nn.Cell, state_dict: Any, strict: bool = True, assign: bool = False) -> Any:
-    for key, tensor in self.state_dict().items() if assign else ():
-        if key in state_dict:
-            Device.meta.pop(id(tensor), None)
-    return self.load_state_dict(state_dict, strict)
+    """MindSpore's loading gives each weight new memory, which an earlier `weight.data` would not see."""
+    tensors = [tensor for key, tensor in self.state_dict().items() if key in state_dict]
+    for tensor in tensors if assign else ():
+        Device.meta.pop(id(tensor), None)
+    with _keeping_memory([] if assign else tensors):
+        if _is_loading(self):
+            return nn.Cell.load_state_dict(self, state_dict, strict)
+        return self.load_state_dict(state_dict) if strict else self.load_state_dict(state_dict, strict=False)
+
+
+def _is_loading(cell: nn.Cell) -> bool:
+    """Whether the cell's own `load_state_dict` is running, so that the call stands for one through `super()`."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "load_state_dict")
+    return any(frame.f_locals.get(name) is cell for frame in frames for name in frame.f_code.co_varnames[:1])
+
+
+@contextlib.contextmanager
+def _keeping_memory(tensors: list[Any]) -> Iterator[None]:
+    memories = [(tensor, tensor.data) for tensor in tensors if isinstance(tensor, Tensor) and tensor.size]
+    yield
+    for tensor, memory in memories:
+        if (tensor.shape, tensor.dtype) == (memory.shape, memory.dtype):
+            _overwrite(memory, tensor)
+            tensor.data = memory
 
 
 def get_submodule(self: nn.Cell, target: str) -> nn.Cell:

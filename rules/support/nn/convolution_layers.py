@@ -10,6 +10,7 @@ from ..core.compiling import _static
 from .convolutions import _convolve, _convolve_transposed, _padding_pairs
 from .layer_bases import _axis_ints, _Family, _Layer, _new_parameter, _ntuple
 from .linear_layers import _reset_weight_and_bias
+from .native_layers import _is_native, conv_padding
 from .padding import pad
 
 
@@ -126,6 +127,14 @@ class Conv2d(_ForwardConv, nn.Conv2d):
     """`nn.Conv2d` takes no pair as its padding, has no `padding_mode`, and names its settings otherwise."""
 
     _rank = 2
+
+
+def set_padding_mode(layer: Any, mode: str) -> None:
+    """`layer.padding_mode = mode`. `nn.Conv2d` only pads with zeros, so it turns into its twin."""
+    if mode != "zeros" and _is_native(layer, nn.Conv2d):
+        vars(layer).update(groups=layer.group, padding=conv_padding(layer), transposed=False, output_padding=(0, 0))
+        object.__setattr__(layer, "__class__", Conv2d)
+    layer.padding_mode = mode
 
 
 class Conv3d(_ForwardConv, nn.Conv3d):

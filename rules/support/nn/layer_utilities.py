@@ -1,16 +1,17 @@
-"""Parameters as one vector, and batch norm folded into the layer before it."""
+"""Parameters as one vector, a call with other weights, and batch norm folded into the layer before it."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import mindspore as ms
 from mindspore import Tensor, nn, ops
 
-from ..core._mindspore_private import _set_has_bias
-from .initializers import _initialize
+from ..core._mindspore_private import _buffer_table, _parameter_table, _set_has_bias
+from .cells import named_modules
 from .weight_norms import _parameter_from
 
 
@@ -19,10 +20,59 @@ def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
 
 
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """The weights become views of the vector."""
     start = 0
     for parameter in parameters:
-        _initialize(parameter, vec[start : start + parameter.size].reshape(parameter.shape))
+        parameter.data = vec.data[start : start + parameter.size].reshape(parameter.shape)
         start += parameter.size
+
+
+def _tensor_places(module: nn.Cell) -> dict[str, tuple[nn.Cell, str]]:
+    """Each name of a weight or a buffer, with the cell that holds it and its name there."""
+    places = {}
+    for path, cell in named_modules(module, remove_duplicate=False):
+        for name in (*_parameter_table(cell), *_buffer_table(cell)):
+            if getattr(cell, name) is not None:
+                places[f"{path}.{name}" if path else name] = cell, name
+    return places
+
+
+def functional_call(
+    module: nn.Cell,
+    parameter_and_buffer_dicts: Any,
+    args: Any = None,
+    kwargs: dict[str, Any] | None = None,
+    *,
+    tie_weights: bool = True,
+    strict: bool = False,
+) -> Any:
+    """Call a cell with other weights and buffers. MindSpore has no such call."""
+    dicts = [parameter_and_buffer_dicts] if isinstance(parameter_and_buffer_dicts, dict) else parameter_and_buffer_dicts
+    given = {name: tensor for one in dicts for name, tensor in one.items()}
+    places = _tensor_places(module)
+    if tie_weights:
+        held = {name: id(getattr(*place)) for name, place in places.items()}
+        replacements = {held[name]: tensor for name, tensor in given.items() if name in held}
+        given |= {name: replacements[key] for name, key in held.items() if key in replacements}
+    if strict and given.keys() != places.keys():
+        raise RuntimeError(f"these keys are missing or unexpected: {sorted(given.keys() ^ places.keys())}")
+    with contextlib.ExitStack() as stack:
+        for name in given.keys() & places.keys():
+            stack.enter_context(_replaced(*places[name], given[name]))
+        return module(*(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+
+
+@contextlib.contextmanager
+def _replaced(cell: nn.Cell, name: str, tensor: Tensor) -> Iterator[None]:
+    """A weight is hidden by an attribute, since MindSpore takes only Parameters in a cell's table."""
+    holder = _buffer_table(cell) if name in _buffer_table(cell) else vars(cell)
+    own, holder[name] = holder.get(name), tensor
+    try:
+        yield
+    finally:
+        holder[name] = own
+        if own is None:
+            del holder[name]
 
 
 def skip_init(module_cls: Any, *args: Any, **kwargs: Any) -> nn.Cell:

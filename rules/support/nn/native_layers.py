@@ -13,7 +13,7 @@ from ..core._mindspore_private import (
     _native_reduction,
     _pool_settings,
     _primitive_arguments,
-    _reconfigure_conv,
+    _rebuild_conv_operator,
     _set_dropout_rate,
     _set_has_bias,
 )
@@ -60,24 +60,45 @@ def conv_padding_mode(self: nn.Cell) -> str:
     return "zeros" if _is_native(self, nn.Conv2d) else self.padding_mode
 
 
+def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
+    if name in ("groups", "out_channels"):
+        setattr(conv, "group" if name == "groups" else name, int(value))
+    elif name == "padding":
+        rows, columns = (value, value) if isinstance(value, int) else value
+        conv.pad_mode, conv.padding = "pad", (rows, rows, columns, columns)
+    else:
+        setattr(conv, name, (value, value) if isinstance(value, int) else tuple(value))
+    _rebuild_conv_operator(conv)
+
+
 def set_setting(layer: Any, name: str, value: Any) -> None:
     """`layer.name = value`. MindSpore's layers build their operators once, and would not notice the change."""
     if name == "bias" and _is_native(layer, nn.Dense, nn.Conv2d):
         _set_has_bias(layer, value is not None)
     elif name == "p" and _is_native(layer, nn.Dropout):
         _set_dropout_rate(layer, value)
+    elif name in ("in_features", "out_features") and _is_native(layer, nn.Dense):
+        setattr(layer, name.replace("features", "channels"), value)
     elif _is_native(layer, nn.Conv2d):
         _reconfigure_conv(layer, name, value)
         return
     elif _is_native(layer, nn.MaxPool2d, nn.AvgPool2d):
         settings = {**_pool_settings(layer), name: value}
         is_plain = isinstance(layer, nn.AvgPool2d) and settings["padding"] == 0 and not settings["ceil_mode"]
+        settings = {key: one for key, one in settings.items() if not (is_plain and key == "count_include_pad")}
         _adopt_operators(layer, type(layer)(pad_mode="valid" if is_plain else "pad", **settings))  # Ascend has no "pad"
+        if name in ("dilation", "count_include_pad"):  # MindSpore's layers do not keep these
+            setattr(layer, name, value)
         return
     elif name == "negative_slope" and _is_native(layer, nn.LeakyReLU):
         layer.alpha = value
-    elif name in ("dim", "output_size", "reduction") and _is_native(layer, *_ONE_SETTING_LAYERS):
+    elif name == "approximate" and _is_native(layer, nn.GELU):
+        _adopt_operators(layer, nn.GELU(value == "tanh"))
+        return
+    elif name in ("dim", "output_size", "reduction", "padding") and _is_native(layer, *_ONE_SETTING_LAYERS):
         _adopt_operators(layer, type(layer)(value))
+        if name == "padding":  # MindSpore keeps it in another order
+            return
     setattr(layer, name, value)
 
 
@@ -89,6 +110,9 @@ _ONE_SETTING_LAYERS = (
     nn.AdaptiveAvgPool3d,
     nn.AdaptiveMaxPool2d,
     nn.MSELoss,
+    nn.ZeroPad2d,
+    nn.ReflectionPad2d,
+    nn.ReplicationPad2d,
 )
 
 

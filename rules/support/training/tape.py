@@ -175,14 +175,25 @@ def set_grad(input: Any, value: Tensor | None) -> None:
 
 
 def retain_grad(input: Tensor) -> None:
-    attributes = vars(input)
+    """MindSpore keeps only a leaf's gradient. A hook keeps this one, and stays behind all other hooks."""
+    attributes, tensor = vars(input), weakref.ref(input)
 
     def keep(gradient: Tensor) -> None:
         earlier = attributes.get("_kept_grad")
         attributes["_kept_grad"] = gradient if earlier is None else earlier + gradient
 
-    if not _is_tape_leaf(input):
-        input.register_hook(keep)
+    def retain_anew() -> None:
+        keepers.pop().remove()
+        keepers.append(Tensor.register_hook(tensor(), keep))
+
+    def register_hook(hook: Any) -> Any:
+        handle = Tensor.register_hook(tensor(), hook)
+        retain_anew()
+        return handle
+
+    if not _is_tape_leaf(input) and "_retain_anew" not in attributes:
+        keepers = [input.register_hook(keep)]
+        attributes.update(_retain_anew=retain_anew, register_hook=register_hook)
 
 
 def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:

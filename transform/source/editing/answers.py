@@ -87,6 +87,8 @@ class Answers:
                 return context.index.top_statement(node) in context.with_infinity
             case "near_doubles":
                 return context.names_doubles
+            case "near_weight_aliases":
+                return context.needs_weights_memory()
             case "near_zero_weights":
                 return context.zeroes_weights
             case "unpacked" | "iterated" | "discarded" | "inspected" | "divides":

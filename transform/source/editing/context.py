@@ -54,6 +54,8 @@ class RewriteContext:
     is_package: bool = False
     #: Whether the program may keep the outputs of inner layers, which an in-place layer then overwrites.
     watches_layers: Callable[[], bool] = bool
+    #: Whether it keeps a second name for a weight's memory, which giving the weight new memory would leave behind.
+    has_weight_aliases: Callable[[], bool] = bool
     #: The nodes that stay as they are, though what is inside them may change.
     kept: set[Node] = field(default_factory=set)
     adjusts_operators: bool = True
@@ -95,6 +97,16 @@ class RewriteContext:
         for attribute in filter(self.index.is_target, self.index.all(cst.Attribute)):
             stores.setdefault(attribute.attr.value, []).append(attribute)
         return stores
+
+    @cached_property
+    def kept_states(self) -> list[Node]:
+        """The models' states that get a name, in a file that assigns to a tensor's `data`."""
+        values = (statement.value for statement in self.index.all(cst.Assign) if Member.DATA in self.attribute_stores)
+        uses = ((value, self.analysis.uses.get(value)) for value in values if type(value) is cst.Call)
+        return [value for value, use in uses if use and self.book.returns(use.api) == "state"]
+
+    def needs_weights_memory(self) -> bool:
+        return bool(self.kept_states) or self.has_weight_aliases()
 
     @cached_property
     def renamed_attributes(self) -> set[str]:

@@ -25,7 +25,7 @@ def value_instead_of_write(site: Site, rule: Rule) -> Expression | None:
     target = site.arguments[0]
     is_statement = type(context.index.parent[site.original]) is cst.Expr
     if is_statement and (weight := _weight(context, target)):
-        if rule.out_of_place:
+        if rule.out_of_place or context.needs_weights_memory():  # `set_data` gives the weight new memory
             return None
         result = _new_value(replace(site, arguments=[weight, *site.arguments[1:]]), rule)
         return result and call(cst.Attribute(weight.node, cst.Name(Native.SET_DATA)), result)

@@ -49,6 +49,8 @@ def api_result(context: Context, api: str, receiver: cst.BaseExpression | None, 
     source = context.analysis.value(subject) if subject else ANYTHING
     if subject and book.has(api, "tests_for_tensor"):
         context.tested.add(context.key_of(subject) or "")
+    if book.has(api, "holds_tensor"):
+        context.escape(source)
 
     bindings = _bindings(context, api, receiver, arguments)
     in_place = any(_is_in_place(binding) for binding in bindings)

@@ -22,6 +22,7 @@ from transform.source.analysis.modules.summaries import (
     given_to,
 )
 from transform.source.analysis.modules.watching import keeps_layer_outputs
+from transform.source.analysis.modules.weight_aliases import files_with_weight_aliases
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import Value
 
@@ -246,6 +247,14 @@ class Program:
             if self._watchers[path]:
                 return True
         return False
+
+    def runs_with_weight_alias(self, file: Path) -> bool:
+        """Whether a program with the file keeps a second name for a weight's memory. A library is not searched."""
+        return not self.is_library and any(self._run_together(file, path) for path in self._alias_keepers)
+
+    @cached_property
+    def _alias_keepers(self) -> list[Path]:
+        return files_with_weight_aliases(self.project, self.graph)
 
     def runs_with_saver(self, file: Path) -> bool:
         return any(self._run_together(file, path) for path in self._savers)
