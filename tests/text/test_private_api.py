@@ -15,7 +15,8 @@ OTHERS = {path: path.read_text(encoding="utf-8") for path in (RULES / "support")
 THE_CHECK = {"_TESTED_WITH", "_Accessor", "_check_version", "_private_api"}
 #: Underscore names that the helpers attach to other objects, register as buffers, or take from Python or PyTorch.
 NOT_MINDSPORES = {
-    "_fields", "_kept_grad", "_looked_up", "_owner", "_random_samples", "_setting_mode", "_u", "_v", "_write_back",
+    "_fields", "_kept_grad", "_looked_up", "_owner", "_random_samples", "_retain_anew", "_setting_mode", "_u", "_v",
+    "_write_back",
 }  # fmt: skip
 #: Insides of MindSpore's classes that have no underscore.
 INSIDES = {"cell_list", "has_bias", "init_attrs", "next_functions", "register_prehook"}
