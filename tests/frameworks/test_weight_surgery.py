@@ -158,3 +158,32 @@ def test_a_layer_is_given_a_bias_or_loses_it(has_bias, bias):
             layer.register_parameter("bias", {bias})
             return layer(x), list(layer.state_dict())
     """)
+
+
+@pytest.mark.parametrize(
+    "cast", ["float()", "cpu().float()", "to(torch.float32)", "type_as(x)", "contiguous()", "double()"]
+)
+def test_a_cast_that_has_nothing_to_do_leaves_a_weight(cast):
+    assert_same(f"""
+        class Net(nn.Module):
+            def __init__(self, x):
+                super().__init__()
+                self.direct = nn.Parameter(torch.ones(2)).{cast}
+                made = nn.Parameter(torch.ones(2))
+                made = made.{cast}
+                self.named = made
+
+        def main(x):
+            return [name for name, _ in Net(x).named_parameters()]
+    """)
+
+
+def test_an_old_constructor_shares_an_array_of_its_dtype():
+    assert_same("""
+        def main(x):
+            floats, doubles = np.zeros(3, np.float32), np.zeros(3)
+            made = torch.Tensor(floats), torch.FloatTensor(floats), torch.Tensor(doubles), torch.DoubleTensor(doubles)
+            floats += 1
+            doubles += 2
+            return made
+    """)

@@ -7,6 +7,7 @@ files, each finer and slower than the last: the words in their imports, what the
 """
 
 import ast
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -67,7 +68,8 @@ def _leaning_on_names(
 ) -> list[Path]:
     if not any(_offers_shifting_name(path, root, before, after) for path in changes):
         return []
-    words = {path: _words(path, before.book.libraries) for path in sources}
+    libraries = {*before.book.libraries, before.book.target.package, *sys.stdlib_module_names}
+    words = {path: _words(path, libraries) for path in sources}
     related = _importers(words, changes)
     if not related.difference(taken):
         return []

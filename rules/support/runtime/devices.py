@@ -151,9 +151,17 @@ def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Tensor:
         return _constant(np.zeros(args[0]), dtype)
     if len(args) == 1 and isinstance(args[0], Tensor):
         return args[0] if args[0].ndim else _constant(np.zeros(int(args[0])), dtype)
+    if len(args) == 1 and not _is_compiling() and _is_shareable(args[0], dtype):
+        return ms.from_numpy(args[0])
     if len(args) == 1 and isinstance(args[0], (list, tuple, range, np.ndarray)):
         return _constant(_numbers(args[0]), dtype)
     return _constant(np.zeros([int(size) for size in args] or 0), dtype)
+
+
+def _is_shareable(data: Any, dtype: Any) -> bool:
+    """An array of the right dtype is not copied."""
+    is_whole = isinstance(data, np.ndarray) and data.ndim > 0 and data.size > 0 and data.flags.carray
+    return is_whole and data.dtype == _numpy_dtype(dtype)
 
 
 def _numbers(data: Any) -> Any:

@@ -99,7 +99,7 @@ def _take_requires_grad(site: Site, use: Use) -> Argument | None:
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
     context = site.context
     assert site.call
-    if rule.twin and _is_written_through(site):
+    if rule.twin and (_is_written_through(site) or _may_stay_a_weight(site)):
         return True, _with_function(site, context.expression(rule.twin, site.original))
     if stays(site, rule):
         if use.member:
@@ -154,6 +154,17 @@ def _is_written_through(site: Site) -> bool:
     if not (function and context.place) or function == Member.FORWARD:
         return False
     return context.program.may_import(context.place, function)  # the write may stand in that file
+
+
+def _may_stay_a_weight(site: Site) -> bool:
+    """A cast that has nothing to do gives the Parameter itself, as in `self.w = nn.Parameter(x).float()`."""
+    if not (site.context.book.has(site.api, "casts") and site.arguments):
+        return False
+    weight = site.arguments[0]
+    match site.context.index.parent[site.original]:
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute()), *_]):
+            return bool(weight.value.kinds & kind.PARAMETER)
+    return weight.value.kinds == kind.PARAMETER and type(weight.original) is not cst.Attribute
 
 
 def _refused(site: Site, rule: Rule) -> str | None:

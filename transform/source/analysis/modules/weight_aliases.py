@@ -14,18 +14,31 @@ from transform.syntax.parsing import native_tree
 
 def files_with_weight_aliases(project: Project, graph: ImportGraph) -> list[Path]:
     """Only the definitions whose text may have one are parsed."""
-    spellings = project.book.spellings
-    signs = {f"{name}(" for name in spellings.detachers | spellings.weight_sharers | spellings.weight_listers}
-    signs |= {f".{weight}.{Member.DATA}" for weight in (Member.WEIGHT, Member.BIAS)}
+    spellings, found = project.book.spellings, []
     holders = {path for word in spellings.detachers | spellings.weight_sharers for path in graph.holding(word)}
-    holders = {path for path in holders if any(sign.encode() in project.code_of(path) for sign in signs)}
-    parts = {path: _parts_with(signs, project.outline(path)) for path in sorted(holders)}
-    return [path for path in parts if keeps_weight_alias(parts[path], spellings, counts_variables=False)]
+    for path in sorted(holders):
+        if _may_have_alias(project.code_of(path), spellings):
+            parts = _parts_with_aliases(project.outline(path), spellings)
+            found += [path] if keeps_weight_alias(parts, spellings, counts_variables=False) else []
+    return found
 
 
-def _parts_with(signs: set[str], outline: Outline) -> Iterator[ast.AST]:
-    for name in outline.mentioning(signs):
-        yield outline.definitions[name].parsed() if name else native_tree(outline.script)
+def _may_have_alias(code: bytes, spellings: Spellings) -> bool:
+    """Whether a line detaches, and either names a weight or stands near a loop over weights."""
+    lines = (line for line in code.splitlines() if not line.lstrip().startswith((b"from ", b"import ")))
+    signs = [f".{name}".encode() for name in spellings.detachers]
+    detaching = b"\n".join(line for line in lines if any(sign in line for sign in signs))
+    calls = spellings.weight_sharers | (spellings.weight_listers if detaching else frozenset())
+    names_weight = any(f".{name}".encode() in detaching for name in (Member.WEIGHT, Member.BIAS))
+    return names_weight or any(f"{name}(".encode() in code for name in calls)
+
+
+def _parts_with_aliases(outline: Outline, spellings: Spellings) -> Iterator[ast.AST]:
+    if _may_have_alias(outline.without_imports.encode(errors="replace"), spellings):
+        yield native_tree(outline.script)
+    for definition in outline.definitions.values():
+        if _may_have_alias(definition.text.encode(errors="replace"), spellings):
+            yield definition.parsed()
 
 
 def keeps_weight_alias(parts: Iterable[ast.AST], spellings: Spellings, counts_variables: bool = True) -> bool:
