@@ -187,3 +187,14 @@ def test_an_old_constructor_shares_an_array_of_its_dtype():
             doubles += 2
             return made
     """)
+
+
+def test_a_state_that_is_asked_for_the_weights_themselves_passes_gradients():
+    assert_same("""
+        def main(x):
+            layer = nn.Linear(4, 3, bias=False)
+            layer.weight.data = x.detach().clone()
+            state = layer.state_dict(keep_vars=True)
+            state["weight"].square().sum().backward()
+            return layer.weight.grad
+    """)

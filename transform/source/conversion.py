@@ -12,7 +12,7 @@ from transform.common.diagnostics import Diagnostic
 from transform.source import selection
 from transform.source.analysis.analyse import analyse
 from transform.source.analysis.modules.program import Program
-from transform.source.analysis.modules.weight_aliases import keeps_weight_alias
+from transform.source.analysis.modules.weight_aliases import keeps_weight_alias, may_have_alias
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
@@ -75,7 +75,10 @@ class FileContext:
 def _has_weight_aliases(parsed: Parsed, file: FileContext) -> bool:
     if file.place and file.program.runs_with_weight_alias(file.place):
         return True
-    return keeps_weight_alias(parsed.native_tree.body if parsed.native_tree else (), file.program.book.spellings)
+    spellings, tree = file.program.book.spellings, parsed.native_tree
+    if not (tree and may_have_alias(parsed.text.encode(errors="replace"), spellings)):
+        return False
+    return keeps_weight_alias(tree.body, spellings)
 
 
 class FileConversion:

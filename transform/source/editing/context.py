@@ -102,7 +102,9 @@ class RewriteContext:
     def kept_states(self) -> list[Node]:
         """The models' states that get a name, in a file that assigns to a tensor's `data`."""
         values = (statement.value for statement in self.index.all(cst.Assign) if Member.DATA in self.attribute_stores)
-        uses = ((value, self.analysis.uses.get(value)) for value in values if type(value) is cst.Call)
+        uses = (
+            (value, self.analysis.uses.get(value)) for value in values if type(value) is cst.Call and not value.args
+        )
         return [value for value, use in uses if use and self.book.returns(use.api) == "state"]
 
     def needs_weights_memory(self) -> bool:

@@ -17,13 +17,13 @@ def files_with_weight_aliases(project: Project, graph: ImportGraph) -> list[Path
     spellings, found = project.book.spellings, []
     holders = {path for word in spellings.detachers | spellings.weight_sharers for path in graph.holding(word)}
     for path in sorted(holders):
-        if _may_have_alias(project.code_of(path), spellings):
+        if may_have_alias(project.code_of(path), spellings):
             parts = _parts_with_aliases(project.outline(path), spellings)
             found += [path] if keeps_weight_alias(parts, spellings, counts_variables=False) else []
     return found
 
 
-def _may_have_alias(code: bytes, spellings: Spellings) -> bool:
+def may_have_alias(code: bytes, spellings: Spellings) -> bool:
     """Whether a line detaches, and either names a weight or stands near a loop over weights."""
     lines = (line for line in code.splitlines() if not line.lstrip().startswith((b"from ", b"import ")))
     signs = [f".{name}".encode() for name in spellings.detachers]
@@ -34,10 +34,10 @@ def _may_have_alias(code: bytes, spellings: Spellings) -> bool:
 
 
 def _parts_with_aliases(outline: Outline, spellings: Spellings) -> Iterator[ast.AST]:
-    if _may_have_alias(outline.without_imports.encode(errors="replace"), spellings):
+    if may_have_alias(outline.without_imports.encode(errors="replace"), spellings):
         yield native_tree(outline.script)
     for definition in outline.definitions.values():
-        if _may_have_alias(definition.text.encode(errors="replace"), spellings):
+        if may_have_alias(definition.text.encode(errors="replace"), spellings):
             yield definition.parsed()
 
 
