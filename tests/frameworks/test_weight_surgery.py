@@ -198,3 +198,13 @@ def test_a_state_that_is_asked_for_the_weights_themselves_passes_gradients():
             state["weight"].square().sum().backward()
             return layer.weight.grad
     """)
+
+
+def test_moving_a_new_weight_needs_no_helper():
+    code = assert_same("""
+        def main(x):
+            layer = nn.Module()
+            layer.scale = nn.Parameter(torch.ones(2)).to(x.device)
+            return [name for name, _ in layer.named_parameters()]
+    """)
+    assert "ms.Parameter(ops.ones(2))" in code and "cast_to" not in code

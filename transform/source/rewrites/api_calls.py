@@ -99,7 +99,7 @@ def _take_requires_grad(site: Site, use: Use) -> Argument | None:
 def _mapped(site: Site, use: Use, rule: Rule) -> tuple[bool, Expression | None]:
     context = site.context
     assert site.call
-    if rule.twin and (_is_written_through(site) or _may_stay_a_weight(site)):
+    if rule.twin and (_is_written_through(site) or (_may_stay_a_weight(site) and not _is_dropped(site, rule))):
         return True, _with_function(site, context.expression(rule.twin, site.original))
     if stays(site, rule):
         if use.member:
@@ -165,6 +165,12 @@ def _may_stay_a_weight(site: Site) -> bool:
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute()), *_]):
             return bool(weight.value.kinds & kind.PARAMETER)
     return weight.value.kinds == kind.PARAMETER and type(weight.original) is not cst.Attribute
+
+
+def _is_dropped(site: Site, rule: Rule) -> bool:
+    """As `x.to(device)` is, which leaves `x`."""
+    receiver, result = site.arguments[0].node, plain_form(site, rule)
+    return result is not None and result.deep_equals(receiver)
 
 
 def _refused(site: Site, rule: Rule) -> str | None:
