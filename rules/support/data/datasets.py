@@ -60,6 +60,8 @@ class IterableDataset(Dataset[_Sample]):
 
 
 class TensorDataset(Dataset[Any]):
+    """It also takes a tensor as an index, and belongs to the `Dataset` that the loader here knows."""
+
     def __init__(self, *tensors: Tensor) -> None:
         if len({tensor.shape[0] for tensor in tensors}) > 1:
             raise AssertionError("the tensors differ in length")
@@ -88,6 +90,8 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class Subset(Dataset[_Sample]):
+    """MindSpore's `dataloader` package exports none."""
+
     def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 

@@ -93,6 +93,8 @@ class DatasetFolder(_LabelledImages):
 
 
 class ImageFolder(DatasetFolder):
+    """`ImageFolderDataset` is a pipeline, with no `__getitem__` and no `transform`."""
+
     def __init__(
         self,
         root: Any,

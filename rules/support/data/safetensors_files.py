@@ -13,6 +13,7 @@ from .checkpoints import load
 
 
 def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:
+    """`safetensors.torch` imports PyTorch."""
     return dict(load(filename))
 
 
@@ -27,6 +28,7 @@ def safetensors_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | Non
 
 
 def save_safetensors(tensors: dict[str, Tensor], filename: Any, metadata: dict[str, str] | None = None) -> None:
+    """`safetensors.torch` imports PyTorch."""
     content = safetensors_bytes(tensors, metadata)
     with _replacing(filename) as file:
         file.write(content)
@@ -57,6 +59,7 @@ def storage_size(tensor: Tensor) -> int:
 
 
 def safe_open(filename: Any, framework: str, device: Any = "cpu", **options: Any) -> Any:
+    """For the framework "pt", safetensors would import PyTorch."""
     import safetensors
 
     if framework not in ("pt", "torch", "pytorch"):

@@ -49,6 +49,8 @@ class SequentialSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
+    """With a seeded `Generator` it gives PyTorch's own order, which MindSpore's samplers do not."""
+
     def __init__(
         self, data_source: Any, replacement: bool = False, num_samples: int | None = None, generator: Any = None
     ) -> None:
@@ -77,6 +79,8 @@ class RandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
+    """With a seeded `Generator` it gives PyTorch's own order, which MindSpore's samplers do not."""
+
     def __init__(self, indices: Sequence[int], generator: Any = None) -> None:
         self.indices, self.generator = indices, generator
 

@@ -49,6 +49,8 @@ class ReLU(_Layer, nn.ReLU, metaclass=_Twin):
 
 
 class SELU(_Layer):
+    """MindSpore's layer takes no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -67,6 +69,8 @@ class SiLU(_Layer, nn.SiLU, metaclass=_Twin):
 
 
 class Mish(_Layer, nn.Mish, metaclass=_Twin):
+    """`nn.Mish` takes no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -85,6 +89,8 @@ class Hardswish(_Layer, nn.HSwish, metaclass=_Twin):
 
 
 class Hardsigmoid(_Layer, nn.HSigmoid, metaclass=_Twin):
+    """`nn.HSigmoid` takes no `inplace`."""
+
     def __init__(self, inplace: bool = False) -> None:
         self._configure(inplace=inplace)
 
@@ -113,6 +119,8 @@ class ELU(_Layer, nn.ELU, metaclass=_Twin):
 
 
 class CELU(_Layer):
+    """`nn.CELU` takes no `inplace`."""
+
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         self._configure(alpha=alpha, inplace=inplace)
 
@@ -121,6 +129,8 @@ class CELU(_Layer):
 
 
 class RReLU(_Layer):
+    """`nn.RReLU` stays random in eval mode."""
+
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
         self._configure(lower=lower, upper=upper, inplace=inplace)
 
@@ -129,6 +139,8 @@ class RReLU(_Layer):
 
 
 class Threshold(_Layer):
+    """`nn.Threshold` takes no `inplace`."""
+
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
         self._configure(threshold=threshold, value=value, inplace=inplace)
 
@@ -137,6 +149,8 @@ class Threshold(_Layer):
 
 
 class Hardtanh(_Layer, metaclass=_Family):
+    """`nn.Hardtanh` takes no `inplace`, and is no base of `nn.ReLU6`."""
+
     _members = (nn.ReLU6,)
 
     def __init__(
@@ -187,6 +201,8 @@ class GELU(_Layer, nn.GELU, metaclass=_Twin):
 
 
 class GLU(_Layer, nn.GLU, metaclass=_Twin):
+    """`nn.GLU` calls the `dim` its `axis`."""
+
     def __init__(self, dim: int = -1) -> None:
         self._configure(dim=dim)
 
@@ -195,6 +211,8 @@ class GLU(_Layer, nn.GLU, metaclass=_Twin):
 
 
 class Sigmoid(_Layer, nn.Sigmoid, metaclass=_Twin):
+    """`nn.Sigmoid` starts in eval mode."""
+
     def __init__(self) -> None:
         self._configure()
 
@@ -273,6 +291,8 @@ class Softmax(_Layer, nn.Softmax, metaclass=_Twin):
 
 
 class LogSoftmax(_Layer, nn.LogSoftmax, metaclass=_Twin):
+    """Without a `dim`, `nn.LogSoftmax` takes the last axis, where PyTorch goes by the rank."""
+
     def __init__(self, dim: int | None = None) -> None:
         self._configure(dim=dim)
 
@@ -281,6 +301,8 @@ class LogSoftmax(_Layer, nn.LogSoftmax, metaclass=_Twin):
 
 
 class Softmin(_Layer):
+    """Without a `dim`, `nn.Softmin` takes the last axis, where PyTorch goes by the rank."""
+
     def __init__(self, dim: int | None = None) -> None:
         self._configure(dim=dim)
 

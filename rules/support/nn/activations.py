@@ -41,6 +41,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+    """`ops.hardtanh` takes no `inplace`."""
     if min_val > max_val:
         raise ValueError(f"min_val {min_val} is above max_val {max_val}")
     low, high = _exact_bound(min_val, input.dtype), _exact_bound(max_val, input.dtype)
@@ -57,6 +58,7 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """`ops.threshold` takes no `inplace`."""
     return _activate(lambda x: _fill_where(x <= threshold, value, x), input, inplace)
 
 
@@ -81,6 +83,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
 def rrelu(
     input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, inplace: bool = False
 ) -> Tensor:
+    """`ops.rrelu` takes no `training`, and is always random."""
     if not training or not input.size:
         return leaky_relu(input, (lower + upper) / 2, inplace)
     slopes = (lower + (upper - lower) * ops.rand(input.size)).reshape(input.shape).astype(input.dtype)
@@ -106,6 +109,7 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """`ops.celu` takes no `inplace`."""
     return _exponential_unit(input, alpha, alpha, 1, inplace)
 
 
@@ -119,18 +123,22 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.silu` takes no `inplace`."""
     return _activate(ops.silu, input, inplace)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.mish` takes no `inplace`."""
     return _activate(ops.mish, input, inplace)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.hardswish` takes no `inplace`."""
     return _activate(ops.hardswish, input, inplace)
 
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """`ops.hardsigmoid` takes no `inplace`."""
     return _activate(ops.hardsigmoid, input, inplace)
 
 
@@ -204,6 +212,7 @@ def _exact_log_softmax(input: Tensor, dim: int) -> Tensor:
 
 
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+    """Without a `dim`, `ops.softmin` takes the last axis, where PyTorch goes by the rank."""
     return softmax(-input, dim, dtype=dtype)
 
 
@@ -213,6 +222,7 @@ def tensor_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 
 def tensor_log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """`ops.log_softmax` calls the `dim` its `axis`, and takes no `dtype`."""
     return log_softmax(input, dim, dtype=dtype)
 
 
@@ -239,6 +249,7 @@ def elu_(input: Tensor, alpha: float = 1, scale: float = 1, input_scale: float =
 
 
 def relu_(input: Tensor) -> Tensor:
+    """MindSpore's raises on CPU."""
     return relu(input, True)
 
 

@@ -126,6 +126,7 @@ def class_name(value: Any) -> str:
 
 
 def set_eval(self: nn.Cell) -> nn.Cell:
+    """A cell has no `eval`."""
     return self.set_train(False)
 
 
@@ -149,6 +150,7 @@ def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> 
 def named_modules(
     self: nn.Cell, memo: set[nn.Cell] | None = None, prefix: str = "", remove_duplicate: bool = True
 ) -> Iterator[tuple[str, nn.Cell]]:
+    """`cells_and_names` takes neither a `memo` nor `remove_duplicate`."""
     seen = set() if memo is None else memo
     if self in seen:
         return
@@ -193,6 +195,7 @@ def all_buffers(self: nn.Cell, recurse: bool = True) -> Iterator[Tensor]:
 def named_parameters(
     self: nn.Cell, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
 ) -> Iterator[tuple[str, ms.Parameter]]:
+    """`parameters_and_names` takes no `remove_duplicate`, and counts the statistics of MindSpore's norms."""
     seen = set()
     for path, cell in named_modules(self, None, prefix, remove_duplicate) if recurse else [(prefix, self)]:
         for name, parameter in _parameter_table(cell).items():
@@ -203,6 +206,7 @@ def named_parameters(
 
 
 def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter]:
+    """`get_parameters` calls `recurse` `expand`, and counts the statistics of MindSpore's norms."""
     return (parameter for _, parameter in named_parameters(self, recurse=recurse))
 
 
@@ -277,6 +281,7 @@ def _keeping_memory(tensors: list[Any]) -> Iterator[None]:
 
 
 def get_submodule(self: nn.Cell, target: str) -> nn.Cell:
+    """A cell calls it `get_sub_cell`."""
     return self.get_sub_cell(target)
 
 
@@ -289,6 +294,7 @@ def set_submodule(self: nn.Cell, target: str, module: nn.Cell, strict: bool = Fa
 
 
 def parameter_at(self: nn.Cell, target: str) -> ms.Parameter:
+    """A cell has no lookup of a weight by its dotted path."""
     path, _, name = target.rpartition(".")
     found = getattr(self.get_sub_cell(path), name)
     if not isinstance(found, ms.Parameter):
@@ -319,6 +325,7 @@ def _fill_with(tensor: Tensor, data: Tensor) -> None:
 
 
 def new_parameter(data: Tensor | None = None, requires_grad: bool = True) -> ms.Parameter:
+    """`ms.Parameter` needs data, and copies it. PyTorch's shares its memory."""
     # MindSpore would pass the parameter's gradient on to whatever `data` was computed from.
     data = ms.ops.zeros((0,)) if data is None else ms.ops.stop_gradient(data)
     parameter = ms.Parameter(data, requires_grad=bool(requires_grad))

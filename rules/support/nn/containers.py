@@ -28,6 +28,7 @@ def _renumber(container: nn.Cell, cells: Iterable[nn.Cell | None]) -> Any:
 
 
 def append_cell(self: Any, module: nn.Cell | None) -> Any:
+    """MindSpore's `append` gives back None, and not the container."""
     add_module(self, str(len(_cell_table(self))), module)
     return self
 
@@ -192,6 +193,8 @@ def _indexed_weight(found: Any, advice: str) -> Any:
 
 
 class ParameterDict(_Keyed):
+    """MindSpore has none."""
+
     def __init__(self, parameters: Any = None) -> None:
         _start(self)
         # PyTorch sorts a plain dict by key, but keeps the order of anything else.

@@ -205,4 +205,6 @@ class ConvTranspose2d(_TransposedConv, nn.Conv2dTranspose):
 
 
 class ConvTranspose3d(_TransposedConv, nn.Conv3dTranspose):
+    """`nn.Conv3dTranspose` has a `pad_mode`, and no bias by default."""
+
     _rank = 3

@@ -178,6 +178,7 @@ def conv1d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
+    """`ops.conv1d` takes a `pad_mode` before the padding, and refuses an input with no batch."""
     return _convolve(input, _with_kernel_axes(weight, 1), bias, stride, padding, dilation, groups)
 
 
@@ -191,6 +192,7 @@ def conv_transpose1d(
     groups: int = 1,
     dilation: Any = 1,
 ) -> Tensor:
+    """`ops` has none."""
     weight = _with_kernel_axes(weight, 1)
     return _convolve_transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
 
@@ -232,6 +234,7 @@ def conv3d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
+    """`ops.conv3d` takes a `pad_mode` before the padding, and refuses an input with no batch."""
     return _convolve(input, _with_kernel_axes(weight, 3), bias, stride, padding, dilation, groups)
 
 
@@ -245,6 +248,7 @@ def conv_transpose3d(
     groups: int = 1,
     dilation: Any = 1,
 ) -> Tensor:
+    """`ops` has none."""
     weight = _with_kernel_axes(weight, 3)
     return _convolve_transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
 

@@ -20,6 +20,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 
 
 def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Tensor:
+    """MindSpore has none."""
     return _p_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
@@ -32,6 +33,8 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
 
 
 class CosineSimilarity(_Layer):
+    """`nn.CosineSimilarity` is a metric, and no layer."""
+
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         self._configure(dim=dim, eps=eps)
 
@@ -40,6 +43,8 @@ class CosineSimilarity(_Layer):
 
 
 class PairwiseDistance(_Layer):
+    """MindSpore has none."""
+
     def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
         self._configure(norm=p, eps=eps, keepdim=keepdim)
 

@@ -30,20 +30,24 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, axes: int) -> 
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`ops.dropout` takes no `inplace`, and refuses `p=1`."""
     if _drops(input, p, training) and p < 1 and input.ndim:
         return _activate(lambda x: ops.dropout(x, float(p)), input, inplace)
     return _drop(input, p, training, inplace, input.ndim)
 
 
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`ops.dropout1d` takes no `inplace`."""
     return _drop(input, p, training, inplace, 2 if input.ndim == 3 else 1)
 
 
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`ops.dropout2d` takes no `inplace`."""
     return _drop(input, p, training, inplace, 2)
 
 
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """`ops.dropout3d` takes no `inplace`."""
     return _drop(input, p, training, inplace, 2 if input.ndim == 5 else 1)
 
 
@@ -57,10 +61,12 @@ def _alpha_drop(input: Tensor, p: float, training: bool, inplace: bool, axes: in
 
 
 def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    """MindSpore has none."""
     return _alpha_drop(input, p, training, inplace, input.ndim)
 
 
 def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+    """MindSpore has none."""
     return _alpha_drop(input, p, training, inplace, 2)
 
 
@@ -81,6 +87,8 @@ class Dropout(_DropoutNd, nn.Dropout):
 
 
 class Dropout1d(_DropoutNd, nn.Dropout1d):
+    """`nn.Dropout1d` takes no `inplace`, and starts in eval mode."""
+
     def construct(self, input: Tensor) -> Tensor:
         return dropout1d(input, self.p, self.training, self.inplace)
 
@@ -100,10 +108,14 @@ class Dropout3d(_DropoutNd, nn.Dropout3d):
 
 
 class AlphaDropout(_DropoutNd):
+    """MindSpore has none."""
+
     def construct(self, input: Tensor) -> Tensor:
         return alpha_dropout(input, self.p, self.training)
 
 
 class FeatureAlphaDropout(_DropoutNd):
+    """MindSpore has none."""
+
     def construct(self, input: Tensor) -> Tensor:
         return feature_alpha_dropout(input, self.p, self.training)

@@ -18,6 +18,7 @@ from .layer_bases import _filled, _Layer, _new_parameter
 
 
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """`ops.one_hot` has to be told the number of classes."""
     count = int(input.max()) + 1 if num_classes == -1 else int(num_classes)
     if not input.size:
         return _filled(input.shape + (count,), 0, ms.int64)
@@ -183,6 +184,8 @@ class Embedding(_Table, nn.Embedding):
 
 
 class EmbeddingBag(_Table):
+    """MindSpore has none."""
+
     def __init__(
         self,
         num_embeddings: int,

@@ -15,6 +15,7 @@ from .layer_bases import _filled, _Layer, _new_parameter
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`ops.dense`, also for empty tensors and a weight with one axis."""
     if not (input.size and weight.size):
         output = _filled(input.shape[:-1] + weight.shape[:-1], 0, input.dtype)
     elif weight.ndim == 1:
@@ -69,6 +70,8 @@ class NonDynamicallyQuantizableLinear(Linear):
 
 
 class Bilinear(_Layer):
+    """MindSpore calls it `nn.BiDense`, with `has_bias` for `bias`."""
+
     def __init__(
         self,
         in1_features: int,
@@ -91,11 +94,15 @@ class Bilinear(_Layer):
 
 
 class Identity(_Layer, nn.Identity, metaclass=_Twin):
+    """`nn.Identity` starts in eval mode."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._configure()
 
 
 class Flatten(_Layer, nn.Flatten, metaclass=_Twin):
+    """`nn.Flatten` starts in eval mode."""
+
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self._configure(start_dim=start_dim, end_dim=end_dim)
 
@@ -104,6 +111,8 @@ class Flatten(_Layer, nn.Flatten, metaclass=_Twin):
 
 
 class Unflatten(_Layer, nn.Unflatten, metaclass=_Twin):
+    """`nn.Unflatten` calls the `dim` its `axis`."""
+
     def __init__(self, dim: int, unflattened_size: Any) -> None:
         self._configure(dim=dim, unflattened_size=unflattened_size)
 

@@ -53,11 +53,15 @@ class _WeightedLoss(_Loss):
 
 
 class L1Loss(_Loss, nn.L1Loss):
+    """`nn.L1Loss` takes neither `size_average` nor `reduce`."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return l1_loss(input, target, reduction=self.reduction)
 
 
 class MSELoss(_Loss, nn.MSELoss):
+    """`nn.MSELoss` takes neither `size_average` nor `reduce`."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return mse_loss(input, target, reduction=self.reduction)
 
@@ -92,6 +96,8 @@ class BCELoss(_WeightedLoss):
 
 
 class BCEWithLogitsLoss(_Loss):
+    """MindSpore's takes the `reduction` first, and keeps its weights out of the `state_dict`."""
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -111,6 +117,8 @@ class BCEWithLogitsLoss(_Loss):
 
 
 class NLLLoss(_WeightedLoss):
+    """`nn.NLLLoss` takes neither `size_average` nor `reduce`."""
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -158,6 +166,8 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class KLDivLoss(_Loss):
+    """`nn.KLDivLoss` takes no `log_target`."""
+
     def __init__(
         self, size_average: Any = None, reduce: Any = None, reduction: str = "mean", log_target: bool = False
     ) -> None:

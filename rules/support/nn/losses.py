@@ -75,6 +75,7 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
+    """`ops.l1_loss` takes no `size_average`, `reduce` or `weight`."""
     total = None if weight is None else weight.sum()
     return _reduce_loss(_weighted((input - target).abs(), weight), reduction, size_average, reduce, total)
 
@@ -87,6 +88,7 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
+    """`ops.mse_loss` takes no `size_average`, `reduce` or `weight`."""
     total = None if weight is None else weight.sum()
     return _reduce_loss(_weighted(ops.square(input - target), weight), reduction, size_average, reduce, total)
 
@@ -111,6 +113,7 @@ def smooth_l1_loss(
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
+    """`ops.huber_loss` takes no `weight`."""
     return _reduce_loss(_weighted(_huber((input - target).abs(), float(delta)), weight), reduction)
 
 
@@ -151,6 +154,7 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
+    """MindSpore's has `pos_weight` as its fourth parameter."""
     _check_same_shape(input, target)
     target = target.astype(input.dtype)
     loss = _weighted(target, pos_weight) * ops.softplus(-input) + (1 - target) * ops.softplus(input)
@@ -196,6 +200,7 @@ def nll_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.nll_loss` has `ignore_index` as its fourth parameter."""
     return _label_loss(input, target, weight, ignore_index, _chosen_reduction(reduction, size_average, reduce), 0)
 
 
@@ -209,6 +214,7 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
+    """`ops.cross_entropy` has `ignore_index` as its fourth parameter, where PyTorch has `size_average`."""
     reduction, axis = _chosen_reduction(reduction, size_average, reduce), int(input.ndim > 1)
     log_probs = log_softmax(input, axis)
     if target.shape != input.shape:

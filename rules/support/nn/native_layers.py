@@ -71,35 +71,41 @@ def _reconfigure_conv(conv: nn.Conv2d, name: str, value: Any) -> None:
     _rebuild_conv_operator(conv)
 
 
+def _reconfigure_pool(pool: nn.Cell, name: str, value: Any) -> None:
+    settings = {**_pool_settings(pool), name: value}
+    is_plain = isinstance(pool, nn.AvgPool2d) and settings["padding"] == 0 and not settings["ceil_mode"]
+    settings = {key: one for key, one in settings.items() if not (is_plain and key == "count_include_pad")}
+    _adopt_operators(pool, type(pool)(pad_mode="valid" if is_plain else "pad", **settings))  # Ascend has no "pad"
+    if name in ("dilation", "count_include_pad"):  # MindSpore's layers do not keep these
+        setattr(pool, name, value)
+
+
 def set_setting(layer: Any, name: str, value: Any) -> None:
     """`layer.name = value`. MindSpore's layers build their operators once, and would not notice the change."""
+    if name != "bias" and _is_native(layer, nn.Conv2d):
+        _reconfigure_conv(layer, name, value)
+    elif _is_native(layer, nn.MaxPool2d, nn.AvgPool2d):
+        _reconfigure_pool(layer, name, value)
+    elif name == "approximate" and _is_native(layer, nn.GELU):
+        _adopt_operators(layer, nn.GELU(value == "tanh"))
+    elif name == "padding" and _is_native(layer, *_ONE_SETTING_LAYERS):  # MindSpore keeps it in another order
+        _adopt_operators(layer, type(layer)(value))
+    else:
+        _follow_setting(layer, name, value)
+        setattr(layer, name, value)
+
+
+def _follow_setting(layer: Any, name: str, value: Any) -> None:
     if name == "bias" and _is_native(layer, nn.Dense, nn.Conv2d):
         _set_has_bias(layer, value is not None)
     elif name == "p" and _is_native(layer, nn.Dropout):
         _set_dropout_rate(layer, value)
     elif name in ("in_features", "out_features") and _is_native(layer, nn.Dense):
         setattr(layer, name.replace("features", "channels"), value)
-    elif _is_native(layer, nn.Conv2d):
-        _reconfigure_conv(layer, name, value)
-        return
-    elif _is_native(layer, nn.MaxPool2d, nn.AvgPool2d):
-        settings = {**_pool_settings(layer), name: value}
-        is_plain = isinstance(layer, nn.AvgPool2d) and settings["padding"] == 0 and not settings["ceil_mode"]
-        settings = {key: one for key, one in settings.items() if not (is_plain and key == "count_include_pad")}
-        _adopt_operators(layer, type(layer)(pad_mode="valid" if is_plain else "pad", **settings))  # Ascend has no "pad"
-        if name in ("dilation", "count_include_pad"):  # MindSpore's layers do not keep these
-            setattr(layer, name, value)
-        return
     elif name == "negative_slope" and _is_native(layer, nn.LeakyReLU):
         layer.alpha = value
-    elif name == "approximate" and _is_native(layer, nn.GELU):
-        _adopt_operators(layer, nn.GELU(value == "tanh"))
-        return
-    elif name in ("dim", "output_size", "reduction", "padding") and _is_native(layer, *_ONE_SETTING_LAYERS):
+    elif name in ("dim", "output_size", "reduction") and _is_native(layer, *_ONE_SETTING_LAYERS):
         _adopt_operators(layer, type(layer)(value))
-        if name == "padding":  # MindSpore keeps it in another order
-            return
-    setattr(layer, name, value)
 
 
 _ONE_SETTING_LAYERS = (

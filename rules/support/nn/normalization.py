@@ -144,6 +144,7 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
+    """MindSpore has no kernel for it on CPU."""
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
     count = math.prod(input.shape[2:])
@@ -200,6 +201,7 @@ def _resolution(dtype: Any) -> float:
 
 
 def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+    """`ops.rms_norm` needs a weight, takes no shape, and gives a pair."""
     axes = _trailing_axes(input.shape, normalized_shape)
     if not input.size:
         return input

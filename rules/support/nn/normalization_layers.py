@@ -191,6 +191,8 @@ class InstanceNorm2d(_InstanceNorm, nn.InstanceNorm2d):
 
 
 class InstanceNorm3d(_InstanceNorm, nn.InstanceNorm3d):
+    """`nn.InstanceNorm3d` has other keys, and no kernel on CPU."""
+
     _ranks = (4, 5)
 
 
@@ -243,6 +245,8 @@ class LayerNorm(_AffineNorm, nn.LayerNorm):
 
 
 class RMSNorm(_AffineNorm):
+    """`nn` has none."""
+
     def __init__(
         self,
         normalized_shape: Any,

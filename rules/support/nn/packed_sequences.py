@@ -80,6 +80,7 @@ def pad_packed_sequence(
 def pad_sequence(
     sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right"
 ) -> Tensor:
+    """MindSpore has none."""
     if padding_side not in ("left", "right"):
         raise ValueError(f"padding_side must be 'left' or 'right', got {padding_side!r}")
     items = list(sequences)
@@ -97,6 +98,7 @@ def unpad_sequence(padded_sequences: Tensor, lengths: Any, batch_first: bool = F
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """MindSpore has no packed sequences."""
     return pack_padded_sequence(pad_sequence(sequences), [item.shape[0] for item in sequences], False, enforce_sorted)
 
 

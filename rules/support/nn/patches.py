@@ -102,6 +102,8 @@ class ChannelShuffle(_Layer):
 
 
 class Unfold(_Layer):
+    """`nn.Unfold` takes other arguments, and gives another layout."""
+
     def __init__(self, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
         self._configure(kernel_size=kernel_size, dilation=dilation, padding=padding, stride=stride)
 
@@ -110,6 +112,8 @@ class Unfold(_Layer):
 
 
 class Fold(_Layer):
+    """`nn` has none."""
+
     def __init__(
         self, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
     ) -> None:

@@ -47,6 +47,8 @@ class _MaxPoolNd(_Layer, metaclass=_Family):
 
 
 class MaxPool1d(_MaxPoolNd):
+    """MindSpore's has a `pad_mode` as its third parameter, and a stride of 1 by default."""
+
     _rank = 1
 
 
@@ -57,6 +59,8 @@ class MaxPool2d(_MaxPoolNd, nn.MaxPool2d):
 
 
 class MaxPool3d(_MaxPoolNd):
+    """MindSpore's has a `pad_mode` as its third parameter, and a stride of 1 by default."""
+
     _rank = 3
 
 
@@ -91,6 +95,8 @@ class _AvgPoolNd(_Layer, metaclass=_Family):
 
 
 class AvgPool1d(_AvgPoolNd):
+    """MindSpore's has a `pad_mode` as its third parameter, and a stride of 1 by default."""
+
     _rank = 1
 
 
@@ -101,6 +107,8 @@ class AvgPool2d(_AvgPoolNd, nn.AvgPool2d):
 
 
 class AvgPool3d(_AvgPoolNd):
+    """MindSpore's has a `pad_mode` as its third parameter, and a stride of 1 by default."""
+
     _rank = 3
 
 
@@ -138,6 +146,8 @@ class _AdaptiveAvgPoolNd(_Layer, metaclass=_Family):
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
+    """MindSpore's refuses a size that does not divide the input's."""
+
     _rank = 1
 
 

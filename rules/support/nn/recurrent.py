@@ -240,6 +240,8 @@ class RNNCellBase(_Layer):
 
 
 class LSTMCell(RNNCellBase, nn.LSTMCell):
+    """`nn.LSTMCell` calls `bias` `has_bias`, and has to be given a state."""
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None
     ) -> None:
@@ -250,6 +252,8 @@ class LSTMCell(RNNCellBase, nn.LSTMCell):
 
 
 class GRUCell(RNNCellBase, nn.GRUCell):
+    """`nn.GRUCell` calls `bias` `has_bias`, and has to be given a state."""
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None
     ) -> None:
@@ -260,6 +264,8 @@ class GRUCell(RNNCellBase, nn.GRUCell):
 
 
 class RNNCell(RNNCellBase, nn.RNNCell):
+    """`nn.RNNCell` calls `bias` `has_bias`, and has to be given a state."""
+
     def __init__(
         self,
         input_size: int,

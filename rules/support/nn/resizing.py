@@ -177,11 +177,15 @@ class Upsample(_Layer, nn.Upsample):
 
 
 class UpsamplingNearest2d(Upsample):
+    """`nn` has none."""
+
     def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor)
 
 
 class UpsamplingBilinear2d(Upsample):
+    """`nn` has none."""
+
     def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "bilinear", True)
 

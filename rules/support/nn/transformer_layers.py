@@ -77,6 +77,8 @@ class _TransformerLayer(_Layer):
 
 
 class TransformerEncoderLayer(_TransformerLayer, nn.TransformerEncoderLayer):
+    """MindSpore's has other keys for its linear layers and norms."""
+
     _attentions = ("self_attn",)
 
     def construct(
@@ -87,6 +89,8 @@ class TransformerEncoderLayer(_TransformerLayer, nn.TransformerEncoderLayer):
 
 
 class TransformerDecoderLayer(_TransformerLayer, nn.TransformerDecoderLayer):
+    """MindSpore's has other keys for its linear layers and norms."""
+
     _attentions = ("self_attn", "multihead_attn")
 
     def _mha_block(
@@ -114,6 +118,8 @@ class TransformerDecoderLayer(_TransformerLayer, nn.TransformerDecoderLayer):
 
 
 class TransformerEncoder(_Layer, nn.TransformerEncoder):
+    """MindSpore's builds its own layers anew, with other keys."""
+
     def __init__(
         self,
         encoder_layer: nn.Cell,
@@ -135,6 +141,8 @@ class TransformerEncoder(_Layer, nn.TransformerEncoder):
 
 
 class TransformerDecoder(_Layer, nn.TransformerDecoder):
+    """MindSpore's builds its own layers anew, with other keys."""
+
     def __init__(self, decoder_layer: nn.Cell, num_layers: int, norm: nn.Cell | None = None) -> None:
         self._configure(num_layers=num_layers)
         self.layers = _get_clones(decoder_layer, num_layers)
@@ -166,6 +174,8 @@ class TransformerDecoder(_Layer, nn.TransformerDecoder):
 
 
 class Transformer(_Layer, nn.Transformer):
+    """MindSpore's has other keys for its linear layers and norms."""
+
     def __init__(
         self,
         d_model: int = 512,

@@ -71,6 +71,7 @@ def _restore_parameter(module: nn.Cell, name: str, weight: Tensor, suffixes: tup
 
 
 def weight_norm(module: nn.Cell, name: str = "weight", dim: int | None = 0) -> nn.Cell:
+    """MindSpore has none."""
     weight, hook = _take_parameter(module, name), WeightNorm(name, dim)
     setattr(module, f"{name}_g", _parameter_from(norm_except_dim(weight, 2, hook.dim)))
     setattr(module, f"{name}_v", _parameter_from(weight))
@@ -140,6 +141,7 @@ def _set_shared_data(weight: ms.Parameter, data: Tensor) -> None:
 def spectral_norm(
     module: nn.Cell, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> nn.Cell:
+    """MindSpore has none."""
     hook, weight = SpectralNorm(name, n_power_iterations, _output_axis(module, dim), eps), _take_parameter(module, name)
     weight.name += "_orig"
     setattr(module, f"{name}_orig", weight)

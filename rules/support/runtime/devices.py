@@ -259,6 +259,7 @@ def as_text(value: Any) -> str:
 
 
 def finfo(type: Any = ms.float32) -> Any:
+    """NumPy's does not know MindSpore's dtypes."""
     dtype = _dtype_in(type)
     if dtype == ms.float64 and _is_compiling():  # its numbers are float32
         return _refuse_compiling("finfo of float64", "make a tensor of the limit outside")
@@ -284,6 +285,7 @@ def _float_limits(dtype: Any) -> Any:
 
 
 def iinfo(type: Any) -> Any:
+    """NumPy's does not know MindSpore's dtypes."""
     return np.iinfo(_numpy_dtype(_dtype_in(type)))
 
 

@@ -42,6 +42,7 @@ def add(input: Any, other: Any, scaled: Any = None, *, alpha: Any = 1) -> Tensor
 
 
 def sub(input: Any, other: Any, scaled: Any = None, *, alpha: Any = 1) -> Tensor:
+    """`ops.sub` takes no `alpha`."""
     if scaled is not None:
         alpha, other = other, scaled
     input, other = _promote(input, other)
@@ -53,6 +54,7 @@ def rsub(input: Any, other: Any, alpha: Any = 1) -> Tensor:
 
 
 def mul(input: Any, other: Any) -> Tensor:
+    """MindSpore has no gradient for a product of complex tensors."""
     input, other = _promote(input, other)
     if input.is_complex():
         # MindSpore has no gradient for a complex product.
@@ -145,10 +147,12 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 
 def clamp_min(input: Tensor, min: Any) -> Tensor:
+    """MindSpore only has `clamp`."""
     return clamp(input, min)
 
 
 def clamp_max(input: Tensor, max: Any) -> Tensor:
+    """MindSpore only has `clamp`."""
     return clamp(input, None, max)
 
 

@@ -72,6 +72,7 @@ def _paired_labels(left_rank: int, right_rank: int, dims: Any) -> tuple[_Labels,
 
 
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """`ops` calls it `tensor_dot`, with `axes`."""
     left, right, kept = _paired_labels(a.ndim, b.ndim, dims)
     return _contract(a, left, b, right, kept)[0]
 

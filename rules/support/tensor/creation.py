@@ -110,14 +110,17 @@ def empty_permuted(size: Any, physical_layout: Any, *, dtype: Any = None, **plac
 
 
 def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.full_like` takes no `device`."""
     return full(input.shape, fill_value, dtype=dtype or input.dtype)
 
 
 def zeros_like(input: Tensor, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.zeros_like` takes no `device`."""
     return full_like(input, 0, dtype=dtype)
 
 
 def ones_like(input: Tensor, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.ones_like` takes no `device`."""
     return full_like(input, 1, dtype=dtype)
 
 
@@ -138,6 +141,7 @@ def new_empty_strided(input: Tensor, size: Any, stride: Any, *, dtype: Any = Non
 
 
 def new_tensor(input: Tensor, data: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """MindSpore's tensors have no such method."""
     return tensor(data, dtype=dtype or input.dtype)
 
 
@@ -194,6 +198,7 @@ def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = None, **pl
 
 
 def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
+    """`Tensor.clone` has no kernel on CPU."""
     return _snapshot(input)
 
 

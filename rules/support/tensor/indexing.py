@@ -183,6 +183,7 @@ def scatter(
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`Tensor.scatter_add` has no kernel on CPU."""
     return _scatter(input, dim, index, src, "add")
 
 

@@ -163,6 +163,7 @@ def _repeated_places(size: int, repeats: Any) -> Tensor:
 
 
 def flip(input: Tensor, *axes: Any, dims: Any = ()) -> Tensor:
+    """MindSpore's needs a tuple of axes."""
     flipped = tuple(_dim(dim, input.ndim) for dim in _given_sizes(axes, dims))
     return ops.flip(input, flipped) if flipped and input.size > 1 else _snapshot(input)
 

@@ -33,6 +33,7 @@ def _drawn_as(dtype: Any) -> Any:
 
 
 def rand(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, **placement: Any) -> Tensor:
+    """`ops.rand` takes no `generator`, and no `device`."""
     shape, drawn = _given_sizes(sizes, size), _drawn_as(dtype)
     draws = ops.rand(shape) if generator is None else _constant(generator._uniform(shape, drawn == ms.float64), drawn)
     if dtype in (ms.float16, ms.bfloat16):
@@ -43,6 +44,7 @@ def rand(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, 
 
 
 def randn(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None, **placement: Any) -> Tensor:
+    """`ops.randn` takes no `generator`, and no `device`."""
     shape, drawn = _given_sizes(sizes, size), _drawn_as(dtype)
     if dtype is not None and _category(dtype) == 3:
         parts = randn((*shape, 2), dtype=drawn, generator=generator) * 0.5**0.5

@@ -18,6 +18,7 @@ from ..core.writes import _make_writable, _snapshot, assign
 
 
 def size_of(input: Tensor, dim: Any = None) -> Any:
+    """In MindSpore, `size` is the number of elements."""
     return input.shape if dim is None else input.shape[int(dim)]
 
 
@@ -101,6 +102,7 @@ def _squeezed(shape: tuple[int, ...], dims: tuple[Any, ...], dim: Any) -> tuple[
 
 
 def squeeze(input: Tensor, *dims: Any, dim: Any = None) -> Tensor:
+    """MindSpore's calls the `dim` its `axis`."""
     return input.reshape(_squeezed(input.shape, dims, dim))
 
 

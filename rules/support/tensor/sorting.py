@@ -103,6 +103,7 @@ def _shared_among_ties(value: Tensor, input: Tensor) -> Tensor:
 
 
 def median(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """Without a `dim`, MindSpore's works along the last axis and gives a pair."""
     return _middle(input, dim, keepdim, skip_nan=False)
 
 
@@ -156,6 +157,7 @@ def _wanted(values: Any, inverse: Any, counts: Any, return_inverse: bool, return
 def unique(
     input: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False, dim: Any = None
 ) -> Any:
+    """`ops.unique` does not sort, and always gives a pair."""
     values, inverse, counts = np.unique(
         input.asnumpy(), False, True, True, dim if input.ndim else None, equal_nan=False
     )

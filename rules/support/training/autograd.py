@@ -167,6 +167,7 @@ def set_requires_grad(owner: Any, value: Any) -> None:
 
 
 def detach(input: Tensor) -> Tensor:
+    """`Tensor.detach` has no kernel on CPU."""
     return ops.stop_gradient(input)
 
 

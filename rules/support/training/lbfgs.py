@@ -22,6 +22,8 @@ def _stretched(vector: Tensor, factor: float) -> Tensor:
 
 
 class LBFGS(Optimizer):
+    """MindSpore has no such optimiser."""
+
     def __init__(
         self,
         params: Any,

@@ -200,6 +200,7 @@ def clip_grad_norm_(
 
 
 def clip_grad_value_(parameters: Any, clip_value: float, foreach: Any = None) -> None:
+    """`ops.clip_by_value` gives new gradients, and leaves the old ones as they are."""
     with _GradMode(False):
         for weight in _with_gradients(parameters):
             assign(grad_of(weight), grad_of(weight).clamp(-float(clip_value), float(clip_value)))

@@ -17,6 +17,8 @@ def _per_group(value: Any, optimizer: Any) -> list[Any]:
 
 
 class LRScheduler:
+    """MindSpore's only drive its experimental optimisers, and give rates as tensors."""
+
     def __init__(self, optimizer: Any, last_epoch: int = -1) -> None:
         self.optimizer, self.last_epoch = optimizer, last_epoch
         for group in optimizer.param_groups if last_epoch == -1 else ():
@@ -204,6 +206,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 
 class OneCycleLR(LRScheduler):
+    """MindSpore has none."""
+
     def __init__(
         self,
         optimizer: Any,

@@ -207,6 +207,7 @@ def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:
 
 
 def zero_grad(self: nn.Cell, set_to_none: bool = True) -> None:
+    """A cell keeps no gradients, so it has no such method."""
     clear_gradients(self.get_parameters(), set_to_none)
 
 
