@@ -13,11 +13,11 @@ from transform.rulebook.book import index_rules, shipped_rule_files
 from transform.rulebook.helpers.library import HelperLibrary, _File
 from transform.rulebook.rules import load_rule_file
 from transform.source.analysis.modules.outline import opening_imports, outline_of
-from transform.source.analysis.modules.words import import_words
+from transform.source.analysis.modules.words import bound_words, import_words
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
 from transform.syntax.printing import render
-from transform.syntax.tree import Index
+from transform.syntax.tree import _FIELDS, _SHORTCUTS, Index, _in_fields
 
 PIECES = [
     "a = 1\n",
@@ -100,3 +100,27 @@ def test_sieves_find_every_import_and_sure_ones_are_real(pieces, newline, is_end
     found = {word for words in import_words(code) for word in words.sources | words.names}
     assert {part for one in imports for part in f"{one.module}.{one.name or ''}".split(".") if part} <= found
     assert set(opening_imports(code)) <= set(imports)
+
+
+def test_the_sieve_for_star_imports_lets_every_bound_name_through():
+    source = b"""
+from a import (b,
+    c as d)
+import e.f
+if e:
+    g = (h) = 1; i \\
+        = 2
+else:
+    async def j(): return len(g)
+class K: pass
+"""
+    assert set(outline_of(ast.parse(source).body, source).names) == {"b", "d", "e", "g", "h", "i", "j", "K"}
+    assert {"b", "d", "e", "g", "h", "i", "j", "K"} <= bound_words(source)
+    assert "len" not in bound_words(source)
+
+
+def test_the_shortcuts_to_a_nodes_children_find_what_its_fields_hold():
+    index = Index(cst.parse_module("def f(a: int):\n    b = c = g(a[0, 1:] + 2, k=[a.b])\n    b\n"))
+    for kind, shortcut in _SHORTCUTS.items():
+        assert index.all(kind)
+        assert all(shortcut(node) == _in_fields(node, _FIELDS) for node in index.all(kind))

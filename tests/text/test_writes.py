@@ -76,3 +76,50 @@ def test_the_new_tensor_under_a_view_is_made_once(made):
     code = converted(source).code
     assert "linked(" in code
     assert code.count("rand") + code.count("matmul") == 1
+
+
+def warnings_of(lines):
+    return [problem.message for problem in converted(program(lines)).diagnostics if problem.code == "MP201"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_marked"),
+    [
+        ("v = x[:2]\ny = v * w\nv.data.add_(1)", True),
+        ("v = x.t()\ny = torch.mul(v, w)\nx.detach().numpy()[0] = 4", True),
+        ("held = {'v': x.view(-1)}\ny = w / held['v']\nfor one in held['v'].data:\n    one += 1", True),
+        ("def clear(t):\n    t.data.zero_()\nv = x[0]\ny = v * w\nclear(v)", True),
+        ("y = x * w\nx.data.add_(1)", False),
+        ("v = x[:2]\ny = v + w\nv.data.add_(1)", False),
+        ("v = x[:2]\nv.data.add_(1)\ny = v * w", False),
+        ("v = x[:2]\n(v * w).sum().backward()\nv.data.add_(1)\ny = v * w", False),
+        ("v = x[:2]\ny = v * 2\nv.add_(1)", False),
+    ],
+)
+def test_a_write_that_autograd_does_not_see_is_marked_after_a_view_was_read(lines, is_marked):
+    found = warnings_of(f"w = torch.ones(1, requires_grad=True)\n{lines}\ny.sum().backward()")
+    assert ["through a view" in message for message in found] == [True] * is_marked
+
+
+def test_such_a_write_is_followed_into_another_file(tmp_path):
+    main = "import torch\nimport tools\nw = torch.ones(2, requires_grad=True)\nv = torch.ones(4)[:2]\ny = v * w\n"
+    tools = "def outer(x):\n    inner(x)\ndef inner(x):\n    x.data[0] = 0\n"
+    tree(tmp_path, {"main.py": f"{main}tools.outer(v)\ny.sum().backward()\n", "tools.py": tools})
+    assert [(problem.code, problem.line) for problem in convert_tree(tmp_path).diagnostics] == [("MP201", 6)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_marked"),
+    [
+        ("y = x.t() + 1\nz = y.contiguous()\ny[0] = 0", True),
+        ("y = torch.tanh(x.permute(1, 0))\nz = y.reshape(-1)\nz.zero_()", True),
+        ("t = x.transpose(0, 1)\ny = 2 * t\nz = torch.flatten(y)\nz[0] += 1", True),
+        ("y = x + 1\nz = y.contiguous()\ny[0] = 0", False),
+        ("y = x.t() @ x\nz = y.contiguous()\ny[0] = 0", False),
+        ("y = x.t() + 1\ny[0] = 0\nz = y.contiguous()", False),
+        ("y = x.t() + 1\nz = y.clone().reshape(-1)\ny[0] = 0", False),
+    ],
+)
+def test_a_copy_that_pytorch_makes_for_the_layout_is_marked_before_a_write(lines, is_marked):
+    found = warnings_of(f"{lines}\nreturn y.sum() + z.sum()")
+    assert ["transposed layout" in message for message in found] == [True] * is_marked

@@ -13,6 +13,7 @@ import libcst as cst
 from transform.common.paths import is_notebook
 from transform.project.settings import Settings
 from transform.rulebook.structural import SUPPORT
+from transform.source.analysis.modules.words import import_words
 from transform.syntax.nodes import literal_of, path_of, source_of
 from transform.syntax.parsing import top_statements
 from transform.syntax.tree import Index
@@ -158,9 +159,9 @@ def holds_scripts(folder: Path) -> bool:
 
 def _imports_by_bare_name(file: Path, modules: set[str]) -> bool:
     with suppress(OSError):  # most files are spared the parse, as none of their import lines has such a word
-        lines = (line for line in file.read_bytes().splitlines() if b"import" in line)
-        words = {word.partition(b".")[0] for line in lines for word in line.replace(b",", b" ").split()}
-        if words.isdisjoint(os.fsencode(module) for module in modules):
+        imports = import_words(file.read_bytes())
+        words = (one.sources | one.names if one.package is None else {one.package} for one in imports)
+        if all(map(modules.isdisjoint, words)):
             return False
     body = top_statements(file)
     names = [alias.name for node in body if isinstance(node, ast.Import) for alias in node.names]

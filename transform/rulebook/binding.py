@@ -55,14 +55,13 @@ def _bind_one(
         return None
 
     named = {p.name: p for p in overload.parameters if p.passing not in ("args", "kwargs")}
-    rest = next((p.name for p in overload.parameters if p.passing == "kwargs"), None)
     for keyword, argument in keywords.items():
         name = keyword if keyword in named else Keyword.FROM_NUMPY.get(keyword, keyword)
         if name in named:
             if name in arguments or not fits(argument, named[name].kinds):
                 return None
             arguments[name] = [argument]
-        elif rest:
+        elif any(parameter.passing == "kwargs" for parameter in overload.parameters):
             arguments[keyword] = [argument]
         else:
             return None

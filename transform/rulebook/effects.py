@@ -22,6 +22,8 @@ Effect = Literal[
     "changes_dtypes",
     "may_copy",
     "detaches",
+    "permutes",
+    "copies_if_permuted",
     "holds_tensor",
     "shares_with_weights",
     "takes_sizes_or_data",

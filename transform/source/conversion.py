@@ -12,7 +12,7 @@ from transform.common.diagnostics import Diagnostic
 from transform.source import selection
 from transform.source.analysis.analyse import analyse
 from transform.source.analysis.modules.program import Program
-from transform.source.analysis.modules.weight_aliases import keeps_weight_alias, may_have_alias
+from transform.source.analysis.modules.weight_aliases import has_own_weight_alias
 from transform.source.analysis.result import Analysis
 from transform.source.analysis.training.plan import TrainingPlan, plan_training
 from transform.source.editing.context import RewriteContext
@@ -25,6 +25,7 @@ from transform.source.passes.helpers import helpers_used
 from transform.source.passes.imports import namespaces_in, rewrite_imports
 from transform.source.passes.link_views import link_views
 from transform.source.passes.lower import lower
+from transform.source.passes.mark_writes import mark_writes
 from transform.source.passes.prepare_runtime import prepare_runtime
 from transform.source.passes.start_recording import start_recording
 from transform.source.passes.unused_names import drop_unused_names
@@ -44,6 +45,7 @@ PASSES: tuple[Pass, ...] = (
     prepare_runtime,
     start_recording,
     link_views,
+    mark_writes,
     lower,
     check_graph,
     clean_up,
@@ -73,12 +75,9 @@ class FileContext:
 
 
 def _has_weight_aliases(parsed: Parsed, file: FileContext) -> bool:
-    if file.place and file.program.runs_with_weight_alias(file.place):
+    if parsed.native_tree and has_own_weight_alias(parsed.native_tree, parsed.text, file.program.book.spellings):
         return True
-    spellings, tree = file.program.book.spellings, parsed.native_tree
-    if not (tree and may_have_alias(parsed.text.encode(errors="replace"), spellings)):
-        return False
-    return keeps_weight_alias(tree.body, spellings)
+    return file.place is not None and file.program.runs_with_weight_alias(file.place)
 
 
 class FileConversion:

@@ -142,7 +142,7 @@ def literal_of(node: cst.CSTNode | None) -> Any:
     if type(node) is cst.Name:
         return _CONSTANTS.get(node.value, UNDECIDED)
     if type(node) is cst.Integer or type(node) is cst.Float or type(node) is cst.SimpleString:
-        return _evaluated(node.value)
+        return evaluated(node.value)
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
         number = literal_of(node.expression) if type(node.expression) in (cst.Integer, cst.Float) else UNDECIDED
         return number if number is UNDECIDED else -number
@@ -154,7 +154,8 @@ def literal_of(node: cst.CSTNode | None) -> Any:
 
 
 @lru_cache(1024)
-def _evaluated(literal: str) -> Any:
+def evaluated(literal: str) -> Any:
+    """The value of its text, or UNDECIDED."""
     try:
         return ast.literal_eval(literal)
     except (SyntaxError, ValueError):

@@ -48,8 +48,28 @@ class _BlockFields(_Fields):
 _FIELDS, _BLOCKS = _Fields(), _BlockFields()
 
 
-def children(node: Node, fields: _Fields = _FIELDS) -> list[Node]:
+#: For the commonest types, what the loop over their fields would find.
+_SHORTCUTS: dict[type, Callable[[Any], list[Node]]] = {
+    **dict.fromkeys(_WRAPPERS, lambda node: [node.value]),
+    cst.Call: lambda node: [node.func, *node.args],
+    cst.SimpleStatementLine: lambda node: [*node.body],
+    cst.IndentedBlock: lambda node: [*node.body],
+    cst.Assign: lambda node: [*node.targets, node.value],
+    cst.AssignTarget: lambda node: [node.target],
+    cst.BinaryOperation: lambda node: [node.left, node.right],
+    cst.Subscript: lambda node: [node.value, *node.slice],
+    cst.SubscriptElement: lambda node: [node.slice],
+    cst.Annotation: lambda node: [node.annotation],
+}
+
+
+def children(node: Node) -> list[Node]:
     """The code inside a node, without punctuation, attribute names and keywords."""
+    shortcut = _SHORTCUTS.get(type(node))
+    return shortcut(node) if shortcut else _in_fields(node, _FIELDS)
+
+
+def _in_fields(node: Node, fields: _Fields) -> list[Node]:
     found: list[Node] = []
     for field in fields[type(node)]:
         value = getattr(node, field)
@@ -67,7 +87,7 @@ def as_list(replacement: Replacement) -> list[Any]:
 
 def blocks(node: Node) -> list[Node]:
     """Like `children`, down to whole statements only."""
-    return children(node, _BLOCKS)
+    return _in_fields(node, _BLOCKS)
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -128,7 +148,7 @@ class Index:
         self.order: list[Node] = []
         parents, order, by_type = self.parent.by_id, self.order, self._by_type
         waiting: list[Any] = [root]
-        wrappers = _WRAPPERS if inside is children else ()
+        wrappers, shortcuts = (_WRAPPERS, _SHORTCUTS) if inside is children else ((), {})
         while waiting:
             node = waiting.pop()
             order.append(node)
@@ -140,7 +160,7 @@ class Index:
                 parents[id(node.value)] = node
                 waiting.append(node.value)
                 continue
-            for child in inside(node):
+            for child in shortcuts.get(kind, inside)(node):
                 parents[id(child)] = node
                 waiting.append(child)
         for nodes in (order, *by_type.values()):

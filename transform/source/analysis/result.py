@@ -97,6 +97,9 @@ class Analysis:
         use = self.uses.get(node)
         return use is not None and self.book.has(use.api, *effects)
 
+    def detaches(self, alias: Alias) -> bool:
+        return alias.detaches or self.has_effect(alias.result, "detaches")
+
     def uses_with(self, *effects: Effect) -> list[Node]:
         apis = {api for api in {use.api for use in self.uses.values()} if self.book.has(api, *effects)}
         return [node for node, use in self.uses.items() if use.api in apis] if apis else []

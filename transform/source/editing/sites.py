@@ -1,6 +1,5 @@
 """A call bound to one overload."""
 
-import ast
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,7 @@ from transform.rulebook.signatures import Overload, Parameter
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.kinds import Value, container, element_of, fits
 from transform.source.editing.context import RewriteContext
-from transform.syntax.nodes import Expression, literal_of
+from transform.syntax.nodes import Expression, evaluated, literal_of
 from transform.syntax.tree import Node
 
 _LITERAL_KINDS = {
@@ -90,10 +89,7 @@ class Bound:
         parameter = self.binding.parameter(name)
         if parameter and parameter.passing == "args":
             return ()
-        try:
-            return ast.literal_eval(parameter.default or "") if parameter else None
-        except (ValueError, SyntaxError):
-            return UNDECIDED
+        return evaluated(parameter.default or "") if parameter else None
 
     def literal(self, parameter: str) -> Any:
         given = self.given(parameter)

@@ -61,7 +61,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
 def _with_additions(context: RewriteContext, original: Node, result: Replacement) -> Replacement:
     """The marks, comments and statements that belong beside a statement."""
     is_whole = type(original) in _STATEMENTS
-    if is_whole and (result is not original or original in context.marks or original in context.filled):
+    is_marked = (context.marks and original in context.marks) or (context.filled and original in context.filled)
+    if is_whole and (result is not original or is_marked):
         result = annotate(context, original, result)
     if (context.before or context.after) and (original in context.before or original in context.after):
         result = (beside_statement if is_whole else beside_small_statement)(context, original, result)

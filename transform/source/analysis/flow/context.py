@@ -36,6 +36,8 @@ from transform.source.analysis.values.scopes import Function, Names, Scope, diff
 from transform.syntax.nodes import literal_of, path_of
 from transform.syntax.tree import Index, Node
 
+_BUILTINS = {name: Value(OTHER, f"builtins.{name}") for name in BUILTINS}
+
 
 def _is_projects(value: Value) -> bool:
     return type(value.definition) is Function or (value.symbol or "").startswith((FUNCTION, MODULE_FILE))
@@ -97,6 +99,8 @@ class Context:
         value = self.analysis.values[id(node)] = self.evaluators[type(node)](self, node)
         if value.symbol:
             self.analysis.named[id(node)] = node
+        elif not value.definition:
+            return value
         if value.kinds == OTHER and _is_projects(value):
             parent = self.index.parent[node]
             if type(parent) is not cst.Attribute and getattr(parent, "func", None) is not node:
@@ -120,8 +124,8 @@ class Context:
                 if not self.is_api(found.symbol) or found.aliased:
                     self.analysis.bound[name].add(None)
                 return found
-        if name in BUILTINS:
-            return Value(OTHER, f"builtins.{name}")
+        if name in _BUILTINS:
+            return _BUILTINS[name]
         self.analysis.bound[name].add(None)
         return Value(UNKNOWN, storages=OUTSIDE)
 
@@ -185,13 +189,18 @@ class Context:
             value = value or Value(TENSOR | known.kinds & (TENSORS | NONE))
             self.scope.names[key] = known.but(kinds=value.kinds, instance_of=value.instance_of, element=None)
 
-    def write(self, target: Node, value: Value, rebinds: bool = False, inside: Node | None = None) -> None:
+    def write(
+        self, target: Node, value: Value, rebinds: bool = False, inside: Node | None = None, is_detached: bool = False
+    ) -> None:
         """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
         write = Write(inside or target, aliases_in(value.storages))
         self.analysis.writes[target].append(write)
         write.visible = not value.storages or any(storage.external for storage in value.storages)
+        write.is_detached = is_detached or any(map(self.analysis.detaches, write.through))
         if function := self.scope.function:
-            function.writes.update(storage.argument for storage in value.storages if storage.argument)
+            arguments = {storage.argument for storage in value.storages if storage.argument}
+            function.writes |= arguments
+            function.writes_detached |= write.is_detached and bool(arguments)
         for node, other in self.reads:
             if other.storages & value.storages and not self.index.holds(inside or target, node):
                 write.notice(other.storages)

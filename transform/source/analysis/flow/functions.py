@@ -41,7 +41,7 @@ def function_result(context: Context, function: Function, arguments: Arguments, 
     if function.owner and not result.surely(TENSORS | MODULE):  # a subclass may give something else
         result = join(result, Value(MODULE_IO if function.node.name.value == Member.FORWARD else UNKNOWN))
     names = function.positional[1 if bound and function.takes_receiver else 0 :]
-    _write(context, arguments, _given_for(function.writes, names, arguments))
+    _write(context, _given_for(function.writes, names, arguments), function.writes_detached)
     context.lend(_values(context, arguments))
     return _as_seen_by_caller(context, result, names, arguments)
 
@@ -52,7 +52,7 @@ def result_by_summary(context: Context, callee: Value, method: str | None, argum
     if summary is None:
         return unknown_result(context, arguments)
     names = summary.parameters[bool(method) :]
-    _write(context, arguments, _given_for(summary.writes, names, arguments))
+    _write(context, _given_for(summary.writes, names, arguments), summary.writes_detached)
     context.lend(_values(context, arguments))
     given = _given_for(summary.result.shares, names, arguments)
     inputs = [node for node in given if context.analysis.value(node).kinds & _MAY_HOLD_TENSORS]
@@ -76,7 +76,9 @@ def presume_write(context: Context, arguments: Arguments) -> None:
     sharing = (value for value in context.scope.names.values() if not value.storages.isdisjoint(given))
     has_views = aliases_in(given) or any(aliases_in(value.storages) for value in sharing)
     if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
-        _write(context, arguments, [argument.value for argument in arguments.call.args])
+        is_picked = type(arguments.call.func) is not cst.Attribute
+        is_detached = is_picked and any(_writes_detached(context, one) for one in list(context.handed_on.values()))
+        _write(context, [argument.value for argument in arguments.call.args], is_detached)
 
 
 def held_by_object(context: Context, arguments: Arguments) -> frozenset[Storage]:
@@ -114,6 +116,13 @@ def _is_writer(context: Context, value: Value) -> bool:
     return bool(summary.writes) if summary else (value.symbol or "").startswith(MODULE_FILE)
 
 
+def _writes_detached(context: Context, value: Value) -> bool:
+    if isinstance(value.definition, Function):
+        return value.definition.writes_detached
+    summary = context.program.summaries.of_callee(value)
+    return bool(summary and summary.writes_detached)
+
+
 def _given_for(wanted: set[str] | frozenset[str], names: list[str], arguments: Arguments) -> list[Node]:
     """The arguments that may reach those parameters."""
     if not wanted:
@@ -126,11 +135,11 @@ def _given_for(wanted: set[str] | frozenset[str], names: list[str], arguments: A
     return found
 
 
-def _write(context: Context, arguments: Arguments, targets: list[Node]) -> None:
+def _write(context: Context, targets: list[Node], is_detached: bool) -> None:
     for target in targets:
         value = context.analysis.value(target)
         if value.storages:
-            context.write(target, value)
+            context.write(target, value, is_detached=is_detached)
 
 
 def _as_seen_by_caller(context: Context, value: Value, names: list[str], arguments: Arguments) -> Value:

@@ -1,5 +1,7 @@
 """Find the file that an import means. Nothing is imported or run."""
 
+import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,12 @@ def module_file(importer: Path, name: str, roots: list[Path]) -> Path | None:
     files = (file for place in places for file in (place / "__init__.py", place.parent / f"{place.name}.py"))
     found = next((file for file in files if file.is_file() and (level or file != importer)), None)
     return found or next((place for place in places if place.is_dir()), None)
+
+
+def child_names(folder: Path) -> frozenset[str]:
+    with suppress(OSError):
+        return frozenset(name.removesuffix(".py") for name in os.listdir(folder))
+    return frozenset()
 
 
 def definition_by_jedi(code: str, path: Path, name: str, roots: list[Path]) -> tuple[Path, str] | None:

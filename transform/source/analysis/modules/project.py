@@ -9,8 +9,15 @@ from pathlib import Path
 from transform.rulebook.book import RuleBook
 from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import PYTORCH, SUPPORT, Keyword, Member
-from transform.source.analysis.modules.lookup import definition_by_jedi, module_file, module_names, only_module_below
+from transform.source.analysis.modules.lookup import (
+    child_names,
+    definition_by_jedi,
+    module_file,
+    module_names,
+    only_module_below,
+)
 from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
+from transform.source.analysis.modules.words import bound_words
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
 from transform.syntax.parsing import top_statements
@@ -33,6 +40,14 @@ def function_named(symbol: str) -> tuple[Path, str]:
     return file_of(file), name
 
 
+@lru_cache(4096)
+def _package_of(module: Path) -> Path | None:
+    """Its folder, if the module is a package."""
+    if module.name == "__init__.py":
+        return module.parent
+    return None if module.suffix == ".py" else module
+
+
 class Project:
     def __init__(
         self,
@@ -46,6 +61,8 @@ class Project:
         self._library_folders = library_folders or {}
         self.book, self.root, self.code_of, self._roots_of = book, root, code_of, roots_of
         self._outlines: dict[Path, Outline] = {}
+        self._bound_words: dict[Path, tuple[str, ...]] = {}
+        self._children: dict[Path, frozenset[str]] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
         self._members: dict[tuple[str, str], Value | None] = {}
 
@@ -92,7 +109,17 @@ class Project:
         """What `from module import *` binds to the name, if anything."""
         if module in self.book.apis:
             return self.member(module, name) if name in self.book.apis[module].exports else None
-        return self.member(module, name) if module.startswith(MODULE_FILE) and not name.startswith("_") else None
+        if not module.startswith(MODULE_FILE) or name.startswith("_"):
+            return None
+        return self.member(module, name) if self._may_bind(file_of(module), name) else None
+
+    def _may_bind(self, file: Path, name: str) -> bool:
+        """A package may star-import a thousand files. Those that cannot bind the name are spared the parse."""
+        if file in self._outlines or _package_of(file) or not name.isascii():
+            return True
+        if file not in self._bound_words:
+            self._bound_words[file] = tuple(map(sys.intern, bound_words(self.code_of(file))))
+        return name in self._bound_words[file] or "*" in self._bound_words[file]
 
     def starred_apis(self, module: str, seen: frozenset[str] = frozenset()) -> dict[str, str]:
         """The APIs that `from module import *` brings from one of the project's files, by their names there."""
@@ -161,8 +188,12 @@ class Project:
         stars = (self.starred(self.module(file, star).symbol or "", name) for star in reversed(outline.stars))
         if found_by_star := next(filter(None, stars), None):
             return found_by_star
-        inner = file.parent if file.name == "__init__.py" else file
-        child = self._find(inner / "__init__.py", f".{name}")
+        package = _package_of(file)
+        if package and package not in self._children:
+            self._children[package] = child_names(package)
+        if not package or name not in self._children[package]:
+            return None
+        child = self._find(package / "__init__.py", f".{name}")
         return Value(OTHER, f"{MODULE_FILE}{child}") if child else None
 
     def resolve(self, file: Path, node: ast.expr) -> Value:

@@ -82,6 +82,8 @@ class Handover(NamedTuple):
 class Summary:
     parameters: list[str] = field(default_factory=list)
     writes: set[str] = field(default_factory=set)
+    #: Whether one of those writes goes through `.data` or the like.
+    writes_detached: bool = False
     result: Origin = _PLAIN
     handovers: list[Handover] = field(default_factory=list)
     #: All that its expressions come from.
@@ -207,7 +209,7 @@ class _Flow:
             case ast.AnnAssign(target=target, value=ast.expr() as value):
                 self._assign(target, self.evaluate(value), is_certain)
             case ast.AugAssign(target=target, value=value):
-                self.summary.writes |= self.evaluate(target).shares
+                self._write(self.evaluate(target))
                 self._assign(target, Origin(self.evaluate(value).sources), is_certain=False)
             case ast.Return(value=ast.expr() as value):
                 self.summary.result = _joined([self.summary.result, self.evaluate(value)])
@@ -233,8 +235,12 @@ class _Flow:
             case ast.Subscript(value=owner) | ast.Attribute(value=owner):
                 held = self.evaluate(owner)
                 if isinstance(target, ast.Subscript) and not isinstance(getattr(target.slice, "value", None), str):
-                    self.summary.writes |= held.shares
+                    self._write(held)
                 self._fill(owner, Origin(origin.sources))
+
+    def _write(self, target: Origin) -> None:
+        self.summary.writes |= target.shares
+        self.summary.writes_detached |= target.is_detached
 
     def _fill(self, holder: ast.expr, origin: Origin) -> None:
         while isinstance(holder, ast.Attribute | ast.Subscript):
@@ -343,8 +349,8 @@ class _Flow:
         if name == "setattr" and node.args:
             self._fill(node.args[0], Origin(given.sources))
         if name in spellings.writers or Keyword.INPLACE in keywords:
-            self.summary.writes |= subject.shares
-        self.summary.writes |= keywords.get(Keyword.OUT, _PLAIN).shares
+            self._write(subject)
+        self._write(keywords.get(Keyword.OUT, _PLAIN))
         if name in (_PLAIN_MEMBERS if isinstance(function, ast.Attribute) else _PLAIN_BUILTINS):
             return _PLAIN
         if name in _HAND_ON:
@@ -361,7 +367,8 @@ class _Flow:
         given = given_to(parameters, positional, keywords)
         if summary:
             written = (given.get(name, _PLAIN if name in summary.parameters else everything) for name in summary.writes)
-            self.summary.writes |= _joined(written).shares
+            target = _joined(written)
+            self._write(_view_of(target, detaches=True) if summary.writes_detached else target)
         if callee.definition:
             is_layer = isinstance(callee.definition, ClassInfo) and callee.definition.layer
             return (_PLAIN if is_layer else everything)._replace(sources=self._of_instance(callee))

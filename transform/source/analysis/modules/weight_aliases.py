@@ -11,40 +11,49 @@ from transform.source.analysis.modules.outline import Outline
 from transform.source.analysis.modules.project import Project
 from transform.syntax.parsing import native_tree
 
+_TELLING = frozenset({ast.Assign, ast.Call, ast.DictComp, ast.For, ast.ListComp, ast.comprehension})
+
 
 def files_with_weight_aliases(project: Project, graph: ImportGraph) -> list[Path]:
     """Only the definitions whose text may have one are parsed."""
     spellings, found = project.book.spellings, []
     holders = {path for word in spellings.detachers | spellings.weight_sharers for path in graph.holding(word)}
     for path in sorted(holders):
-        if may_have_alias(project.code_of(path), spellings):
+        if _may_have_alias(project.code_of(path), spellings):
             parts = _parts_with_aliases(project.outline(path), spellings)
-            found += [path] if keeps_weight_alias(parts, spellings, counts_variables=False) else []
+            found += [path] if _keeps_weight_alias(parts, spellings, counts_variables=False) else []
     return found
 
 
-def may_have_alias(code: bytes, spellings: Spellings) -> bool:
+def _may_have_alias(code: bytes, spellings: Spellings) -> bool:
     """Whether a line detaches, and either names a weight or stands near a loop over weights."""
-    lines = (line for line in code.splitlines() if not line.lstrip().startswith((b"from ", b"import ")))
-    signs = [f".{name}".encode() for name in spellings.detachers]
-    detaching = b"\n".join(line for line in lines if any(sign in line for sign in signs))
+    signs = [sign for name in spellings.detachers if (sign := f".{name}".encode()) in code]
+    lines = [line for sign in signs for line in code.splitlines() if sign in line]
+    detaching = b"\n".join(line for line in lines if not line.lstrip().startswith((b"from ", b"import ")))
     calls = spellings.weight_sharers | (spellings.weight_listers if detaching else frozenset())
     names_weight = any(f".{name}".encode() in detaching for name in (Member.WEIGHT, Member.BIAS))
     return names_weight or any(f"{name}(".encode() in code for name in calls)
 
 
+def has_own_weight_alias(tree: ast.Module, text: str, spellings: Spellings) -> bool:
+    """For the file that is being converted."""
+    lines = text.encode(errors="replace").splitlines(keepends=True)
+    parts = (top for top in tree.body if _may_have_alias(b"".join(lines[top.lineno - 1 : top.end_lineno]), spellings))
+    return _keeps_weight_alias(parts, spellings, counts_variables=True)
+
+
 def _parts_with_aliases(outline: Outline, spellings: Spellings) -> Iterator[ast.AST]:
-    if may_have_alias(outline.without_imports.encode(errors="replace"), spellings):
+    if _may_have_alias(outline.without_imports.encode(errors="replace"), spellings):
         yield native_tree(outline.script)
     for definition in outline.definitions.values():
-        if may_have_alias(definition.text.encode(errors="replace"), spellings):
+        if _may_have_alias(definition.text.encode(errors="replace"), spellings):
             yield definition.parsed()
 
 
-def keeps_weight_alias(parts: Iterable[ast.AST], spellings: Spellings, counts_variables: bool = True) -> bool:
+def _keeps_weight_alias(parts: Iterable[ast.AST], spellings: Spellings, counts_variables: bool) -> bool:
     """What a plain variable holds is seldom of concern to another file."""
     for part in parts:
-        nodes = list(ast.walk(part))
+        nodes = [node for node in ast.walk(part) if type(node) in _TELLING]
         if any(_called(node) in spellings.weight_sharers for node in nodes):
             return True
         weights = {name for node in nodes for name in _weights_looped_over(node, spellings)}

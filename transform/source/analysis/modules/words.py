@@ -5,14 +5,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+#: Counts as a word, and is no letter of UTF-8.
+_EQUALS = b"\xff"
 
 
 class ImportWords(NamedTuple):
     #: Of where imports come from, with "" for `from . import`, and of what they bring, with "*".
     sources: set[str]
     names: set[str]
-    #: The package that all of it comes from, if that is in sight.
-    package: str = ""
+    #: The package that all of it comes from, if that is in sight. It is "" for a relative import.
+    package: str | None = None
 
 
 def spaced(code: bytes) -> bytes:
@@ -22,6 +24,14 @@ def spaced(code: bytes) -> bytes:
 
 def words_in(code: bytes) -> list[bytes]:
     return spaced(code).split()
+
+
+def bound_words(code: bytes) -> set[str]:
+    """Those that a definition, an assignment or an import may bind, with "*" for a star import."""
+    pairs = set(pairwise(words_in(code.replace(b"=", b" %b " % _EQUALS))))
+    words = {name for keyword, name in pairs if keyword in (b"def", b"class")}
+    words |= {name for name, sign in pairs if sign == _EQUALS}
+    return _texts(b" ".join(words)).union(*(one.names for one in import_words(code)))
 
 
 def functions_in(words: list[bytes]) -> Iterator[bytes]:
@@ -54,13 +64,13 @@ def _imported_names(code: bytes, start: int) -> bytes:
     return b" ".join(lines)
 
 
-def _package(before: bytes, after: bytes) -> str:
+def _package(before: bytes, after: bytes) -> str | None:
     match before.split(), after.split():
         case [b"from", module], _:
             return module.partition(b".")[0].decode(errors="replace")
         case [], [module, *_] if b"," not in after:
             return module.partition(b".")[0].decode(errors="replace")
-    return ""
+    return None
 
 
 def _texts(code: bytes) -> set[str]:

@@ -46,6 +46,13 @@ class Write:
     visible: bool = False
     #: Whether a name sees it that has come by the memory in another way than the target.
     is_seen_otherwise: bool = False
+    #: Whether it goes through `.data` or the like, here or in the function that is called.
+    is_detached: bool = False
+
+    @property
+    def differing_ways(self) -> set[Alias]:
+        """The aliases that stand between its target and a name that sees it."""
+        return self.through ^ self.seen_through if self.is_seen_otherwise else set()
 
     def notice(self, reader: Iterable[Storage]) -> None:
         self.visible = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from transform.source.analysis.values.aliasing import OUTSIDE, Storage, Write
@@ -212,6 +213,7 @@ _NAMED = {
 }  # fmt: skip
 
 
+@cache
 def described(kind: str) -> Value:
     """The value that a table's or a rule's `returns` describes."""
     if kind in _NAMED:

@@ -56,8 +56,9 @@ class Function:
     #: Each parameter's annotation and default, and what calls in this file pass.
     declared: Names = field(default_factory=dict)
     passed: Names = field(default_factory=dict)
-    #: The parameters whose memory it may write to.
+    #: The parameters whose memory it may write to, and whether it does so through `.data` or the like.
     writes: set[str] = field(default_factory=set)
+    writes_detached: bool = False
     started: bool = False
     finished: bool = False
     result: Value | None = None
