@@ -117,6 +117,7 @@ def test_such_a_write_is_followed_into_another_file(tmp_path):
         ("y = x + 1\nz = y.contiguous()\ny[0] = 0", False),
         ("y = x.t() @ x\nz = y.contiguous()\ny[0] = 0", False),
         ("y = x.t() + 1\ny[0] = 0\nz = y.contiguous()", False),
+        ("y = x.t() + 1\nz = nn.Parameter(y.reshape(-1))", False),
         ("y = x.t() + 1\nz = y.clone().reshape(-1)\ny[0] = 0", False),
     ],
 )

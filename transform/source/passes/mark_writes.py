@@ -9,6 +9,7 @@ from functools import cached_property
 import libcst as cst
 
 from transform.source.analysis.flow.attributes import is_weight
+from transform.source.analysis.origins import makes_parameter_of
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.aliasing import OUTSIDE, Alias, Storage, aliases_in
 from transform.source.editing.context import RewriteContext
@@ -47,6 +48,8 @@ def _is_data(context: RewriteContext, target: Node) -> bool:
     if target in context.kept or target in context.dead or not context.is_pytorch(target):
         return False
     if isinstance(parent, cst.AugAssign) and not may_write_tensor(context, parent):
+        return False
+    if makes_parameter_of(target, context.index, analysis):
         return False
     ways = (node for alias in aliases_in(analysis.value(target).storages) for node in alias.inputs)
     for node in (target, *ways):
@@ -91,11 +94,14 @@ class _Body:
                 computed |= self._memory(node) - inputs
 
     def _memory(self, node: Node) -> Memory:
-        """An attribute of another object than `self` may be anything that the function has put into one."""
+        """An attribute may be anything that the function has put into one, unless its owner is an argument."""
         storages = self.analysis.value(node).storages
-        if storages >= OUTSIDE and not any(path_of(part) == "self" for part in descendants(node)):
+        if storages >= OUTSIDE and not any(map(self._is_argument, descendants(node))):
             storages |= self._stored
         return storages - OUTSIDE
+
+    def _is_argument(self, node: Node) -> bool:
+        return path_of(node) == "self" or any(storage.argument for storage in self.analysis.value(node).storages)
 
     @cached_property
     def _stored(self) -> Memory:
