@@ -47,6 +47,9 @@ def guarded(x):
     except ValueError:
         return x
 
+def clear(x):
+    x[0] = 0
+
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
@@ -98,6 +101,10 @@ def compiles(code, support):
         (PLAIN, "return Reverse.apply(x)", "torch.autograd.Function"),
         (PLAIN, "with torch.no_grad():\n    y = x * 2\nreturn y", "torch.no_grad"),
         (PLAIN, "x.clamp_(min=0)\nreturn self.fc(x)", "the write of"),
+        (PLAIN, "y = self.fc(x)\ny[0] = 9\ny[:, 0] += 1\nreturn y", None),
+        (PLAIN, "y = self.fc(x)\nrow = y[0]\nrow[0] = 9\nreturn y", "silently lost"),
+        (PLAIN, "y = self.fc(x)\npart = y[:, :1]\npart += 9\nreturn y", "silently lost"),
+        (PLAIN, "y = self.fc(x)\nclear(y)\nreturn y", "silently lost"),
         (f"nn.utils.weight_norm({PLAIN})", "return self.fc(x)", "weight_norm"),
         (f"nn.Sequential(nn.utils.weight_norm({PLAIN}))", "return self.fc(x)", "weight_norm"),
         (PLAIN, "for n in range(2):\n    y = x * n\ny = y + 1\nreturn y", "`y`, which only"),

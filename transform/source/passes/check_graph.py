@@ -6,11 +6,13 @@ import libcst as cst
 
 from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, Member
 from transform.source.analysis.flow.compiled_names import unsure_reads
+from transform.source.analysis.modules.project import FUNCTION
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.scopes import Function
 from transform.source.editing.candidates import calls_of
 from transform.source.editing.context import RewriteContext
+from transform.source.editing.writes import may_write_tensor
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Node, descendants
 
@@ -31,11 +33,14 @@ Finding = tuple[Node, str, str]
 
 def check_graph(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if context.checks_graph:
-        found, named_tuples = list(_layers(context)), _named_tuples(context)
-        for function in _compiled(context):
+        found, named_tuples, compiled = list(_layers(context)), _named_tuples(context), _compiled(context)
+        for function in compiled:
             found += _findings(context, function, named_tuples)
         for node, subject, advice in found:
             context.report(node, "MP216", f"{subject} does not compile under ms.jit", advice, mark=False)
+        for target in _lost_writes(context, compiled):
+            message = "under ms.jit this write is silently lost to the other names for the tensor"
+            context.report(target, "MP216", message, "Write to the tensor by the name that is read later.", mark=False)
     return tree
 
 
@@ -96,6 +101,8 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
             yield node, f"setting `{node.attr.value}`", _HELD
         elif type(node) is cst.Call and type(node.func) is cst.Name and node.func.value in named_tuples:
             yield node, "making a named tuple", _HELD
+        elif node in context.linked or node in context.detached:
+            yield node, "a view that a write may have to reach", "If no write does, take out the helper around it."
         else:
             yield from _of_value(context, node)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
@@ -112,6 +119,29 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
     yield from _skipped_decorators(context, function)
     for name in unsure_reads(function, context.index, context.dead):
         yield name, f"reading `{name.value}`, which only a loop or a branch sets,", "Give the name a value before that."
+
+
+def _lost_writes(context: RewriteContext, functions: list[cst.FunctionDef]) -> Iterator[Node]:
+    """The compiler takes `x[i] = y` to bind the name `x` anew. Methods such as `add_` are refused."""
+    index, compiled = context.index, set(functions)
+    for target, writes in context.analysis.writes.items():
+        if target in context.dead or index.enclosing(target, cst.FunctionDef) not in compiled:
+            continue
+        parent = index.parent[target]
+        is_item = type(parent) is cst.Subscript and type(target) is cst.Name
+        is_augmented = type(parent) is cst.AugAssign and type(target) is cst.Name and may_write_tensor(context, parent)
+        is_handed_on = type(parent) is cst.Arg and _is_own_call(context, index.parent[parent])
+        is_other_view = any(write.is_seen_otherwise for write in writes)
+        is_lost = is_item or is_handed_on or (is_augmented and is_other_view)
+        if is_lost and context.may_be_tensor(target) and any(write.is_seen for write in writes):
+            yield target
+
+
+def _is_own_call(context: RewriteContext, call: Node) -> bool:
+    if type(call) is not cst.Call:
+        return False
+    callee = context.analysis.value(call.func)
+    return isinstance(callee.definition, Function) or (callee.symbol or "").startswith(FUNCTION)
 
 
 def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding]:

@@ -44,7 +44,8 @@ class Write:
     through: set[Alias]
     seen_through: set[Alias] = field(default_factory=set)
     visible: bool = False
-    #: Whether a name sees it that has come by the memory in another way than the target.
+    #: Whether another name of its function sees it, and whether one that has come by the memory in another way.
+    is_seen: bool = False
     is_seen_otherwise: bool = False
     #: Whether it goes through `.data` or the like, here or in the function that is called.
     is_detached: bool = False
@@ -55,7 +56,7 @@ class Write:
         return self.through ^ self.seen_through if self.is_seen_otherwise else set()
 
     def notice(self, reader: Iterable[Storage]) -> None:
-        self.visible = True
+        self.visible = self.is_seen = True
         self.seen_through |= (ways := aliases_in(reader))
         self.is_seen_otherwise |= ways != self.through
 
