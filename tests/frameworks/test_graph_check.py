@@ -102,9 +102,10 @@ def compiles(code, support):
         (PLAIN, "with torch.no_grad():\n    y = x * 2\nreturn y", "torch.no_grad"),
         (PLAIN, "x.clamp_(min=0)\nreturn self.fc(x)", "the write of"),
         (PLAIN, "y = self.fc(x)\ny[0] = 9\ny[:, 0] += 1\nreturn y", None),
-        (PLAIN, "y = self.fc(x)\nrow = y[0]\nrow[0] = 9\nreturn y", "silently lost"),
-        (PLAIN, "y = self.fc(x)\npart = y[:, :1]\npart += 9\nreturn y", "silently lost"),
-        (PLAIN, "y = self.fc(x)\nclear(y)\nreturn y", "silently lost"),
+        (PLAIN, "y = self.fc(x)\nrow = y[0]\nrow[0] = 9\nreturn y", "other names"),
+        (PLAIN, "y = self.fc(x)\npart = y[:, :1]\npart += 9\nreturn y", "other names"),
+        (PLAIN, "y = self.fc(x)\ny.view(-1)[0] = 9\nreturn y", "other names"),
+        (PLAIN, "y = self.fc(x)\nclear(y)\nreturn y", "other names"),
         (f"nn.utils.weight_norm({PLAIN})", "return self.fc(x)", "weight_norm"),
         (f"nn.Sequential(nn.utils.weight_norm({PLAIN}))", "return self.fc(x)", "weight_norm"),
         (PLAIN, "for n in range(2):\n    y = x * n\ny = y + 1\nreturn y", "`y`, which only"),
@@ -147,3 +148,34 @@ def test_it_names_just_what_the_compiler_refuses(layer, lines, subject):
     assert [subject in line for line in found] == [True] * bool(subject)
     result = converted(source)
     assert not result.diagnostics and compiles(result.code, result.support) == (subject is None)
+
+
+@without_torch
+def compiled_or_error(code, support):
+    with loaded(code, support) as module:
+        net = module.Net()
+
+        def run(x):
+            return net(x)
+
+        try:
+            return np.allclose(ms.jit(run, fullgraph=True)(ms.Tensor(X)).asnumpy(), net(ms.Tensor(X)).asnumpy())
+        except Exception as error:
+            return str(error)
+
+
+@pytest.mark.parametrize(
+    ("lines", "refusal"),
+    [
+        ("y = x * 2\nz = y\nz[0] = 9\nreturn y", "other names can see"),
+        ("y = x * 2\nrow = y[0]\ny[0, 0] = 9\nreturn row", "other names can see"),
+        ("y = x * 2\nflat = y.view(-1)\nflat += 1\nreturn y", "a write in place"),
+        ("y = x * 2\nclear(y.view(-1))\nreturn y", "other names can see"),
+        ("y = (x * 2).t()\nflat = y.view_as(y)\nif self.off:\n    flat[0] = 0\nreturn y", None),
+        ("return x * 2 if torch.is_grad_enabled() else x", None),
+    ],
+)
+def test_a_write_that_the_compiler_would_lose_is_refused(lines, refusal):
+    result = converted(HEAD.format(layer=PLAIN) + textwrap.indent(lines, " " * 8) + "\n")
+    outcome = compiled_or_error(result.code, result.support)
+    assert refusal in outcome if refusal else outcome is True

@@ -43,6 +43,7 @@ PARAMETER_TESTS = frozenset(
         "literal",
         "private",
         "len",
+        "api",
         *(f"is_{kind}" for kind in PROVED),
         *(f"maybe_{kind}" for kind in SEEN),
     }

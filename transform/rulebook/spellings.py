@@ -57,7 +57,7 @@ class Spellings:
     @cached_property
     def passers(self) -> frozenset[str]:
         """They give back their first argument."""
-        return self.writers.union(self._names(lambda _, rule: rule.returns == "self"))
+        return self.writers.union(self._names(lambda _, rule: rule.returns == "self"), [Helper.SHARED])
 
     @cached_property
     def array_givers(self) -> frozenset[str]:

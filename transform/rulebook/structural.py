@@ -126,6 +126,7 @@ class Helper:
     SET_ALL: Final = "set_all"
     ITEMS_OF: Final = "items_of"
     LINKED: Final = "linked"
+    SHARED: Final = "shared"
     DETACHED_STATE: Final = "detached_state"
     DATA_OF: Final = "data_of"
     DETACHED: Final = "detached"

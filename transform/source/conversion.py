@@ -21,6 +21,7 @@ from transform.source.passes.check_graph import check_graph
 from transform.source.passes.clean_up import clean_up
 from transform.source.passes.exports import keep_exports
 from transform.source.passes.fold_constants import fold_constants
+from transform.source.passes.guard_writes import guard_writes
 from transform.source.passes.helpers import helpers_used
 from transform.source.passes.imports import namespaces_in, rewrite_imports
 from transform.source.passes.link_views import link_views
@@ -45,6 +46,7 @@ PASSES: tuple[Pass, ...] = (
     prepare_runtime,
     start_recording,
     link_views,
+    guard_writes,
     mark_writes,
     lower,
     check_graph,

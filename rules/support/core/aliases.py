@@ -10,6 +10,7 @@ import numpy as np
 from mindspore import Tensor
 
 from ._mindspore_private import _indexed_parent
+from .compiling import _is_compiling, _refuse_compiling
 
 
 def _address(tensor: Tensor) -> int:
@@ -92,6 +93,12 @@ def _tensors_within(value: Any, depth: int = 3) -> Iterator[Tensor]:
 
 def linked(views: Any, *bases: Any, shares_history: bool = True) -> Any:
     """`views` itself. A write to one of them, or to what they are views of, now reaches the others' gradients too."""
+    if not _is_compiling():  # there each write that needs the link is refused
+        _link_all(views, bases, shares_history)
+    return views
+
+
+def _link_all(views: Any, bases: Any, shares_history: bool) -> None:
     known = list(_tensors_within(bases))
     if not shares_history:
         linked(known)
@@ -102,12 +109,18 @@ def linked(views: Any, *bases: Any, shares_history: bool = True) -> Any:
         if view.size and all(_address(view) != _address(base) for base in known):
             _Aliases.joined_by(view)
             known.append(view)
-    return views
+
+
+def shared(tensor: Any) -> Any:
+    """`tensor` itself, before a write that other names must see. Compiled code would lose that, so it is refused."""
+    if _is_compiling():
+        _refuse_compiling("a write that other names can see", "write to the tensor by the name that is read later")
+    return tensor
 
 
 def data_of(tensor: Any) -> Any:
     """`tensor.data`, where a write has to pass between the two."""
-    return linked(linked(tensor).data) if isinstance(tensor, Tensor) else tensor.data
+    return linked(linked(shared(tensor)).data) if isinstance(tensor, Tensor) else tensor.data
 
 
 def detached(tensor: Any) -> Any:

@@ -22,6 +22,7 @@ from ..core._mindspore_private import (
     _set_takes_grad,
     _takes_grad,
 )
+from ..core.compiling import _is_compiling
 from ..nn.cells import _is_statistic
 
 
@@ -65,7 +66,7 @@ class _GradMode:
         self._outer: list[bool] = []
 
     def __enter__(self) -> None:
-        self._outer.append(is_grad_enabled())
+        self._outer.append(_grad_mode())
         _set_grad_mode(self._enabled)
 
     def __exit__(self, *error: object) -> None:
@@ -101,7 +102,8 @@ class _GradMode:
 
 
 def is_grad_enabled() -> bool:
-    return _grad_mode()
+    """Compiled code may always be differentiated."""
+    return True if _is_compiling() else _grad_mode()
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
@@ -115,7 +117,7 @@ def enable_grad(orig_func: Callable[..., Any] | None = None) -> Any:
 
 
 def inference_mode(mode: Any = True) -> Any:
-    return no_grad(mode) if callable(mode) else _GradMode(not mode and is_grad_enabled())
+    return no_grad(mode) if callable(mode) else _GradMode(not mode and _grad_mode())
 
 
 class set_grad_enabled(_GradMode):

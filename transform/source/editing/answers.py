@@ -53,6 +53,8 @@ class Answers:
                 return self.literal(parameter) is not UNDECIDED
             case "len":
                 return self._length(parameter)
+            case "api":
+                return given[0].value.symbol if given and not given[0].value.aliased else None
             case "private":
                 return bool(given) and context.analysis.is_private(given[0].original)
             case "private_input":

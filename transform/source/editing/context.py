@@ -67,6 +67,8 @@ class RewriteContext:
     #: What a write may have to find: views, with what they are views of, and the uses of `.data` and `.detach()`.
     linked: dict[Node, list[Node]] = field(default_factory=dict)
     detached: set[Node] = field(default_factory=set)
+    #: The targets of the writes that compiled code would lose.
+    shared: set[Node] = field(default_factory=set)
     #: From folding: what an expression comes to, which is a new constant or one of its own parts; and the parts that
     #: can then never run.
     folded: dict[Node, Expression] = field(default_factory=dict)

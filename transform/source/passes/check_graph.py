@@ -6,13 +6,12 @@ import libcst as cst
 
 from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, Member
 from transform.source.analysis.flow.compiled_names import unsure_reads
-from transform.source.analysis.modules.project import FUNCTION
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.scopes import Function
 from transform.source.editing.candidates import calls_of
+from transform.source.editing.compiled import compiled_functions
 from transform.source.editing.context import RewriteContext
-from transform.source.editing.writes import may_write_tensor
 from transform.syntax.nodes import path_of
 from transform.syntax.tree import Node, descendants
 
@@ -33,45 +32,12 @@ Finding = tuple[Node, str, str]
 
 def check_graph(context: RewriteContext, tree: cst.Module) -> cst.Module:
     if context.checks_graph:
-        found, named_tuples, compiled = list(_layers(context)), _named_tuples(context), _compiled(context)
-        for function in compiled:
+        found, named_tuples = list(_layers(context)), _named_tuples(context)
+        for function in compiled_functions(context):
             found += _findings(context, function, named_tuples)
         for node, subject, advice in found:
             context.report(node, "MP216", f"{subject} does not compile under ms.jit", advice, mark=False)
-        for target in _lost_writes(context, compiled):
-            message = "under ms.jit this write is silently lost to the other names for the tensor"
-            context.report(target, "MP216", message, "Write to the tensor by the name that is read later.", mark=False)
     return tree
-
-
-def _compiled(context: RewriteContext) -> list[cst.FunctionDef]:
-    analysis = context.analysis
-    modules = (info for info in analysis.classes.values() if info.layer and Member.FORWARD in info.methods)
-    found = [info.methods[Member.FORWARD].node for info in modules]
-    seen = set(found)
-    for function in found:
-        for call in (node for node in descendants(function.body) if type(node) is cst.Call):
-            callee = _callee(context, call)
-            if callee and callee not in seen and call not in context.dead:
-                seen.add(callee)
-                found.append(callee)
-    return found
-
-
-def _callee(context: RewriteContext, call: cst.Call) -> cst.FunctionDef | None:
-    definition, owner = context.analysis.value(call.func).definition, context.class_of(call)
-    if isinstance(definition, Function):
-        return definition.node
-    match call.func:
-        case cst.Name(name):  # a decorator hides what the name holds
-            return next((one for one in context.index.all(cst.FunctionDef) if _is_decorated(one, name)), None)
-        case cst.Attribute(cst.Name("self"), cst.Name(name)) if owner and (provider := owner.provider(name)):
-            return provider.methods[name].node if name in provider.methods else None
-    return None
-
-
-def _is_decorated(function: cst.FunctionDef, name: str) -> bool:
-    return function.name.value == name and bool(function.decorators)
 
 
 def _layers(context: RewriteContext) -> Iterator[Finding]:
@@ -101,8 +67,8 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
             yield node, f"setting `{node.attr.value}`", _HELD
         elif type(node) is cst.Call and type(node.func) is cst.Name and node.func.value in named_tuples:
             yield node, "making a named tuple", _HELD
-        elif node in context.linked or node in context.detached:
-            yield node, "a view that a write may have to reach", "If no write does, take out the helper around it."
+        elif node in context.shared or (node in context.detached and node not in context.linked):
+            yield node, "a write that other names can see", "Write to the tensor by the name that is read later."
         else:
             yield from _of_value(context, node)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
@@ -119,29 +85,6 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
     yield from _skipped_decorators(context, function)
     for name in unsure_reads(function, context.index, context.dead):
         yield name, f"reading `{name.value}`, which only a loop or a branch sets,", "Give the name a value before that."
-
-
-def _lost_writes(context: RewriteContext, functions: list[cst.FunctionDef]) -> Iterator[Node]:
-    """The compiler takes `x[i] = y` to bind the name `x` anew. Methods such as `add_` are refused."""
-    index, compiled = context.index, set(functions)
-    for target, writes in context.analysis.writes.items():
-        if target in context.dead or index.enclosing(target, cst.FunctionDef) not in compiled:
-            continue
-        parent = index.parent[target]
-        is_item = type(parent) is cst.Subscript and type(target) is cst.Name
-        is_augmented = type(parent) is cst.AugAssign and type(target) is cst.Name and may_write_tensor(context, parent)
-        is_handed_on = type(parent) is cst.Arg and _is_own_call(context, index.parent[parent])
-        is_other_view = any(write.is_seen_otherwise for write in writes)
-        is_lost = is_item or is_handed_on or (is_augmented and is_other_view)
-        if is_lost and context.may_be_tensor(target) and any(write.is_seen for write in writes):
-            yield target
-
-
-def _is_own_call(context: RewriteContext, call: Node) -> bool:
-    if type(call) is not cst.Call:
-        return False
-    callee = context.analysis.value(call.func)
-    return isinstance(callee.definition, Function) or (callee.symbol or "").startswith(FUNCTION)
 
 
 def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
     untouched.update(part for node in imports for part in descendants(node) if type(part) is cst.Attribute)
 
     offers = rewrite.offers(context)
-    decided = set(map(id, (*untouched, *context.dropped, *context.folded, *context.linked)))
+    decided = set(map(id, (*untouched, *context.dropped, *context.folded, *context.linked, *context.shared)))
 
     def rewritten(original: Node, node: Node) -> Replacement:
         if type(node) is cst.Expr and isinstance(node.value, cst.BaseSmallStatement):
@@ -52,6 +52,8 @@ def lower(context: RewriteContext, tree: cst.Module) -> cst.Module:
                 result = _folded(context, original, node) if original in context.folded else rewritten(original, node)
             if original in context.linked and isinstance(result, cst.BaseExpression):
                 result = _linked(context, original, result)
+            if original in context.shared and isinstance(result, cst.BaseExpression):
+                result = _shared(context, original, result)
         return result if type(original) in EXPRESSIONS else _with_additions(context, original, result)
 
     lowered = context.index.rebuild(edit, _STATEMENTS | _SMALL_STATEMENTS, context.lowered, decided.union(offers))
@@ -74,6 +76,12 @@ def _linked(context: RewriteContext, original: Node, view: Expression) -> Expres
     arguments = (as_argument(part) for part in (view, *(base.deep_clone() for base in bases)))
     options = {"shares_history": cst.Name("False")} if original in context.detached else {}
     return in_place_of(view, call(context.helper(Helper.LINKED), *arguments, **options))
+
+
+def _shared(context: RewriteContext, original: Node, target: Expression) -> Expression:
+    if type(context.index.parent[original]) is cst.AugAssign:  # a call cannot be its target
+        return target
+    return in_place_of(target, call(context.helper(Helper.SHARED), as_argument(target)))
 
 
 def _folded(context: RewriteContext, original: Node, node: Any) -> Expression:

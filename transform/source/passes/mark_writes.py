@@ -87,7 +87,7 @@ class _Body:
             if self.analysis.has_effect(node, "permutes"):
                 permuted |= self._memory(node) - inputs
             elif node in copies and not computed.isdisjoint(inputs):
-                written = (self._memory(later) for later in self.nodes[place:] if later in self.targets)
+                written = map(self._memory, filter(self._is_surely_written, self.nodes[place:]))
                 if not inputs.isdisjoint(set().union(*written)):
                     yield node
             elif self._keeps_layout(node) and not inputs.isdisjoint(permuted | computed):
@@ -120,6 +120,9 @@ class _Body:
 
     def _is_view(self, alias: Alias) -> bool:
         return not self.analysis.has_effect(alias.result, "casts", "detaches")
+
+    def _is_surely_written(self, node: Node) -> bool:
+        return node in self.targets and not all(write.is_presumed for write in self.analysis.writes[node])
 
     def _is_detached(self, target: Node) -> bool:
         is_direct = any(write.is_detached for write in self.analysis.writes[target])

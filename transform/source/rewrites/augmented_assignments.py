@@ -1,4 +1,4 @@
-"""`x += y`, which in MindSpore makes a new tensor where PyTorch changes the old one, if operators are not adjusted."""
+"""`x += y`, which in MindSpore makes a new tensor where PyTorch changes the old one, unless operators are adjusted."""
 
 import libcst as cst
 
@@ -28,7 +28,8 @@ _HELPERS = {
 @rewrite(cst.AugAssign, yields_to=[rewrite_store])
 def rewrite_augmented(context: RewriteContext, original: cst.AugAssign, node: cst.AugAssign) -> Replacement:
     target = original.target
-    if context.adjusts_operators or type(node.operator) not in _HELPERS or not context.is_pytorch(original):
+    is_adjusted = context.adjusts_operators and target not in context.shared
+    if is_adjusted or type(node.operator) not in _HELPERS or not context.is_pytorch(original):
         return node
     if not may_write_tensor(context, original) or context.analysis.is_private(target):
         return node

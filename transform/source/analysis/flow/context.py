@@ -190,16 +190,23 @@ class Context:
             self.scope.names[key] = known.but(kinds=value.kinds, instance_of=value.instance_of, element=None)
 
     def write(
-        self, target: Node, value: Value, rebinds: bool = False, inside: Node | None = None, is_detached: bool = False
+        self,
+        target: Node,
+        value: Value,
+        rebinds: bool = False,
+        inside: Node | None = None,
+        is_detached: bool = False,
+        is_presumed: bool = False,
     ) -> None:
         """Record a write to the target's memory. With `rebinds`, its own name gets the new value in any case."""
-        write = Write(inside or target, aliases_in(value.storages))
+        write = Write(inside or target, aliases_in(value.storages), is_presumed=is_presumed)
         self.analysis.writes[target].append(write)
         write.visible = not value.storages or any(storage.external for storage in value.storages)
         write.is_detached = is_detached or any(map(self.analysis.detaches, write.through))
         if function := self.scope.function:
             arguments = {storage.argument for storage in value.storages if storage.argument}
             function.writes |= arguments
+            function.sure_writes |= set() if is_presumed else arguments
             function.writes_detached |= write.is_detached and bool(arguments)
         for node, other in self.reads:
             if other.storages & value.storages and not self.index.holds(inside or target, node):

@@ -41,7 +41,9 @@ def function_result(context: Context, function: Function, arguments: Arguments, 
     if function.owner and not result.surely(TENSORS | MODULE):  # a subclass may give something else
         result = join(result, Value(MODULE_IO if function.node.name.value == Member.FORWARD else UNKNOWN))
     names = function.positional[1 if bound and function.takes_receiver else 0 :]
-    _write(context, _given_for(function.writes, names, arguments), function.writes_detached)
+    sure = _given_for(function.sure_writes, names, arguments)
+    for target in _given_for(function.writes, names, arguments):
+        _write(context, [target], function.writes_detached, is_presumed=target not in sure)
     context.lend(_values(context, arguments))
     return _as_seen_by_caller(context, result, names, arguments)
 
@@ -78,7 +80,7 @@ def presume_write(context: Context, arguments: Arguments) -> None:
     if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
         is_picked = type(arguments.call.func) is not cst.Attribute
         is_detached = is_picked and any(_writes_detached(context, one) for one in list(context.handed_on.values()))
-        _write(context, [argument.value for argument in arguments.call.args], is_detached)
+        _write(context, [argument.value for argument in arguments.call.args], is_detached, is_presumed=True)
 
 
 def held_by_object(context: Context, arguments: Arguments) -> frozenset[Storage]:
@@ -135,11 +137,11 @@ def _given_for(wanted: set[str] | frozenset[str], names: list[str], arguments: A
     return found
 
 
-def _write(context: Context, targets: list[Node], is_detached: bool) -> None:
+def _write(context: Context, targets: list[Node], is_detached: bool, is_presumed: bool = False) -> None:
     for target in targets:
         value = context.analysis.value(target)
         if value.storages:
-            context.write(target, value, is_detached=is_detached)
+            context.write(target, value, is_detached=is_detached, is_presumed=is_presumed)
 
 
 def _as_seen_by_caller(context: Context, value: Value, names: list[str], arguments: Arguments) -> Value:

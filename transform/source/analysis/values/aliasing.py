@@ -49,6 +49,8 @@ class Write:
     is_seen_otherwise: bool = False
     #: Whether it goes through `.data` or the like, here or in the function that is called.
     is_detached: bool = False
+    #: Whether it only stands for what a function that cannot be seen may do.
+    is_presumed: bool = False
 
     @property
     def differing_ways(self) -> set[Alias]:

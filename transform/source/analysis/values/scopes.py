@@ -56,8 +56,10 @@ class Function:
     #: Each parameter's annotation and default, and what calls in this file pass.
     declared: Names = field(default_factory=dict)
     passed: Names = field(default_factory=dict)
-    #: The parameters whose memory it may write to, and whether it does so through `.data` or the like.
+    #: The parameters whose memory it may write to, and those of them for which that is not just presumed.
     writes: set[str] = field(default_factory=set)
+    sure_writes: set[str] = field(default_factory=set)
+    #: Whether one of the writes goes through `.data` or the like.
     writes_detached: bool = False
     started: bool = False
     finished: bool = False
