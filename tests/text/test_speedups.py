@@ -117,6 +117,7 @@ class K: pass
     assert set(outline_of(ast.parse(source).body, source).names) == {"b", "d", "e", "g", "h", "i", "j", "K"}
     assert {"b", "d", "e", "g", "h", "i", "j", "K"} <= bound_words(source)
     assert "len" not in bound_words(source)
+    assert "First" in bound_words("class First: pass".encode("utf-8-sig"))
 
 
 def test_the_shortcuts_to_a_nodes_children_find_what_its_fields_hold():

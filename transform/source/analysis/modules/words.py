@@ -1,5 +1,6 @@
 """Sieves that spare parsing a file. Each lets through at least what a parse would find."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -28,6 +29,7 @@ def words_in(code: bytes) -> list[bytes]:
 
 def bound_words(code: bytes) -> set[str]:
     """Those that a definition, an assignment or an import may bind, with "*" for a star import."""
+    code = code.removeprefix(BOM_UTF8)
     pairs = set(pairwise(words_in(code.replace(b"=", b" %b " % _EQUALS))))
     words = {name for keyword, name in pairs if keyword in (b"def", b"class")}
     words |= {name for name, sign in pairs if sign == _EQUALS}
