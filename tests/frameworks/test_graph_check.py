@@ -100,6 +100,8 @@ def compiles(code, support):
         (PLAIN, "for n in range(2):\n    y = x * n\nreturn y", "`y`, which only"),
         (PLAIN, "return Reverse.apply(x)", "torch.autograd.Function"),
         (PLAIN, "with torch.no_grad():\n    y = x * 2\nreturn y", "torch.no_grad"),
+        (PLAIN, "with torch.autocast('cuda', enabled=False):\n    y = x * 2\nreturn y", "torch.autocast"),
+        (PLAIN, "place = self.fc.weight.device\nreturn self.fc(x).to(device=place, dtype=torch.bool) * x", "`device`"),
         (PLAIN, "x.clamp_(min=0)\nreturn self.fc(x)", "the write of"),
         (PLAIN, "y = self.fc(x)\ny[0] = 9\ny[:, 0] += 1\nreturn y", None),
         (PLAIN, "y = self.fc(x)\nrow = y[0]\nrow[0] = 9\nreturn y", "other names"),
@@ -179,3 +181,12 @@ def test_a_write_that_the_compiler_would_lose_is_refused(lines, refusal):
     result = converted(HEAD.format(layer=PLAIN) + textwrap.indent(lines, " " * 8) + "\n")
     outcome = compiled_or_error(result.code, result.support)
     assert refusal in outcome if refusal else outcome is True
+
+
+@pytest.mark.parametrize(
+    ("lines", "count"), [("self.fc.clear()", 1), ("self.fc['a'] = x", 1), ("x = x * len(self.fc.keys())", 0)]
+)
+def test_a_cache_on_the_module_is_named(lines, count):
+    source = HEAD.format(layer="{}") + textwrap.indent(f"{lines}\nreturn x", " " * 8) + "\n"
+    found = mindport("check", "--graph", "-", stdin=IMPORTS + source).stdout
+    assert found.count("MP216 changing the container `fc`") == count

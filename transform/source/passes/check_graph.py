@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from transform.rulebook.structural import MODULE, PYTORCH, SUPPORT, Member
+from transform.source.analysis.flow.attributes import is_weight
 from transform.source.analysis.flow.compiled_names import unsure_reads
 from transform.source.analysis.values import kinds as kind
 from transform.source.analysis.values.classes import ClassInfo
@@ -24,6 +25,7 @@ _STATEMENTS: dict[type, tuple[str, str]] = {
     cst.Import: ("an import inside a function", "Move it to the top of the file."),
     cst.ImportFrom: ("an import inside a function", "Move it to the top of the file."),
 }
+_CHANGERS = frozenset({"append", "clear", "extend", "insert", "pop", "setdefault", "update"})
 _WRITE = "Give the result a name, or assign to an index."
 _HELD = "The compiler refuses it, or silently loses the gradient. Use local names and plain tuples."
 
@@ -69,6 +71,10 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
             yield node, "making a named tuple", _HELD
         elif node in context.shared or (node in context.detached and node not in context.linked):
             yield node, "a write that other names can see", "Write to the tensor by the name that is read later."
+        elif type(node) is cst.Attribute and _is_changed_container(context, node):
+            yield node, f"changing the container `{node.attr.value}`", _HELD
+        elif type(node) is cst.Attribute and _is_kept_weight_device(context, node):
+            yield node, "a weight's `device`", "Leave it out: the process has one device."
         else:
             yield from _of_value(context, node)
         if (use := context.analysis.uses.get(node)) and (rule := context.book.rules.get(use.api)):
@@ -85,6 +91,23 @@ def _findings(context: RewriteContext, function: cst.FunctionDef, named_tuples: 
     yield from _skipped_decorators(context, function)
     for name in unsure_reads(function, context.index, context.dead):
         yield name, f"reading `{name.value}`, which only a loop or a branch sets,", "Give the name a value before that."
+
+
+def _is_changed_container(context: RewriteContext, node: cst.Attribute) -> bool:
+    """A cache on the module, which `ms.export` refuses even where `ms.jit` takes it."""
+    if path_of(node.value) != "self" or not context.analysis.value(node).kinds & (kind.DICT | kind.LIST):
+        return False
+    parent = context.index.parent[node]
+    if type(parent) is cst.Attribute:
+        return parent.attr.value in _CHANGERS
+    return type(parent) is cst.Subscript and context.index.is_target(parent)
+
+
+def _is_kept_weight_device(context: RewriteContext, node: cst.Attribute) -> bool:
+    """One that is an argument mostly goes with its keyword."""
+    is_of_weight = is_weight(node.value) or context.analysis.value(node.value).surely(kind.PARAMETER)
+    is_device = context.analysis.value(node).kinds == kind.DEVICE
+    return is_of_weight and is_device and type(context.index.parent[node]) is cst.Assign
 
 
 def _of_base(context: RewriteContext, method: cst.Attribute) -> Iterator[Finding]:
