@@ -20,6 +20,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     result_fields: frozenset[str]
     layer_adders: frozenset[str]
     fillers: frozenset[str]
+    container_changers: frozenset[str]
     infinities: frozenset[str]
     single_precision: frozenset[str]
     double_precision: frozenset[str]

@@ -25,7 +25,6 @@ _STATEMENTS: dict[type, tuple[str, str]] = {
     cst.Import: ("an import inside a function", "Move it to the top of the file."),
     cst.ImportFrom: ("an import inside a function", "Move it to the top of the file."),
 }
-_CHANGERS = frozenset({"append", "clear", "extend", "insert", "pop", "setdefault", "update"})
 _WRITE = "Give the result a name, or assign to an index."
 _HELD = "The compiler refuses it, or silently loses the gradient. Use local names and plain tuples."
 
@@ -99,7 +98,7 @@ def _is_changed_container(context: RewriteContext, node: cst.Attribute) -> bool:
         return False
     parent = context.index.parent[node]
     if type(parent) is cst.Attribute:
-        return parent.attr.value in _CHANGERS
+        return parent.attr.value in context.book.vocabulary.container_changers
     return type(parent) is cst.Subscript and context.index.is_target(parent)
 
 

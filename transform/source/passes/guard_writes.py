@@ -4,9 +4,8 @@ from functools import cache
 
 import libcst as cst
 
-from transform.source.analysis.modules.project import FUNCTION
+from transform.source.analysis.flow.context import is_own_function
 from transform.source.analysis.values.aliasing import Write
-from transform.source.analysis.values.scopes import Function
 from transform.source.editing.compiled import compiled_functions
 from transform.source.editing.context import RewriteContext
 from transform.source.editing.writes import may_write_tensor
@@ -39,8 +38,7 @@ def _compiles(context: RewriteContext, target: Node, writes: list[Write]) -> boo
         return type(target) is cst.Name and is_other_view and may_write_tensor(context, parent)
     if type(parent) is cst.Arg and not all(write.is_presumed for write in writes):
         call = context.index.parent[parent]
-        callee = context.analysis.value(getattr(call, "func", call))
-        return isinstance(callee.definition, Function) or (callee.symbol or "").startswith(FUNCTION)
+        return is_own_function(context.analysis.value(getattr(call, "func", call)))
     return type(parent) is cst.Subscript
 
 

@@ -25,14 +25,14 @@ _DATA = kind.TENSORS | kind.OPEN
 
 def mark_writes(context: RewriteContext, tree: cst.Module) -> cst.Module:
     analysis, index = context.analysis, context.index
-    targets = [target for target in analysis.writes if _is_data(context, target)]
-    detached = [target for target in targets if any(write.is_detached for write in analysis.writes[target])]
+    candidates = (target for target, writes in analysis.writes.items() if any(one.is_detached for one in writes))
+    detached = [target for target in candidates if _is_data(context, target)]
     aliases = {*analysis.escaped_views, *(one for write in analysis.visible_writes for one in write.differing_ways)}
     copies = [alias.result for alias in aliases if analysis.has_effect(alias.result, "copies_if_permuted")]
     detached += [alias.result for alias in aliases if analysis.detaches(alias)]
     owners = {index.enclosing(node, cst.FunctionDef) or index.root for node in (*detached, *copies)}
     for owner in owners:
-        body = _Body(context, owner, targets)
+        body = _Body(context, owner)
         for target in body.stale_operands():
             message = "this write does not reach the gradient of an operator that has read the tensor through a view"
             context.report(target, "MP201", message, "Write after `backward`, or give the operator a `clone()`.")
@@ -60,10 +60,10 @@ def _is_data(context: RewriteContext, target: Node) -> bool:
 
 
 class _Body:
-    def __init__(self, context: RewriteContext, owner: Node, targets: list[Node]) -> None:
+    def __init__(self, context: RewriteContext, owner: Node) -> None:
         self.context, self.analysis = context, context.analysis
         self.nodes = list(_in_order(owner))
-        self.targets = set(targets).intersection(self.nodes)
+        self.targets = {node for node in self.nodes if node in self.analysis.writes and _is_data(context, node)}
 
     def stale_operands(self) -> Iterator[Node]:
         """MindSpore saves a copy of a view for the backward pass, where PyTorch saves the view."""

@@ -39,8 +39,13 @@ from transform.syntax.tree import Index, Node
 _BUILTINS = {name: Value(OTHER, f"builtins.{name}") for name in BUILTINS}
 
 
+def is_own_function(value: Value) -> bool:
+    """Whether it is a function of the project, in this file or another."""
+    return type(value.definition) is Function or (value.symbol or "").startswith(FUNCTION)
+
+
 def _is_projects(value: Value) -> bool:
-    return type(value.definition) is Function or (value.symbol or "").startswith((FUNCTION, MODULE_FILE))
+    return is_own_function(value) or (value.symbol or "").startswith(MODULE_FILE)
 
 
 def _has_left(value: Value) -> bool:

@@ -43,7 +43,7 @@ def function_result(context: Context, function: Function, arguments: Arguments, 
     names = function.positional[1 if bound and function.takes_receiver else 0 :]
     sure = _given_for(function.sure_writes, names, arguments)
     for target in _given_for(function.writes, names, arguments):
-        _write(context, [target], function.writes_detached, is_presumed=target not in sure)
+        _write(context, target, function.writes_detached, is_presumed=target not in sure)
     context.lend(_values(context, arguments))
     return _as_seen_by_caller(context, result, names, arguments)
 
@@ -54,7 +54,8 @@ def result_by_summary(context: Context, callee: Value, method: str | None, argum
     if summary is None:
         return unknown_result(context, arguments)
     names = summary.parameters[bool(method) :]
-    _write(context, _given_for(summary.writes, names, arguments), summary.writes_detached)
+    for target in _given_for(summary.writes, names, arguments):
+        _write(context, target, summary.writes_detached)
     context.lend(_values(context, arguments))
     given = _given_for(summary.result.shares, names, arguments)
     inputs = [node for node in given if context.analysis.value(node).kinds & _MAY_HOLD_TENSORS]
@@ -80,7 +81,8 @@ def presume_write(context: Context, arguments: Arguments) -> None:
     if has_views and context.scope.pytorch and _may_be_own_writer(context, arguments.call):
         is_picked = type(arguments.call.func) is not cst.Attribute
         is_detached = is_picked and any(_writes_detached(context, one) for one in list(context.handed_on.values()))
-        _write(context, [argument.value for argument in arguments.call.args], is_detached, is_presumed=True)
+        for argument in arguments.call.args:
+            _write(context, argument.value, is_detached, is_presumed=True)
 
 
 def held_by_object(context: Context, arguments: Arguments) -> frozenset[Storage]:
@@ -137,11 +139,10 @@ def _given_for(wanted: set[str] | frozenset[str], names: list[str], arguments: A
     return found
 
 
-def _write(context: Context, targets: list[Node], is_detached: bool, is_presumed: bool = False) -> None:
-    for target in targets:
-        value = context.analysis.value(target)
-        if value.storages:
-            context.write(target, value, is_detached=is_detached, is_presumed=is_presumed)
+def _write(context: Context, target: Node, is_detached: bool, is_presumed: bool = False) -> None:
+    value = context.analysis.value(target)
+    if value.storages:
+        context.write(target, value, is_detached=is_detached, is_presumed=is_presumed)
 
 
 def _as_seen_by_caller(context: Context, value: Value, names: list[str], arguments: Arguments) -> Value:
