@@ -60,3 +60,23 @@ def test_what_only_takes_the_shape_of_a_result_becomes_a_leaf_and_clipping_keeps
             print([round(one, 4) for one in weight.grad.tolist()])
     """
     assert_prints_same(tmp_path, {"main.py": program})
+
+
+def test_a_weight_that_is_frozen_after_the_forward_pass_gets_no_gradient(tmp_path):
+    program = """
+        import torch
+        def freeze(weight, is_frozen):
+            weight.requires_grad_(not is_frozen)
+        first, second = (torch.nn.Parameter(torch.ones(2)) for _ in range(2))
+        optimizer = torch.optim.SGD([first, second], lr=0.1)
+        for step in range(4):
+            if step != 3:  # the last keeps the gradient of the one before
+                optimizer.zero_grad()
+            loss = (first * second).sum()
+            freeze(second, step % 2)
+            loss.backward()
+            freeze(second, False)
+            optimizer.step()
+            print([round(weight[0].item(), 4) for weight in (first, second)])
+    """
+    assert_prints_same(tmp_path, {"main.py": program})

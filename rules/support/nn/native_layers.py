@@ -6,7 +6,7 @@ import copyreg
 import functools
 from typing import Any
 
-from mindspore import nn, ops
+from mindspore import Tensor, nn, ops
 
 from ..core._mindspore_private import (
     _adopt_operators,
@@ -57,6 +57,7 @@ def conv_padding(self: nn.Cell) -> Any:
 
 
 def conv_padding_mode(self: nn.Cell) -> str:
+    """`nn.Conv2d` always pads with zeros, and has no such attribute."""
     return "zeros" if _is_native(self, nn.Conv2d) else self.padding_mode
 
 
@@ -104,8 +105,14 @@ def _follow_setting(layer: Any, name: str, value: Any) -> None:
         setattr(layer, name.replace("features", "channels"), value)
     elif name == "negative_slope" and _is_native(layer, nn.LeakyReLU):
         layer.alpha = value
+    elif name == "alpha" and _is_native(layer, nn.ELU):  # its operator only takes 1
+        layer.elu = functools.partial(_scaled_elu, value)
     elif name in ("dim", "output_size", "reduction") and _is_native(layer, *_ONE_SETTING_LAYERS):
         _adopt_operators(layer, type(layer)(value))
+
+
+def _scaled_elu(alpha: float, input: Tensor) -> Tensor:
+    return ops.select(input > 0, input, ops.elu(input) * alpha)
 
 
 _ONE_SETTING_LAYERS = (
@@ -123,14 +130,17 @@ _ONE_SETTING_LAYERS = (
 
 
 def pool_ceil_mode(self: nn.Cell) -> bool:
+    """MindSpore's pooling layers keep it in their operator."""
     return _pool_settings(self)["ceil_mode"] if _is_native(self, nn.MaxPool2d, nn.AvgPool2d) else self.ceil_mode
 
 
 def negative_slope(self: nn.Cell) -> float:
+    """`nn.LeakyReLU` calls it `alpha`."""
     return self.alpha if _is_native(self, nn.LeakyReLU) else self.negative_slope
 
 
 def loss_reduction(self: nn.Cell) -> str:
+    """`nn.MSELoss` does not keep the word."""
     return _native_reduction(self) if _is_native(self, nn.MSELoss) else self.reduction
 
 

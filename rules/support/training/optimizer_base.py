@@ -19,7 +19,7 @@ from ..core.hardware import _ON_CPU
 from ..core.writes import _snapshot, assign
 from .autograd import _GradMode
 from .reach import _Reach, _shows_reach
-from .tape import _Tape, clear_gradients, grad_of
+from .tape import _OPTIMIZED, _Tape, clear_gradients, grad_of
 
 #: A default that each group has to replace.
 required = object()
@@ -58,6 +58,7 @@ class Optimizer:
                 with _GradMode(False):
                     weight.set_data(ms.from_numpy(weight.asnumpy()))
         param_group["params"] = weights
+        _OPTIMIZED.update({id(weight): weight for weight in weights if isinstance(weight, Tensor)})
         for name, default in self.defaults.items():
             if param_group.setdefault(name, default) is required:
                 raise ValueError(f"a group of weights needs a value for {name!r}")
@@ -169,6 +170,7 @@ def _with_gradients(parameters: Any) -> list[Tensor]:
 def get_total_norm(
     tensors: Any, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: Any = None
 ) -> Tensor:
+    """MindSpore has none."""
     tensors, order = [tensors] if isinstance(tensors, Tensor) else list(tensors), float(norm_type)
     if not tensors:
         return Tensor(0.0)
@@ -181,6 +183,7 @@ def get_total_norm(
 
 
 def clip_grads_with_norm_(parameters: Any, max_norm: float, total_norm: Tensor, foreach: Any = None) -> None:
+    """MindSpore has none."""
     with _GradMode(False):
         ratio = float(max_norm) / (total_norm + 1e-6)
         factor = ops.where(ratio > 1, ops.ones_like(ratio), ratio)  # `minimum` would drop a NaN

@@ -27,6 +27,9 @@ from ..core._mindspore_private import (
 from ..core.aliases import _address
 from ..core.writes import _overwrite, _snapshot, assign
 
+#: The weights that optimisers hold, by their ids.
+_OPTIMIZED: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
 
 class _Tape:
     #: An edited `record_gradients` of release 0.1.0 reads this.
@@ -58,8 +61,11 @@ class _Tape:
         leaves = {} if inputs else {_node_id(leaf): leaf for leaf in cls.leaves(outputs)}
         hooks = [_hook_node(leaf, cls.copied) for leaf in leaves.values()]
         earlier = [] if inputs or create else [(one, _stored_grad(one)) for one in cls.looked_at.values()]
+        frozen = [] if inputs else [(one, _stored_grad(one)) for one in cls.frozen()]
         try:
             found = _run_tape(outputs, seeds, keep, create, inputs)
+            for weight, gradient in frozen:
+                _store_grad(weight, gradient)
             for weight, gradient in earlier:
                 cls.accumulate_in_place(weight, gradient)
             for notify in cls.after_backward:
@@ -69,6 +75,12 @@ class _Tape:
             for hook in hooks:
                 hook.remove()
             cls.resume()
+
+    @classmethod
+    def frozen(cls) -> list[Tensor]:
+        """MindSpore still gives a gradient to a weight that was frozen after the forward pass."""
+        weights = (*_OPTIMIZED.values(), *cls.looked_at.values())
+        return [weight for weight in weights if not _takes_grad(weight) and _is_tape_leaf(weight)]
 
     @staticmethod
     def accumulate_in_place(weight: Tensor, earlier: Tensor | None) -> None:
@@ -127,6 +139,7 @@ def backward_all(
     grad_variables: Any = None,
     inputs: Any = None,
 ) -> None:
+    """`torch.autograd.backward`, which takes several tensors."""
     backward(tensors, grad_variables if grad_tensors is None else grad_tensors, retain_graph, create_graph, inputs)
 
 
@@ -197,6 +210,7 @@ def retain_grad(input: Tensor) -> None:
 
 
 def clear_gradients(parameters: Any, set_to_none: bool = True) -> None:
+    """MindSpore's tape is private, and has no such call."""
     _Tape.resume()  # an operator's error, which the program may have caught, stops the recording too
     for parameter in parameters:
         if set_to_none:
@@ -212,4 +226,5 @@ def zero_grad(self: nn.Cell, set_to_none: bool = True) -> None:
 
 
 def is_leaf(input: Tensor) -> bool:
+    """MindSpore's tape is private, and has no such call."""
     return _is_tape_leaf(input)
