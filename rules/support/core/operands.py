@@ -104,6 +104,7 @@ def _promoted(type1: Any, type2: Any) -> Any:
 
 
 def can_cast(from_: Any, to: Any) -> bool:
+    """MindSpore has none."""
     return _category(from_) <= _category(to)
 
 
@@ -129,6 +130,7 @@ def _prevailing_dtype(*standings: tuple[int, Any]) -> Any:
 
 
 def result_type(tensor: Any, other: Any) -> Any:
+    """MindSpore has none."""
     return _common_dtype(tensor, other)
 
 

@@ -142,6 +142,7 @@ def _proxy(
 
 
 def bound_method(twin: Twin, receiver: Any) -> Twin:
+    """A member that MindSpore lacks or does otherwise, read as a value and not called."""
     return functools.partial(twin, receiver)
 
 

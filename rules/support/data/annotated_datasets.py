@@ -29,6 +29,8 @@ class VisionDataset(_LabelledImages):
 
 
 class CocoDetection(VisionDataset):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     def __init__(
         self, root: Any, annFile: Any, transform: Any = None, target_transform: Any = None, transforms: Any = None
     ) -> None:
@@ -53,6 +55,8 @@ class CocoDetection(VisionDataset):
 
 
 class CocoCaptions(CocoDetection):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     def _load_target(self, id: int) -> list[Any]:
         return [annotation["caption"] for annotation in super()._load_target(id)]
 
@@ -61,6 +65,8 @@ _CelebATable = namedtuple("_CelebATable", ["header", "files", "values"])
 
 
 class CelebA(_LabelledImages):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     base_folder = "celeba"
 
     def __init__(
@@ -109,6 +115,8 @@ class CelebA(_LabelledImages):
 
 
 class SVHN(_LabelledImages):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     url = "http://ufldl.stanford.edu/housenumbers/"
     checksums = (
         ("train", "e26dedcc434d2e4c54c9b2d4a06d8373"),

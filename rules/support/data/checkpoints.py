@@ -97,19 +97,23 @@ _SAFE_GLOBALS: list[Any] = []
 
 
 def add_safe_globals(safe_globals: Iterable[Any]) -> None:
+    """For the classes that `load` may build. MindSpore's checkpoints hold no objects."""
     _SAFE_GLOBALS.extend(safe_globals)
 
 
 def get_safe_globals() -> list[Any]:
+    """For the classes that `load` may build. MindSpore's checkpoints hold no objects."""
     return list(_SAFE_GLOBALS)
 
 
 def clear_safe_globals() -> None:
+    """For the classes that `load` may build. MindSpore's checkpoints hold no objects."""
     _SAFE_GLOBALS.clear()
 
 
 @contextlib.contextmanager
 def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
+    """For the classes that `load` may build. MindSpore's checkpoints hold no objects."""
     outer = get_safe_globals()
     add_safe_globals(safe_globals)
     try:
@@ -275,23 +279,28 @@ HASH_REGEX = re.compile(r"-([0-9a-f]*)\.")
 
 
 def hub_urlparse(url: str, scheme: str = "", allow_fragments: bool = True) -> Any:
+    """The standard library's, which `torch.hub` exports."""
     return urlparse(url, scheme, allow_fragments)
 
 
 def torch_home() -> str:
+    """The cache stays PyTorch's, so that its downloads are found. MindSpore has none."""
     cache = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
     return os.path.expanduser(os.environ.get("TORCH_HOME", cache))
 
 
 def hub_dir() -> str:
+    """The cache stays PyTorch's, so that its downloads are found. MindSpore has none."""
     return os.path.expanduser(_HUB_SETTINGS.get("dir") or os.path.join(torch_home(), "hub"))
 
 
 def set_hub_dir(d: Any) -> None:
+    """The cache stays PyTorch's, so that its downloads are found. MindSpore has none."""
     _HUB_SETTINGS["dir"] = os.fspath(d)
 
 
 def download_url_to_file(url: str, dst: Any, hash_prefix: str | None = None, progress: bool = True) -> None:
+    """MindSpore has none."""
     digest, size = hashlib.sha256(), 0
     with urlopen(url) as source, _replacing(os.path.expanduser(dst)) as file:
         while piece := source.read(1 << 20):

@@ -52,6 +52,8 @@ class Dataset(Generic[_Sample]):
 
 
 class IterableDataset(Dataset[_Sample]):
+    """The `DataLoader` here walks it, and does not index it as it does others."""
+
     def __iter__(self) -> Iterator[_Sample]:
         raise NotImplementedError(f"{type(self).__name__} does not define __iter__")
 
@@ -79,6 +81,8 @@ class ConcatDataset(_Concatenation, Dataset[_Sample]):
 
 
 class ChainDataset(IterableDataset[Any]):
+    """The `DataLoader` here walks it, and does not index it as it does others."""
+
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = datasets
 

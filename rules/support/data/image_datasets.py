@@ -35,6 +35,7 @@ class _LabelledImages(Dataset[Any]):
 
 
 def pil_loader(path: Any) -> Any:
+    """MindSpore's datasets decode images inside their pipeline."""
     with Image.open(path) as image:
         return image.convert("RGB")
 
@@ -185,6 +186,8 @@ class MNIST(_LabelledImages):
 
 
 class FashionMNIST(MNIST):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     mirrors = ("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",)
     resources = (
         ("train-images-idx3-ubyte.gz", "8d4fb7e6c68d591d4c3dfef9ec88bf0d"),
@@ -259,6 +262,8 @@ class CIFAR10(_LabelledImages):
 
 
 class CIFAR100(CIFAR10):
+    """MindSpore's ready-made datasets are pipelines. This one is indexed, and gives Pillow's images."""
+
     url = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
     tgz_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
     base_folder = "cifar-100-python"

@@ -47,6 +47,8 @@ class Compose:
 
 
 class Lambda:
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, lambd: Callable[[Any], Any]) -> None:
         self.lambd = lambd
 
@@ -62,11 +64,15 @@ class ToTensor:
 
 
 class PILToTensor:
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __call__(self, pic: Any) -> Tensor:
         return pil_to_tensor(pic)
 
 
 class ToPILImage:
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, mode: str | None = None) -> None:
         self.mode = mode
 
@@ -106,6 +112,8 @@ class Resize(_ImageTransform):
 
 
 class CenterCrop(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, size: Any) -> None:
         super().__init__()
         self.size = _height_and_width(size)
@@ -115,6 +123,8 @@ class CenterCrop(_ImageTransform):
 
 
 class Pad(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, padding: Any, fill: Any = 0, padding_mode: str = "constant") -> None:
         super().__init__()
         self.padding, self.fill, self.padding_mode = padding, fill, padding_mode
@@ -124,6 +134,8 @@ class Pad(_ImageTransform):
 
 
 class Grayscale(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, num_output_channels: int = 1) -> None:
         super().__init__()
         self.num_output_channels = num_output_channels
@@ -142,16 +154,22 @@ class _ByChance(_ImageTransform):
 
 
 class RandomHorizontalFlip(_ByChance):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def _change(self, img: Any) -> Any:
         return hflip(img)
 
 
 class RandomVerticalFlip(_ByChance):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def _change(self, img: Any) -> Any:
         return vflip(img)
 
 
 class RandomGrayscale(_ByChance):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, p: float = 0.1) -> None:
         super().__init__(p)
 
@@ -160,6 +178,8 @@ class RandomGrayscale(_ByChance):
 
 
 class RandomApply(_ByChance):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, transforms: Any, p: float = 0.5) -> None:
         super().__init__(p)
         self.transforms = transforms
@@ -169,6 +189,8 @@ class RandomApply(_ByChance):
 
 
 class RandomCrop(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(
         self, size: Any, padding: Any = None, pad_if_needed: bool = False, fill: Any = 0, padding_mode: str = "constant"
     ) -> None:
@@ -194,6 +216,8 @@ class RandomCrop(_ImageTransform):
 
 
 class RandomResizedCrop(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(
         self,
         size: Any,
@@ -226,6 +250,8 @@ class RandomResizedCrop(_ImageTransform):
 
 
 class RandomRotation(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(
         self,
         degrees: Any,
@@ -247,6 +273,8 @@ class RandomRotation(_ImageTransform):
 
 
 class GaussianBlur(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, kernel_size: Any, sigma: Any = (0.1, 2.0)) -> None:
         super().__init__()
         self.kernel_size = _height_and_width(kernel_size)
@@ -261,6 +289,8 @@ class GaussianBlur(_ImageTransform):
 
 
 class ColorJitter(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, brightness: Any = 0, contrast: Any = 0, saturation: Any = 0, hue: Any = 0) -> None:
         super().__init__()
         self.brightness, self.contrast, self.saturation = (

@@ -77,6 +77,8 @@ def _for_samples(transform: Any, takes_tensors: bool = True) -> Any:
 
 
 class ComposeV2(Compose):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __call__(self, *inputs: Any) -> Any:
         sample = inputs if inputs[1:] else inputs[0]
         for transform in self.transforms:
@@ -85,6 +87,8 @@ class ComposeV2(Compose):
 
 
 class ToImage(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def forward(self, *inputs: Any) -> Any:
         return _on_the_image(self._change, inputs, takes_arrays=True)
 
@@ -95,6 +99,8 @@ class ToImage(_ImageTransform):
 
 
 class ResizeV2(Resize):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def forward(self, *inputs: Any) -> Any:
         return _on_the_image(self._change, inputs)
 
@@ -103,6 +109,8 @@ class ResizeV2(Resize):
 
 
 class RandomResizedCropV2(RandomResizedCrop):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def forward(self, *inputs: Any) -> Any:
         return _on_the_image(self._change, inputs)
 
@@ -119,6 +127,8 @@ class ToPureTensor(_ImageTransform):
 
 
 class ToDtype(_ImageTransform):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, dtype: Any, scale: bool = False) -> None:
         super().__init__()
         if not isinstance(dtype, ms.Type):
@@ -148,6 +158,8 @@ def convert_image_dtype(image: Tensor, dtype: Any = ms.float32) -> Tensor:
 
 
 class ConvertImageDtype(ToDtype):
+    """MindSpore's transforms are made for arrays in its pipelines, not for tensors."""
+
     def __init__(self, dtype: Any = ms.float32) -> None:
         super().__init__(dtype, scale=True)
 

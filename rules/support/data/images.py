@@ -21,6 +21,8 @@ from ..tensor.joining import stack
 
 
 class InterpolationMode(enum.Enum):
+    """MindSpore's `Inter` has other names and values."""
+
     NEAREST = "nearest"
     NEAREST_EXACT = "nearest-exact"
     BILINEAR = "bilinear"
@@ -77,6 +79,7 @@ def _channels_first(pic: Any) -> Any:
 
 
 def pil_to_tensor(pic: Any) -> Tensor:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     return Tensor(_channels_first(pic))
 
 
@@ -89,6 +92,7 @@ def image_to_tensor(pic: Any) -> Tensor:
 
 
 def to_pil_image(pic: Any, mode: str | None = None) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     pixels = pic
     if isinstance(pic, Tensor):
         pixels = pic.asnumpy().transpose(1, 2, 0) if pic.ndim == 3 else pic.asnumpy()
@@ -101,6 +105,7 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Any:
 
 
 def normalize_image(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Tensor:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if not isinstance(tensor, Tensor) or not tensor.is_floating_point() or tensor.ndim < 3:
         raise TypeError("only a float tensor that ends in C x H x W can be normalised")
     centre, spread = (np.reshape(v.asnumpy() if isinstance(v, Tensor) else v, (-1, 1, 1)) for v in (mean, std))
@@ -155,6 +160,7 @@ def crop_image(img: Any, top: int, left: int, height: int, width: int) -> Any:
 
 
 def center_crop(img: Any, output_size: Any) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     height, width = _height_and_width(output_size)
     spare = [have - want for have, want in zip(get_image_size(img), (width, height))]
     left, top = (round(extra / 2) if extra >= 0 else -(-extra // 2) for extra in spare)
@@ -171,6 +177,7 @@ def resized_crop(
     interpolation: Any = InterpolationMode.BILINEAR,
     antialias: Any = True,
 ) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     return resize_image(crop_image(img, top, left, height, width), size, interpolation, antialias=antialias)
 
 
@@ -200,10 +207,12 @@ def pad_image(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "consta
 
 
 def hflip(img: Any) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     return ops.flip(img, (img.ndim - 1,)) if isinstance(img, Tensor) else ImageOps.mirror(img)
 
 
 def vflip(img: Any) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     return ops.flip(img, (img.ndim - 2,)) if isinstance(img, Tensor) else ImageOps.flip(img)
 
 
@@ -234,12 +243,14 @@ def rotate_image(
     center: Any = None,
     fill: Any = None,
 ) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if isinstance(img, Tensor):
         return _rotate_tensor(img, math.radians(angle), _interpolation_name(interpolation), expand, center, fill)
     return img.rotate(angle, _pillow_filter(interpolation), expand, center, fillcolor=_pillow_fill(img, fill))
 
 
 def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if num_output_channels not in (1, 3):
         raise ValueError("num_output_channels must be 1 or 3")
     if not isinstance(img, Tensor):
@@ -259,18 +270,21 @@ def _blend_images(img: Tensor, other: Any, factor: float) -> Tensor:
 
 
 def adjust_brightness(img: Any, brightness_factor: float) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if isinstance(img, Tensor):
         return _blend_images(img, 0.0, brightness_factor)
     return ImageEnhance.Brightness(img).enhance(brightness_factor)
 
 
 def adjust_contrast(img: Any, contrast_factor: float) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if isinstance(img, Tensor):
         return _blend_images(img, rgb_to_grayscale(img).astype(ms.float32).mean((-3, -2, -1), True), contrast_factor)
     return ImageEnhance.Contrast(img).enhance(contrast_factor)
 
 
 def adjust_saturation(img: Any, saturation_factor: float) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if isinstance(img, Tensor):
         return _blend_images(img, rgb_to_grayscale(img).astype(ms.float32), saturation_factor)
     return ImageEnhance.Color(img).enhance(saturation_factor)
@@ -288,6 +302,7 @@ def _turn_hue(img: Tensor, turns: float) -> Tensor:
 
 
 def adjust_hue(img: Any, hue_factor: float) -> Any:
+    """MindSpore's image operations are classes for arrays, not functions for tensors."""
     if abs(hue_factor) > 0.5:
         raise ValueError(f"hue_factor must lie between -0.5 and 0.5, not at {hue_factor}")
     if isinstance(img, Tensor):

@@ -18,10 +18,12 @@ def load_safetensors(filename: Any, device: Any = "cpu", **options: Any) -> dict
 
 
 def safetensors_from_bytes(data: bytes) -> dict[str, Tensor]:
+    """safetensors has no module for MindSpore."""
     return dict(load(io.BytesIO(data)))
 
 
 def safetensors_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    """safetensors has no module for MindSpore."""
     from safetensors import numpy as of_arrays
 
     return of_arrays.save({key: np.array(item.asnumpy(), order="C") for key, item in tensors.items()}, metadata)
@@ -43,6 +45,7 @@ def save_model_safetensors(model: nn.Cell, filename: Any, metadata: Any = None, 
 
 
 def load_model_safetensors(model: nn.Cell, filename: Any, strict: bool = True, device: Any = "cpu") -> Any:
+    """safetensors has no module for MindSpore."""
     stored, weights = load_safetensors(filename), model.state_dict()
     values = {id(weights[key]): value for key, value in stored.items() if key in weights}
     tied = {key: values[id(weight)] for key, weight in weights.items() if id(weight) in values}
@@ -51,10 +54,12 @@ def load_model_safetensors(model: nn.Cell, filename: Any, strict: bool = True, d
 
 
 def storage_ptr(tensor: Tensor) -> int:
+    """safetensors has no module for MindSpore."""
     return tensor.untyped_storage().data_ptr()
 
 
 def storage_size(tensor: Tensor) -> int:
+    """safetensors has no module for MindSpore."""
     return tensor.untyped_storage().nbytes()
 
 

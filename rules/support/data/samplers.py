@@ -30,6 +30,8 @@ def _in_batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[li
 
 
 class Sampler(Generic[_Index]):
+    """For the `DataLoader` here, which keeps to PyTorch's order and draws."""
+
     def __init__(self, data_source: Any = None) -> None:
         """Older subclasses pass their dataset up."""
 
@@ -38,6 +40,8 @@ class Sampler(Generic[_Index]):
 
 
 class SequentialSampler(Sampler[int]):
+    """For the `DataLoader` here, which keeps to PyTorch's order and draws."""
+
     def __init__(self, data_source: Any) -> None:
         self.data_source = data_source
 
@@ -93,6 +97,8 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
+    """For the `DataLoader` here, which keeps to PyTorch's order and draws."""
+
     def __init__(self, weights: Any, num_samples: int, replacement: bool = True, generator: Any = None) -> None:
         values = weights.asnumpy() if isinstance(weights, Tensor) else [float(weight) for weight in weights]
         self.weights = Tensor(np.array(values, np.float64))
@@ -107,6 +113,8 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[Any]):
+    """For the `DataLoader` here, which keeps to PyTorch's order and draws."""
+
     def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
         self.sampler, self.batch_size, self.drop_last = sampler, _positive_count("batch_size", batch_size), drop_last
 

@@ -35,6 +35,7 @@ def _tagged(tag: str, summary: bytes) -> bytes:
 
 
 def hyperparameter_summaries(hparam_dict: Any, metric_dict: Any, hparam_domain_discrete: Any = None) -> list[bytes]:
+    """`tensorboardX.summary.hparams`. MindSpore has none."""
     return [_tagged(*pair) for pair in _hyperparameter_summaries(hparam_dict, metric_dict).items()]
 
 

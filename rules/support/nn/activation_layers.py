@@ -231,6 +231,8 @@ class Tanh(_Layer, nn.Tanh, metaclass=_Twin):
 
 
 class LogSigmoid(_Layer):
+    """`nn.LogSigmoid` gives -inf for a large negative input."""
+
     def __init__(self) -> None:
         self._configure()
 
@@ -239,6 +241,8 @@ class LogSigmoid(_Layer):
 
 
 class Softsign(_Layer, nn.Softsign, metaclass=_Twin):
+    """`nn.Softsign` refuses integers."""
+
     def __init__(self) -> None:
         self._configure()
 
@@ -247,6 +251,8 @@ class Softsign(_Layer, nn.Softsign, metaclass=_Twin):
 
 
 class Tanhshrink(_Layer, nn.Tanhshrink, metaclass=_Twin):
+    """`nn.Tanhshrink`, on a `tanh` that stays within 1."""
+
     def __init__(self) -> None:
         self._configure()
 
@@ -265,6 +271,8 @@ class Softplus(_Layer):
 
 
 class Hardshrink(_Layer):
+    """`nn.HShrink` refuses float64."""
+
     def __init__(self, lambd: float = 0.5) -> None:
         self._configure(lambd=lambd)
 
@@ -273,6 +281,8 @@ class Hardshrink(_Layer):
 
 
 class Softshrink(_Layer):
+    """`nn.SoftShrink` refuses float64."""
+
     def __init__(self, lambd: float = 0.5) -> None:
         self._configure(lambd=lambd)
 
@@ -311,6 +321,8 @@ class Softmin(_Layer):
 
 
 class Softmax2d(_Layer, nn.Softmax2d, metaclass=_Twin):
+    """`nn.Softmax2d` as a base class or a value, which starts in train mode."""
+
     def __init__(self) -> None:
         self._configure()
 

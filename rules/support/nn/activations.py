@@ -74,6 +74,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """As `ops.prelu`, with PyTorch's arguments."""
     if weight.size > 1 and (input.ndim < 2 or input.shape[1] != weight.size):
         raise ValueError(f"{weight.size} slopes do not fit the shape {input.shape}")
     slopes = _per_channel(weight, input.ndim) if weight.size > 1 else weight.reshape(())
@@ -119,6 +120,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return ops.gelu(input, approximate)
 
 
@@ -143,27 +145,33 @@ def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return ops.softplus(input, float(beta), float(threshold))
 
 
 def logsigmoid(input: Tensor) -> Tensor:
+    """`ops.logsigmoid` gives -inf for a large negative input."""
     # `ops.logsigmoid` gives -inf for large negative values.
     return -ops.softplus(-input)
 
 
 def softsign(input: Tensor) -> Tensor:
+    """`ops.softsign` refuses integers."""
     return input / (input.abs() + 1)
 
 
 def tanhshrink(input: Tensor) -> Tensor:
+    """`ops.tanhshrink`, on a `tanh` that stays within 1."""
     return input - tanh(input)
 
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """`ops.hardshrink` refuses float64."""
     return _fill_where(input.abs() <= lambd, 0, input)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """`ops.softshrink` refuses float64."""
     return _fill_where(input.abs() <= lambd, 0, input - ops.stop_gradient(ops.sign(input)) * float(lambd))
 
 
@@ -241,10 +249,12 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
 def rrelu_(
     input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, generator: Any = None
 ) -> Tensor:
+    """`ops` has no form that writes to its input."""
     return rrelu(input, lower, upper, training, True)
 
 
 def elu_(input: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    """`ops` has no form that writes to its input."""
     return _exponential_unit(input, alpha, 1 / input_scale, scale, True)
 
 
@@ -254,14 +264,17 @@ def relu_(input: Tensor) -> Tensor:
 
 
 def leaky_relu_(input: Tensor, negative_slope: float = 0.01) -> Tensor:
+    """`ops` has no form that writes to its input."""
     return leaky_relu(input, negative_slope, True)
 
 
 def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
+    """`ops` has no form that writes to its input."""
     return celu(input, alpha, True)
 
 
 def selu_(input: Tensor) -> Tensor:
+    """`ops` has no form that writes to its input."""
     return selu(input, True)
 
 
@@ -270,4 +283,5 @@ threshold_ = _in_place(threshold)
 
 
 def softmax_gradient(grad_output: Tensor, output: Tensor, dim: int, input_dtype: Any) -> Tensor:
+    """`torch._softmax_backward_data`. `ops` has none."""
     return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).astype(input_dtype)

@@ -84,6 +84,8 @@ def _log_prob_at(logits: Tensor, labels: Any) -> Tensor:
 
 
 class LinearCrossEntropyLoss(_WeightedLoss):
+    """MindSpore has none."""
+
     def __init__(
         self,
         in_features: int,

@@ -165,12 +165,15 @@ class _BackwardHookHandle:
 
 
 def register_full_backward_hook(self: nn.Cell, hook: Any, prepend: bool = False) -> _BackwardHookHandle:
+    """A cell has no such method."""
     return _BackwardHookHandle(self, "full", hook, prepend)
 
 
 def register_full_backward_pre_hook(self: nn.Cell, hook: Any, prepend: bool = False) -> _BackwardHookHandle:
+    """A cell has no such method."""
     return _BackwardHookHandle(self, "pre", hook, prepend)
 
 
 def register_backward_hook(self: nn.Cell, hook: Any) -> _BackwardHookHandle:
+    """The hook gets PyTorch's arguments, where MindSpore's gets others."""
     return _BackwardHookHandle(self, "legacy", hook, False)

@@ -185,10 +185,12 @@ def _is_statistic(cell: nn.Cell, name: str) -> bool:
 def named_buffers(
     self: nn.Cell, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
 ) -> Iterator[tuple[str, Tensor]]:
+    """As a cell's own method, for a receiver that is only known at run time."""
     return self.named_buffers(prefix, recurse, remove_duplicate)
 
 
 def all_buffers(self: nn.Cell, recurse: bool = True) -> Iterator[Tensor]:
+    """As a cell's `buffers`, for a receiver that is only known at run time."""
     return (buffer for _, buffer in named_buffers(self, recurse=recurse))
 
 
@@ -211,10 +213,12 @@ def all_parameters(self: nn.Cell, recurse: bool = True) -> Iterator[ms.Parameter
 
 
 def register_forward_pre_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
+    """The compiler would skip the hook, so the cell then refuses to be compiled."""
     return _hooked(self).register_forward_pre_hook(hook, **options)
 
 
 def register_forward_hook(self: nn.Cell, hook: Any, **options: Any) -> Any:
+    """The compiler would skip the hook, so the cell then refuses to be compiled."""
     return _hooked(self).register_forward_hook(hook, **options)
 
 
@@ -286,6 +290,7 @@ def get_submodule(self: nn.Cell, target: str) -> nn.Cell:
 
 
 def set_submodule(self: nn.Cell, target: str, module: nn.Cell, strict: bool = False) -> None:
+    """A cell has no such method."""
     path, _, name = target.rpartition(".")
     parent = self.get_sub_cell(path)
     if strict and name not in _cell_table(parent):

@@ -34,18 +34,21 @@ def append_cell(self: Any, module: nn.Cell | None) -> Any:
 
 
 def extend_cells(self: Any, modules: Iterable[nn.Cell | None]) -> Any:
+    """A SequentialCell has no `extend`, and a CellList's takes no None."""
     for module in list(modules):
         append_cell(self, module)
     return self
 
 
 def insert_cell(self: Any, index: int, module: nn.Cell | None) -> Any:
+    """A SequentialCell has no `insert`."""
     cells = list(_cell_table(self).values())
     cells.insert(index, module)
     return _renumber(self, cells)
 
 
 def pop_cell(self: Any, key: int | slice) -> Any:
+    """MindSpore's containers have no `pop`."""
     found = self[key]
     del self[key]
     return found
@@ -270,4 +273,5 @@ def data_parallel(
     dim: int = 0,
     module_kwargs: Any = None,
 ) -> Any:
+    """It only calls the module, since a MindSpore process has one device."""
     return module(*(inputs if isinstance(inputs, tuple) else (inputs,)), **(module_kwargs or {}))

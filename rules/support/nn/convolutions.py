@@ -264,6 +264,7 @@ def convolution(
     output_padding: Any,
     groups: int,
 ) -> Tensor:
+    """MindSpore has none."""
     if transposed:
         return _convolve_transposed(input, weight, bias, stride, padding, output_padding, groups, dilation)
     return _convolve(input, weight, bias, stride, padding, dilation, groups)

@@ -10,6 +10,7 @@ from .normalization import _p_norm
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """`ops.cosine_similarity` does not broadcast its inputs before it takes their lengths."""
     shape = np.broadcast_shapes(x1.shape, x2.shape)
     units = []
     for x in (ops.broadcast_to(x1, shape), ops.broadcast_to(x2, shape)):

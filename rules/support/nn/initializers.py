@@ -137,6 +137,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tenso
 
 
 def init_eye_(tensor: Tensor) -> Tensor:
+    """`ops.eye` makes a new tensor, and this fills one."""
     rows, columns = tensor.shape
     return _initialize(tensor, np.eye(rows, columns))
 

@@ -16,6 +16,7 @@ from .weight_norms import _parameter_from
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """MindSpore has none."""
     return ops.cat([parameter.reshape(-1) for parameter in parameters])
 
 
@@ -81,6 +82,7 @@ def skip_init(module_cls: Any, *args: Any, **kwargs: Any) -> nn.Cell:
 
 
 def consume_prefix_in_state_dict_if_present(state_dict: dict[str, Any], prefix: str) -> None:
+    """MindSpore has none."""
     for key in [key for key in state_dict if key.startswith(prefix)]:
         state_dict[key[len(prefix) :]] = state_dict.pop(key)
 
@@ -95,6 +97,7 @@ def fuse_conv_bn_weights(
     bn_b: Tensor | None,
     transpose: bool = False,
 ) -> tuple[ms.Parameter, ms.Parameter]:
+    """MindSpore has none."""
     scale = ops.rsqrt(bn_rv + bn_eps) * (1 if bn_w is None else bn_w)
     weight = conv_w * scale.reshape((-1,) + (1,) * (conv_w.ndim - 1 - bool(transpose)))
     bias = ((0 if conv_b is None else conv_b) - bn_rm) * scale + (0 if bn_b is None else bn_b)
@@ -102,6 +105,7 @@ def fuse_conv_bn_weights(
 
 
 def fuse_conv_bn_eval(conv: nn.Cell, bn: nn.Cell, transpose: bool = False) -> nn.Cell:
+    """MindSpore has none."""
     if bn.training:
         raise ValueError("only a batch norm in eval mode can be fused")
     fused, norm = copy.deepcopy(conv), (bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias)
@@ -112,4 +116,5 @@ def fuse_conv_bn_eval(conv: nn.Cell, bn: nn.Cell, transpose: bool = False) -> nn
 
 
 def fuse_linear_bn_eval(linear: nn.Cell, bn: nn.Cell) -> nn.Cell:
+    """MindSpore has none."""
     return fuse_conv_bn_eval(linear, bn)

@@ -30,6 +30,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`ops` has none."""
     width = weight.shape[1] * weight.shape[2]
     products = input1.unsqueeze(-1) * input2.unsqueeze(-2)
     return linear(products.reshape(input1.shape[:-1] + (width,)), weight.reshape(weight.shape[0], width), bias)

@@ -80,6 +80,8 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
+    """As `nn.HuberLoss`, with PyTorch's arguments in their order."""
+
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.delta = delta
@@ -179,6 +181,8 @@ class KLDivLoss(_Loss):
 
 
 class PoissonNLLLoss(_Loss):
+    """As `nn.PoissonNLLLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self,
         log_input: bool = True,
@@ -200,6 +204,8 @@ class PoissonNLLLoss(_Loss):
 
 
 class GaussianNLLLoss(_Loss):
+    """`nn.GaussianNLLLoss` gives no gradient to a variance below `eps`."""
+
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
         self.full = full
@@ -210,21 +216,29 @@ class GaussianNLLLoss(_Loss):
 
 
 class SoftMarginLoss(_Loss):
+    """`nn.SoftMarginLoss` has no CPU kernel."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return soft_margin_loss(input, target, reduction=self.reduction)
 
 
 class MultiLabelSoftMarginLoss(_WeightedLoss):
+    """As `nn.MultiLabelSoftMarginLoss`, with PyTorch's arguments in their order."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return multilabel_soft_margin_loss(input, target, weight=self.weight, reduction=self.reduction)
 
 
 class MultiLabelMarginLoss(_Loss):
+    """MindSpore has none."""
+
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return multilabel_margin_loss(input, target, reduction=self.reduction)
 
 
 class MultiMarginLoss(_WeightedLoss):
+    """As `nn.MultiMarginLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self,
         p: int = 1,
@@ -245,6 +259,8 @@ class MultiMarginLoss(_WeightedLoss):
 
 
 class MarginRankingLoss(_Loss):
+    """As `nn.MarginRankingLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self, margin: float = 0.0, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
     ) -> None:
@@ -256,6 +272,8 @@ class MarginRankingLoss(_Loss):
 
 
 class CosineEmbeddingLoss(_Loss):
+    """As `nn.CosineEmbeddingLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self, margin: float = 0.0, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
     ) -> None:
@@ -267,6 +285,8 @@ class CosineEmbeddingLoss(_Loss):
 
 
 class HingeEmbeddingLoss(_Loss):
+    """As `nn.HingeEmbeddingLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self, margin: float = 1.0, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
     ) -> None:
@@ -278,6 +298,8 @@ class HingeEmbeddingLoss(_Loss):
 
 
 class TripletMarginLoss(_Loss):
+    """`nn.TripletMarginLoss` has no CPU kernel."""
+
     def __init__(
         self,
         margin: float = 1.0,
@@ -308,6 +330,8 @@ class TripletMarginLoss(_Loss):
 
 
 class TripletMarginWithDistanceLoss(_Loss):
+    """As `nn.TripletMarginWithDistanceLoss`, with PyTorch's arguments in their order."""
+
     def __init__(
         self, *, distance_function: Any = None, margin: float = 1.0, swap: bool = False, reduction: str = "mean"
     ) -> None:
@@ -329,6 +353,8 @@ class TripletMarginWithDistanceLoss(_Loss):
 
 
 class CTCLoss(_Loss):
+    """`nn.CTCLoss` fails on CPU for some of the inputs that PyTorch takes."""
+
     def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
         super().__init__(reduction=reduction)
         self.blank = blank

@@ -254,6 +254,7 @@ def poisson_nll_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops` has none."""
     loss = ops.exp(input) - target * input if log_input else input - target * ops.log(input + eps)
     if full:
         count = _fill_where(target <= 1, 1, target.astype(loss.dtype))
@@ -264,6 +265,7 @@ def poisson_nll_loss(
 def gaussian_nll_loss(
     input: Tensor, target: Tensor, var: Any, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
 ) -> Tensor:
+    """`ops.gaussian_nll_loss` gives no gradient to a variance below `eps`."""
     if not isinstance(var, Tensor):
         var = _filled(input.shape, var, input.dtype)
     if (var < 0).any():
@@ -284,6 +286,7 @@ def ctc_loss(
     reduction: str = "mean",
     zero_infinity: bool = False,
 ) -> Tensor:
+    """`ops.ctc_loss` fails on CPU for some of the inputs that PyTorch takes."""
     frames, lengths = (
         np.array(v.asnumpy() if isinstance(v, Tensor) else v, np.int64).reshape(-1)
         for v in (input_lengths, target_lengths)

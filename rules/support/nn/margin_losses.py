@@ -20,6 +20,7 @@ def _hinge(margin: Tensor) -> Tensor:
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
 ) -> Tensor:
+    """`ops.soft_margin_loss` has no CPU kernel."""
     return _reduce_loss(ops.softplus(-input * target), reduction, size_average, reduce)
 
 
@@ -31,6 +32,7 @@ def multilabel_soft_margin_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.multilabel_soft_margin_loss` takes no `size_average` or `reduce`."""
     loss = (target - 1) * logsigmoid(-input) - target * logsigmoid(input)
     return _reduce_loss(_weighted(loss, weight).mean(-1), reduction, size_average, reduce)
 
@@ -44,6 +46,7 @@ def margin_ranking_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.margin_ranking_loss` takes no `size_average` or `reduce`."""
     return _reduce_loss(_hinge((input2 - input1) * target + margin), reduction, size_average, reduce)
 
 
@@ -55,6 +58,7 @@ def hinge_embedding_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.hinge_embedding_loss` takes no `size_average` or `reduce`."""
     loss = input * (target != -1).astype(input.dtype) + _hinge(margin - input) * (target != 1).astype(input.dtype)
     return _reduce_loss(loss, reduction, size_average, reduce)
 
@@ -68,6 +72,7 @@ def cosine_embedding_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.cosine_embedding_loss` takes no `size_average` or `reduce`."""
     squares = (ops.square(input1).sum(-1) + 1e-12) * (ops.square(input2).sum(-1) + 1e-12)
     cosine = (input1 * input2).sum(-1) / ops.sqrt(squares)
     alike, unlike = ((target == label).astype(cosine.dtype) for label in (1, -1))
@@ -84,6 +89,7 @@ def triplet_margin_with_distance_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops` has none."""
     distance = distance_function or pairwise_distance
     near, far = distance(anchor, positive), distance(anchor, negative)
     if swap:
@@ -103,6 +109,8 @@ def triplet_margin_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.triplet_margin_loss` has no CPU kernel."""
+
     def distance(a: Tensor, b: Tensor) -> Tensor:
         return pairwise_distance(a, b, p, eps)
 
@@ -122,6 +130,7 @@ def multi_margin_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """`ops.multi_margin_loss` only takes a whole margin."""
     labels = target.reshape(-1, 1)
     scores = input.reshape(labels.shape[0], -1)
     others = Tensor(labels.asnumpy() != np.arange(scores.shape[1])).astype(scores.dtype)
@@ -134,6 +143,7 @@ def multi_margin_loss(
 def multilabel_margin_loss(
     input: Tensor, target: Tensor, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
 ) -> Tensor:
+    """`ops.multilabel_margin_loss` only takes int32 targets."""
     scores = input.reshape(-1, input.shape[-1] if input.ndim else 1)
     labels = target.asnumpy().reshape(scores.shape)
     listed = np.logical_and.accumulate(labels >= 0, 1)[..., None]

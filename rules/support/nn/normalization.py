@@ -160,6 +160,7 @@ def instance_norm(
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
+    """As `ops.group_norm`, and also with gradients of gradients."""
     _check_channels(input.shape, _layout(weight), _layout(bias))
     if not input.size:
         return input
@@ -212,6 +213,7 @@ def rms_norm(input: Tensor, normalized_shape: Any, weight: Tensor | None = None,
 
 
 def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    """`ops.lrn` takes a radius, and four axes."""
     if not input.size:
         return input
     squares = pad(ops.square(input), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))

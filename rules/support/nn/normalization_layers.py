@@ -266,6 +266,8 @@ class RMSNorm(_AffineNorm):
 
 
 class LocalResponseNorm(_Layer):
+    """`nn.LRN` takes a radius, and four axes."""
+
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
         self._configure(size=size, alpha=alpha, beta=beta, k=k)
 

@@ -13,6 +13,7 @@ from .padding import _pad_axis
 
 
 def invert_permutation(permutation: Tensor | None) -> Tensor | None:
+    """MindSpore has none."""
     return None if permutation is None else Tensor(permutation.asnumpy().argsort())
 
 
@@ -93,6 +94,7 @@ def pad_sequence(
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Any, batch_first: bool = False) -> list[Tensor]:
+    """MindSpore has none."""
     rows = padded_sequences if batch_first else padded_sequences.swapaxes(0, 1)
     return [row[: int(length)] for row, length in zip(rows, lengths)]
 
@@ -103,4 +105,5 @@ def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> P
 
 
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
+    """MindSpore has none."""
     return unpad_sequence(*pad_packed_sequence(packed_sequences))

@@ -78,15 +78,21 @@ class _ConstantPadNd(_PadNd):
 
 
 class ConstantPad1d(_ConstantPadNd):
+    """`nn.ConstantPad1d` refuses a list."""
+
     _rank = 1
 
 
 class ZeroPad1d(ConstantPad1d):
+    """MindSpore has none."""
+
     def __init__(self, padding: Any) -> None:
         super().__init__(padding, 0.0)
 
 
 class ConstantPad2d(_ConstantPadNd):
+    """`nn.ConstantPad2d` refuses a list."""
+
     _members = (nn.ZeroPad2d,)
     _rank = 2
 
@@ -99,45 +105,67 @@ class ZeroPad2d(ConstantPad2d, nn.ZeroPad2d):
 
 
 class ConstantPad3d(_ConstantPadNd):
+    """`nn.ConstantPad3d` refuses a list."""
+
     _rank = 3
 
 
 class ZeroPad3d(ConstantPad3d):
+    """MindSpore has none."""
+
     def __init__(self, padding: Any) -> None:
         super().__init__(padding, 0.0)
 
 
 class ReflectionPad1d(_PadNd):
+    """`nn.ReflectionPad1d` refuses negative amounts."""
+
     _rank, _mode = 1, "reflect"
 
 
 class ReflectionPad2d(_PadNd, nn.ReflectionPad2d):
+    """`nn.ReflectionPad2d` refuses negative amounts."""
+
     _rank, _mode = 2, "reflect"
 
 
 class ReflectionPad3d(_PadNd):
+    """`nn.ReflectionPad3d` refuses negative amounts."""
+
     _rank, _mode = 3, "reflect"
 
 
 class ReplicationPad1d(_PadNd):
+    """`nn.ReplicationPad1d` refuses a list."""
+
     _rank, _mode = 1, "replicate"
 
 
 class ReplicationPad2d(_PadNd, nn.ReplicationPad2d):
+    """`nn.ReplicationPad2d` refuses a list."""
+
     _rank, _mode = 2, "replicate"
 
 
 class ReplicationPad3d(_PadNd):
+    """`nn.ReplicationPad3d` refuses a list."""
+
     _rank, _mode = 3, "replicate"
 
 
 class CircularPad1d(_PadNd):
+    """MindSpore has none."""
+
     _rank, _mode = 1, "circular"
 
 
 class CircularPad2d(_PadNd):
+    """MindSpore has none."""
+
     _rank, _mode = 2, "circular"
 
 
 class CircularPad3d(_PadNd):
+    """MindSpore has none."""
+
     _rank, _mode = 3, "circular"

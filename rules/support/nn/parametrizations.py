@@ -79,17 +79,20 @@ class ParametrizationList(_NamedCells):
 
 
 def is_parametrized(module: nn.Cell, tensor_name: str | None = None) -> bool:
+    """MindSpore has none."""
     lists = _cell_table(module).get("parametrizations")
     return isinstance(lists, _NamedCells) and (len(lists) > 0 if tensor_name is None else tensor_name in lists)
 
 
 def type_before_parametrizations(module: nn.Cell) -> type:
+    """MindSpore has none."""
     return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
 
 def register_parametrization(
     module: nn.Cell, tensor_name: str, parametrization: nn.Cell, *, unsafe: bool = False
 ) -> nn.Cell:
+    """MindSpore has none."""
     # A native layer starts in eval mode, which only counts once it has been asked for.
     parametrization.set_train(
         module.training or (isinstance(module, (nn.Dense, nn.Conv2d)) and module.phase == "train")
@@ -118,6 +121,7 @@ def register_parametrization(
 
 
 def remove_parametrizations(module: nn.Cell, tensor_name: str, leave_parametrized: bool = True) -> nn.Cell:
+    """MindSpore has none."""
     if not is_parametrized(module, tensor_name):
         raise ValueError(f"{type(module).__name__} has no parametrization on {tensor_name!r}")
     steps = module.parametrizations[tensor_name]
@@ -151,6 +155,8 @@ class _WeightNorm(_Layer):
 
 
 def parametrized_weight_norm(module: nn.Cell, name: str = "weight", dim: int | None = 0) -> nn.Cell:
+    """`torch.nn.utils.parametrizations.weight_norm`. MindSpore has none."""
+
     def rename_old_keys(layer: nn.Cell, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
         for number, key in enumerate((f"{prefix}{name}_g", f"{prefix}{name}_v")):
             if key in state_dict:
@@ -180,5 +186,6 @@ class _SpectralNorm(_Layer):
 def parametrized_spectral_norm(
     module: nn.Cell, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> nn.Cell:
+    """`torch.nn.utils.parametrizations.spectral_norm`. MindSpore has none."""
     step = _SpectralNorm(getattr(module, name), n_power_iterations, _output_axis(module, dim), eps)
     return register_parametrization(module, name, step)

@@ -15,6 +15,7 @@ from .padding import pad
 
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """`ops.pixel_shuffle` refuses NumPy's integers."""
     *lead, channels, height, width = input.shape
     r = int(upscale_factor)
     blocks = input.reshape(math.prod(lead) * channels // r**2, r, r, height, width)
@@ -22,6 +23,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """`ops.pixel_unshuffle` refuses NumPy's integers."""
     *lead, channels, height, width = input.shape
     r = int(downscale_factor)
     blocks = input.reshape(math.prod(lead) * channels, height // r, r, width // r, r)
@@ -29,6 +31,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 
 
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """`ops.channel_shuffle` needs four axes or more."""
     if not input.size:
         return input
     return input.reshape(input.shape[0], groups, input.shape[1] // groups, -1).swapaxes(1, 2).reshape(input.shape)
@@ -78,6 +81,8 @@ def fold_patches(
 
 
 class PixelShuffle(_Layer, nn.PixelShuffle, metaclass=_Twin):
+    """`nn.PixelShuffle` refuses NumPy's integers."""
+
     def __init__(self, upscale_factor: int) -> None:
         self._configure(upscale_factor=upscale_factor)
 
@@ -86,6 +91,8 @@ class PixelShuffle(_Layer, nn.PixelShuffle, metaclass=_Twin):
 
 
 class PixelUnshuffle(_Layer, nn.PixelUnshuffle, metaclass=_Twin):
+    """`nn.PixelUnshuffle` refuses NumPy's integers."""
+
     def __init__(self, downscale_factor: int) -> None:
         self._configure(downscale_factor=downscale_factor)
 
@@ -94,6 +101,8 @@ class PixelUnshuffle(_Layer, nn.PixelUnshuffle, metaclass=_Twin):
 
 
 class ChannelShuffle(_Layer):
+    """As `nn.ChannelShuffle`, and starts in train mode."""
+
     def __init__(self, groups: int) -> None:
         self._configure(groups=groups)
 

@@ -265,6 +265,7 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
+    """`ops.max_pool3d` needs a batch axis."""
     return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
@@ -307,14 +308,17 @@ def avg_pool3d(
 
 
 def lp_pool1d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    """`ops.lp_pool1d` refuses a list of sizes."""
     return _lp_pool(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def lp_pool2d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    """`ops.lp_pool2d` needs a batch axis."""
     return _lp_pool(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def lp_pool3d(input: Tensor, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False) -> Tensor:
+    """`ops` has none."""
     return _lp_pool(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
@@ -324,22 +328,27 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
+    """`ops.adaptive_avg_pool2d` refuses a list of sizes."""
     return _adaptive_avg_pool(input, output_size, 2)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
+    """`ops.adaptive_avg_pool3d` refuses a list of sizes."""
     return _adaptive_avg_pool(input, output_size, 3)
 
 
 def adaptive_max_pool1d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    """`ops.adaptive_max_pool1d` gives no indices, and needs a size that divides the length."""
     return _adaptive_max_pool(input, output_size, 1, return_indices)
 
 
 def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    """As `ops.adaptive_max_pool2d`, for sizes that may be NumPy's numbers or tensors."""
     return _adaptive_max_pool(input, output_size, 2, return_indices)
 
 
 def adaptive_max_pool3d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    """`ops.adaptive_max_pool3d` refuses None as a size, and gives int32 indices."""
     return _adaptive_max_pool(input, output_size, 3, return_indices)
 
 
@@ -351,6 +360,7 @@ def fractional_max_pool2d(
     return_indices: bool = False,
     _random_samples: Tensor | None = None,
 ) -> Any:
+    """`ops.fractional_max_pool2d` lacks its gradient on CPU."""
     return _fractional_max_pool(2, input, kernel_size, output_size, output_ratio, return_indices, _random_samples)
 
 
@@ -362,22 +372,26 @@ def fractional_max_pool3d(
     return_indices: bool = False,
     _random_samples: Tensor | None = None,
 ) -> Any:
+    """`ops.fractional_max_pool3d` refuses a list of sizes."""
     return _fractional_max_pool(3, input, kernel_size, output_size, output_ratio, return_indices, _random_samples)
 
 
 def max_unpool1d(
     input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:
+    """`ops.max_unpool1d` refuses a list of sizes."""
     return _max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 def max_unpool2d(
     input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:
+    """`ops.max_unpool2d` refuses a list of sizes."""
     return _max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 def max_unpool3d(
     input: Tensor, indices: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, output_size: Any = None
 ) -> Tensor:
+    """`ops.max_unpool3d` refuses a list of sizes."""
     return _max_unpool(3, input, indices, kernel_size, stride, padding, output_size)

@@ -123,14 +123,20 @@ class _LPPoolNd(_Layer):
 
 
 class LPPool1d(_LPPoolNd):
+    """The operator of `nn.LPPool1d` refuses a list of sizes."""
+
     _rank = 1
 
 
 class LPPool2d(_LPPoolNd):
+    """The operator of `nn.LPPool2d` refuses a list of sizes."""
+
     _rank = 2
 
 
 class LPPool3d(_LPPoolNd):
+    """MindSpore has none."""
+
     _rank = 3
 
 
@@ -152,10 +158,14 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd, nn.AdaptiveAvgPool2d):
+    """As `nn.AdaptiveAvgPool2d`, for sizes that may be a list, NumPy's numbers or tensors."""
+
     _rank = 2
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd, nn.AdaptiveAvgPool3d):
+    """As `nn.AdaptiveAvgPool3d`, for sizes that may be a list, NumPy's numbers or tensors."""
+
     _rank = 3
 
 
@@ -171,14 +181,20 @@ class _AdaptiveMaxPoolNd(_Layer, metaclass=_Family):
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
+    """`nn.AdaptiveMaxPool1d` gives no indices, and needs a size that divides the length."""
+
     _rank = 1
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd, nn.AdaptiveMaxPool2d):
+    """As `nn.AdaptiveMaxPool2d`, for sizes that may be a list, NumPy's numbers or tensors."""
+
     _rank = 2
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """`nn.AdaptiveMaxPool3d` refuses None as a size, and gives int32 indices."""
+
     _rank = 3
 
 
@@ -204,10 +220,14 @@ class _FractionalMaxPoolNd(_Layer):
 
 
 class FractionalMaxPool2d(_FractionalMaxPoolNd):
+    """`nn.FractionalMaxPool2d` lacks its gradient on CPU."""
+
     _rank = 2
 
 
 class FractionalMaxPool3d(_FractionalMaxPoolNd):
+    """The operator of `nn.FractionalMaxPool3d` refuses a list of sizes."""
+
     _rank = 3
 
 
@@ -224,12 +244,18 @@ class _MaxUnpoolNd(_Layer):
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
+    """The operator of `nn.MaxUnpool1d` refuses a list of sizes."""
+
     _rank = 1
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
+    """The operator of `nn.MaxUnpool2d` refuses a list of sizes."""
+
     _rank = 2
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
+    """The operator of `nn.MaxUnpool3d` refuses a list of sizes."""
+
     _rank = 3

@@ -12,6 +12,8 @@ from .layer_bases import _Layer
 
 
 class FloatFunctional(_Layer):
+    """It computes in floating point, as before quantising. MindSpore has none."""
+
     def __init__(self) -> None:
         self._configure()
         self.activation_post_process = nn.Identity()
@@ -39,6 +41,8 @@ class FloatFunctional(_Layer):
 
 
 class QuantStub(_Layer):
+    """It computes in floating point, as before quantising. MindSpore has none."""
+
     def __init__(self, qconfig: Any = None) -> None:
         self._configure(qconfig=qconfig)
 
@@ -47,6 +51,8 @@ class QuantStub(_Layer):
 
 
 class DeQuantStub(_Layer):
+    """It computes in floating point, as before quantising. MindSpore has none."""
+
     def __init__(self, qconfig: Any = None) -> None:
         self._configure(qconfig=qconfig)
 

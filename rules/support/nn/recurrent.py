@@ -84,6 +84,8 @@ def _initial_state(hx: Any, shapes: list[tuple[int, ...]], dtype: Any) -> list[T
 
 
 class RNNBase(_Layer):
+    """MindSpore's bases of recurrent layers are private."""
+
     def __init__(
         self,
         mode: str,
@@ -220,6 +222,8 @@ class RNN(RNNBase, nn.RNN):
 
 
 class RNNCellBase(_Layer):
+    """MindSpore's bases of recurrent layers are private."""
+
     def __init__(
         self, input_size: int, hidden_size: int, bias: bool, num_chunks: int, device: Any = None, dtype: Any = None
     ) -> None:

@@ -146,10 +146,12 @@ def interpolate(
 
 
 def upsample_nearest(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """`ops` has none."""
     return interpolate(input, size, scale_factor)
 
 
 def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """`ops` has none."""
     return interpolate(input, size, scale_factor, "bilinear", True)
 
 

@@ -80,6 +80,7 @@ def weight_norm(module: nn.Cell, name: str = "weight", dim: int | None = 0) -> n
 
 
 def remove_weight_norm(module: nn.Cell, name: str = "weight") -> nn.Cell:
+    """MindSpore has none."""
     return _restore_parameter(module, name, _take_hook(module, WeightNorm, name).compute_weight(module), ("_g", "_v"))
 
 
@@ -158,5 +159,6 @@ def spectral_norm(
 
 
 def remove_spectral_norm(module: nn.Cell, name: str = "weight") -> nn.Cell:
+    """MindSpore has none."""
     weight = _take_hook(module, SpectralNorm, name).compute_weight(module, False)
     return _restore_parameter(module, name, weight, ("_orig", "_u", "_v"))

@@ -41,10 +41,12 @@ class _CustomOperator:
 
 
 def custom_op(name: str, fn: Any = None, **options: Any) -> Any:
+    """`ops.Custom` builds a kernel. This keeps the Python function, and runs it eagerly."""
     return functools.partial(_CustomOperator, name) if fn is None else _CustomOperator(name, fn)
 
 
 def register_fake(op: Any, func: Any = None, **options: Any) -> Any:
+    """Only PyTorch's compiler calls the function, so it is given back."""
     return same_function(func)
 
 

@@ -14,10 +14,12 @@ from .devices import AnyTensor, _dtype_in
 
 
 def default_dtype() -> Any:
+    """MindSpore has no default dtype."""
     return AnyTensor.dtype
 
 
 def set_default_dtype(d: Any) -> None:
+    """MindSpore has no default dtype."""
     if d not in (ms.float16, ms.bfloat16, ms.float32, ms.float64):
         raise TypeError(f"the default dtype has to be a floating-point one, not {d}")
     if d in (ms.float16, ms.bfloat16):
@@ -26,6 +28,7 @@ def set_default_dtype(d: Any) -> None:
 
 
 def set_default_tensor_type(t: Any) -> None:
+    """MindSpore has no default dtype."""
     names = {"HalfTensor": ms.float16, "FloatTensor": ms.float32, "DoubleTensor": ms.float64}
     set_default_dtype(names.get(t.rpartition(".")[2], t) if isinstance(t, str) else _dtype_in(t))
 

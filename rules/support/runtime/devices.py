@@ -27,10 +27,12 @@ def device_type(self: Any) -> Any:
 
 
 def device_number(self: Any) -> Any:
+    """`device.index`. A tensor's device is a string in MindSpore."""
     return (Device(self) if type(self) is str else self).index
 
 
 def device_index(input: Tensor) -> int:
+    """`Tensor.get_device`: -1 on the CPU, and otherwise the process's one device."""
     return -1 if _ON_CPU else ms.get_current_device()[1]
 
 
@@ -105,6 +107,7 @@ to_cdouble = _caster(ms.complex128)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """`ops.type_as` has no CPU kernel."""
     return _converted(input, other.dtype)
 
 
@@ -218,6 +221,7 @@ BoolTensor = _TensorType("BoolTensor", (), {"dtype": ms.bool_})
 
 
 def as_subclass(input: Tensor, cls: type) -> Tensor:
+    """MindSpore's tensors have none."""
     view = input[...]
     view.__class__ = Tensor if cls == Tensor else cls
     return view
@@ -239,6 +243,7 @@ class Storage:
 
 
 def new_of_type(input: Tensor, *args: Any, device: Any = None) -> Tensor:
+    """`Tensor.new`. MindSpore has none."""
     return _from_sizes_or_data(input.dtype, args)
 
 
@@ -248,6 +253,7 @@ def count_of(self: tuple[int, ...]) -> int:
 
 
 def is_tensor(obj: Any) -> bool:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return isinstance(obj, Tensor)
 
 
@@ -290,4 +296,5 @@ def iinfo(type: Any) -> Any:
 
 
 def no_devices(device: Any = None) -> int:
+    """The count for a kind of device that MindSpore does not run on."""
     return 0

@@ -94,10 +94,12 @@ class Device(metaclass=_DeviceClass):
 
 
 def set_default_device(device: Any) -> None:
+    """MindSpore has no meta device, which is the only choice that matters here."""
     Device.change_defaults([Device(device or "cpu").type, *Device.defaults[1:]])
 
 
 def is_meta(input: Tensor) -> bool:
+    """MindSpore has no meta device, which is the only choice that matters here."""
     return Device(input).type == "meta"
 
 
@@ -112,6 +114,7 @@ def on_meta(made: Any) -> Any:
 
 
 def to_empty(self: nn.Cell, *, device: Any, recurse: bool = True) -> nn.Cell:
+    """A cell's own `to_empty` knows nothing of the meta device that is kept here."""
     for tensor in (*self.get_parameters(recurse), *self.buffers(recurse)):
         Device.meta.pop(id(tensor), None)
     return on_meta(self) if Device(device).type == "meta" else self

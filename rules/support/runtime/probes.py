@@ -50,6 +50,7 @@ def get_device_module(device: Any = None) -> Any:
 
 
 def no_states(device: Any = None) -> list[Any]:
+    """The random states of CUDA's devices, of which there are none."""
     return []
 
 

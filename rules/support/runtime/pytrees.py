@@ -36,15 +36,18 @@ PYTREE_NODES: dict[Any, Any] = {
 
 
 def register_pytree_node(cls: Any, flatten_fn: Any, unflatten_fn: Any, **for_export: Any) -> None:
+    """MindSpore has none."""
     PYTREE_NODES[cls] = _NodeKind(cls, flatten_fn, unflatten_fn)
 
 
 def node_type(tree: Any) -> Any:
+    """`torch.utils._pytree._get_node_type`. MindSpore has none."""
     is_named = isinstance(tree, tuple) and hasattr(tree, "_fields") and type(tree) not in PYTREE_NODES
     return collections.namedtuple if is_named else type(tree)
 
 
 def tree_is_leaf(tree: Any, is_leaf: Any = None) -> bool:
+    """MindSpore has none."""
     return bool(is_leaf and is_leaf(tree)) or node_type(tree) not in PYTREE_NODES
 
 
@@ -97,10 +100,11 @@ class TreeSpec:
 
 
 class LeafSpec(TreeSpec):
-    pass
+    """MindSpore has none."""
 
 
 def tree_flatten(tree: Any, is_leaf: Any = None) -> tuple[list[Any], TreeSpec]:
+    """MindSpore has none."""
     if tree_is_leaf(tree, is_leaf):
         return [tree], LeafSpec()
     parts, context = PYTREE_NODES[node_type(tree)].flatten_fn(tree)
@@ -110,18 +114,22 @@ def tree_flatten(tree: Any, is_leaf: Any = None) -> tuple[list[Any], TreeSpec]:
 
 
 def tree_unflatten(leaves: Iterable[Any], treespec: TreeSpec) -> Any:
+    """MindSpore has none."""
     return treespec.unflatten(leaves)
 
 
 def tree_leaves(tree: Any, is_leaf: Any = None) -> list[Any]:
+    """MindSpore has none."""
     return tree_flatten(tree, is_leaf)[0]
 
 
 def tree_structure(tree: Any, is_leaf: Any = None) -> TreeSpec:
+    """MindSpore has none."""
     return tree_flatten(tree, is_leaf)[1]
 
 
 def tree_map(func: Callable[..., Any], tree: Any, *rests: Any, is_leaf: Any = None) -> Any:
+    """MindSpore has none."""
     leaves, spec = tree_flatten(tree, is_leaf)
     return spec.unflatten(map(func, leaves, *map(spec.flatten_up_to, rests)))
 

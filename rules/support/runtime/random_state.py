@@ -48,6 +48,7 @@ def _by_global_seed(run: Callable[..., Any], input: Tensor, keep: float, *seeds:
 
 @contextlib.contextmanager
 def fork_rng(devices: Any = None, enabled: bool = True, *args: Any, **kwargs: Any) -> Iterator[None]:
+    """MindSpore has none."""
     state = get_rng_state() if enabled else None
     try:
         yield
@@ -57,4 +58,5 @@ def fork_rng(devices: Any = None, enabled: bool = True, *args: Any, **kwargs: An
 
 
 def seed_at_random() -> int:
+    """`torch.seed`, which also seeds the generators that are kept here."""
     return manual_seed(secrets.randbits(63)).initial_seed()

@@ -18,6 +18,7 @@ def _axis_of_each(axes: Any, tree: Any) -> list[Any]:
 def vmap(
     func: Callable[..., Any], in_dims: Any = 0, out_dims: Any = 0, randomness: str = "error", *, chunk_size: Any = None
 ) -> Callable[..., Any]:
+    """`ops.vmap` has to parse the function, and has no rule for most eager operators."""
     if randomness == "same":
         raise ValueError("vmap runs as a loop here, so each element has draws of its own")
 

@@ -50,6 +50,7 @@ def sub(input: Any, other: Any, scaled: Any = None, *, alpha: Any = 1) -> Tensor
 
 
 def rsub(input: Any, other: Any, alpha: Any = 1) -> Tensor:
+    """`ops` has none with an `alpha`."""
     return sub(other, input, alpha=alpha)
 
 
@@ -64,6 +65,7 @@ def mul(input: Any, other: Any) -> Tensor:
 
 
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+    """As `ops.div`, with PyTorch's promotion and rounding."""
     if rounding_mode not in (None, "floor", "trunc"):
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
     input, other = _promote(input, other, floating=rounding_mode is None)
@@ -77,10 +79,12 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
 
 
 def floor_divide(input: Any, other: Any) -> Tensor:
+    """As `ops.floor_divide`, with PyTorch's promotion and rounding."""
     return div(input, other, rounding_mode="floor")
 
 
 def fmod(input: Any, other: Any) -> Tensor:
+    """`ops.fmod` loses the remainder when the quotient is large."""
     input, other = _promote(input, other)
     if not _is_readable():
         return ops.sign(input) * (input.abs() % other.abs())
@@ -91,12 +95,14 @@ def fmod(input: Any, other: Any) -> Tensor:
 
 
 def remainder(input: Any, other: Any) -> Tensor:
+    """`ops.remainder` loses the remainder when the quotient is large."""
     input, other = _promote(input, other)
     exact = _constant(np.remainder(input.asnumpy(), other.asnumpy()))
     return exact if _category(input.dtype) < 2 else _with_gradient_of(exact, input - other * floor_divide(input, other))
 
 
 def power(input: Any, exponent: Any) -> Tensor:
+    """`ops.pow` has a gradient of NaN at 0 to the power of 0."""
     input, exponent = _promote(input, exponent)
     if _category(input.dtype) < 2:
         return _constant(input.asnumpy() ** exponent.asnumpy(), input.dtype)
@@ -105,14 +111,17 @@ def power(input: Any, exponent: Any) -> Tensor:
 
 
 def float_power(input: Any, exponent: Any) -> Tensor:
+    """`power`, in float64."""
     return power(_as_operand(input, ms.float64), _as_operand(exponent, ms.float64))
 
 
 def maximum(input: Any, other: Any) -> Tensor:
+    """`ops.maximum` may drop a NaN on CPU."""
     return _extreme(input, other, operator.gt)
 
 
 def minimum(input: Any, other: Any) -> Tensor:
+    """`ops.minimum` may drop a NaN on CPU."""
     return _extreme(input, other, operator.lt)
 
 
@@ -128,10 +137,12 @@ def _extreme(input: Any, other: Any, beats: Callable[[Tensor, Tensor], Tensor]) 
 
 
 def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """As `ops.fmax`, with PyTorch's arguments."""
     return _choose((input >= other) | (other != other), input, other)
 
 
 def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """`ops.fmin` has no CPU kernel."""
     return _choose((input <= other) | (other != other), input, other)
 
 
@@ -163,16 +174,19 @@ def _value_first(args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, Any
 
 
 def addcmul(input: Tensor, *args: Any, **named: Any) -> Tensor:
+    """`ops.addcmul` does not take `value` in second place, as older code gives it."""
     value, tensor1, tensor2 = _value_first(args, named)
     return add(input, mul(tensor1, tensor2), alpha=value)
 
 
 def addcdiv(input: Tensor, *args: Any, **named: Any) -> Tensor:
+    """`ops.addcdiv` does not take `value` in second place, as older code gives it."""
     value, tensor1, tensor2 = _value_first(args, named)
     return add(input, div(tensor1, tensor2), alpha=value)
 
 
 def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
+    """`ops.lerp` refuses an integer as the weight."""
     input, end, weight = _promote(input, end, weight)
     return _choose(ops.abs(weight) < 0.5, input + weight * (end - input), end - (end - input) * (1 - weight))
 
@@ -208,10 +222,12 @@ xlog1py = _on_float_pairs(lambda a, b: _times_log(a, log1p(_choose((a == 0) & (b
 
 
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """As `ops.ldexp`, with PyTorch's arguments."""
     return mul(input, exp2(other))
 
 
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """`ops.heaviside` refuses Booleans on CPU."""
     return _choose(input == 0, values, _cast(input > 0, input.dtype))
 
 

@@ -20,6 +20,7 @@ def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 
 
 def diff(input: Tensor, n: int = 1, dim: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
+    """`ops.diff` only takes `n=1`."""
     input = cat([part for part in ((prepend, input, append) if n else [input]) if part is not None], dim)
     for _ in range(n):
         before, after = _neighbours(input, dim)
@@ -40,10 +41,12 @@ def _trapezoids(y: Tensor, x: Any, dx: Any, dim: int) -> Tensor:
 
 
 def trapezoid(y: Tensor, x: Any = None, *, dx: Any = 1, dim: int = -1) -> Tensor:
+    """`ops.trapz` refuses an integer as `dx`."""
     return reduce_sum(_trapezoids(y, x, dx, dim), _dim(dim, y.ndim) - y.ndim)
 
 
 def cumulative_trapezoid(y: Tensor, x: Any = None, *, dx: Any = 1, dim: int = -1) -> Tensor:
+    """`ops` has none."""
     return cumsum(_trapezoids(y, x, dx, dim), _dim(dim, y.ndim) - y.ndim)
 
 
@@ -63,6 +66,7 @@ def _derivative(samples: Tensor, spacing: Any, edge_order: int) -> Tensor:
 
 
 def gradient(input: Tensor, *, spacing: Any = None, dim: Any = None, edge_order: int = 1) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     dims = _sizes(range(input.ndim) if dim is None else dim)
     spacings = spacing if isinstance(spacing, (list, tuple)) else [1 if spacing is None else spacing] * len(dims)
     return tuple(

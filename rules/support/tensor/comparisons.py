@@ -68,10 +68,12 @@ isreal = _testing(np.isreal)
 
 
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """By NumPy's test, which is PyTorch's too."""
     return _constant(np.isclose(input.asnumpy(), other.asnumpy(), rtol, atol, equal_nan))
 
 
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    """By NumPy's test, which is PyTorch's too."""
     return bool(np.allclose(input.asnumpy(), other.asnumpy(), rtol, atol, equal_nan))
 
 
@@ -81,11 +83,13 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
 
 def isin(elements: Any, test_elements: Any, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """`ops` has none."""
     elements, test_elements = _promote(elements, test_elements)
     return _constant(np.isin(elements.asnumpy(), test_elements.asnumpy(), invert=invert))
 
 
 def is_nonzero(input: Tensor) -> bool:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return bool(input.item())
 
 

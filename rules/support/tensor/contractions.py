@@ -78,6 +78,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
 
 
 def inner(input: Tensor, other: Tensor) -> Tensor:
+    """As `ops.inner`, with PyTorch's arguments."""
     return tensordot(input, other, ([-1], [-1])) if input.ndim and other.ndim else mul(input, other)
 
 

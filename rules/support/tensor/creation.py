@@ -58,6 +58,7 @@ def _from_data(data: Any, dtype: Any) -> Tensor:
 
 
 def from_numpy(ndarray: Any) -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return ms.from_numpy(ndarray)
 
 
@@ -69,14 +70,17 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
 
 
 def asarray(obj: Any, *, dtype: Any = None, copy: bool | None = None, **placement: Any) -> Tensor:
+    """`ops` has none."""
     return _snapshot(as_tensor(obj, dtype)) if copy else as_tensor(obj, dtype)
 
 
 def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, **placement: Any) -> Tensor:
+    """MindSpore's takes no device, layout or `requires_grad`."""
     return ms.from_numpy(np.frombuffer(buffer, _numpy_dtype(dtype), count, offset))
 
 
 def scalar_tensor(s: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops` has none."""
     return _constant(_number(s), dtype or ms.float32)
 
 
@@ -102,10 +106,12 @@ def ones(*sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Te
 
 
 def empty_strided(size: Any, stride: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops` has none."""
     return zeros(size, dtype=dtype)
 
 
 def empty_permuted(size: Any, physical_layout: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops` has none."""
     return zeros(size, dtype=dtype)
 
 
@@ -125,18 +131,22 @@ def ones_like(input: Tensor, *, dtype: Any = None, **placement: Any) -> Tensor:
 
 
 def new_full(input: Tensor, size: Any, fill_value: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`Tensor.new_full` only runs on Ascend."""
     return full(size, fill_value, dtype=dtype or input.dtype)
 
 
 def new_zeros(input: Tensor, *sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
+    """`Tensor.new_zeros` takes the sizes as one tuple, and no device."""
     return zeros(*sizes, size=size, dtype=dtype or input.dtype)
 
 
 def new_ones(input: Tensor, *sizes: Any, size: Any = (), dtype: Any = None, **placement: Any) -> Tensor:
+    """`Tensor.new_ones` takes the sizes as one tuple, and no device."""
     return ones(*sizes, size=size, dtype=dtype or input.dtype)
 
 
 def new_empty_strided(input: Tensor, size: Any, stride: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """MindSpore's tensors have none."""
     return zeros(size, dtype=dtype or input.dtype)
 
 
@@ -146,6 +156,7 @@ def new_tensor(input: Tensor, data: Any, *, dtype: Any = None, **placement: Any)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.arange` refuses some kinds of number, and takes no device."""
     return _arange(start, end, step, dtype)
 
 
@@ -162,11 +173,13 @@ def _arange(start: Any, end: Any, step: Any, dtype: Any) -> Tensor:
 
 
 def inclusive_range(start: Any, end: Any, step: Any = 1, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`torch.range`. `ops.range` leaves out the end, and takes no dtype."""
     start, end, step = map(_number, (start, end, step))
     return _constant(start + np.arange(int((end - start) / step + 1)) * step, dtype or ms.float32)
 
 
 def linspace(start: Any, end: Any, steps: Any, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.linspace` takes no dtype."""
     return _linspace(start, end, steps, dtype)
 
 
@@ -179,6 +192,7 @@ def _linspace(start: Any, end: Any, steps: Any, dtype: Any) -> Tensor:
 
 
 def logspace(start: Any, end: Any, steps: Any, base: float = 10.0, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.logspace` needs both ends to have one type."""
     start, end = _number(start), _number(end)
     if dtype is not None and _category(dtype) == 1:
         start, end = int(start), int(end)
@@ -186,14 +200,17 @@ def logspace(start: Any, end: Any, steps: Any, base: float = 10.0, *, dtype: Any
 
 
 def eye(n: Any, m: Any = None, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """MindSpore's takes no device, layout or `requires_grad`."""
     return _constant(np.eye(int(n), int(n if m is None else m), dtype=bool), dtype or ms.float32)
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.tril_indices` refuses NumPy's integers."""
     return _constant(np.tril_indices(row, offset, col), dtype or ms.int64)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """`ops.triu_indices` refuses NumPy's integers."""
     return _constant(np.triu_indices(row, offset, col), dtype or ms.int64)
 
 
@@ -203,6 +220,7 @@ def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def fill(input: Tensor, value: Any) -> Tensor:
+    """`ops.fill` takes a dtype and a shape, not a tensor."""
     return _snapshot(ops.broadcast_to(_as_operand(value, input.dtype), input.shape))
 
 

@@ -63,6 +63,7 @@ def _inverse_gaps(values: Any) -> Any:
 
 
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
+    """`ops.cholesky` has no gradient on CPU."""
     factor = _lapack(np.linalg.cholesky, _flipped(input) if upper else input)
     lower, inverse = _constant(factor, input.dtype), _constant(np.linalg.inv(factor), input.dtype)
     change = _differential(input)
@@ -76,6 +77,7 @@ _Eigen = namedtuple("_Eigen", ["eigenvalues", "eigenvectors"])
 
 
 def eigh(input: Tensor, UPLO: str = "L") -> _Eigen:
+    """`ops` has none."""
     values, vectors = _lapack(np.linalg.eigh, input, UPLO)
     basis, change = _constant(vectors, input.dtype), _differential(input)
     inner = multi_dot([_flipped(basis), (change + _flipped(change)) / 2, basis])
@@ -84,10 +86,12 @@ def eigh(input: Tensor, UPLO: str = "L") -> _Eigen:
 
 
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
+    """`ops` has none."""
     return eigh(input, UPLO).eigenvalues
 
 
 def eig(input: Tensor) -> _Eigen:
+    """`ops.eig` gives a tuple with no field names."""
     dtype = ms.complex128 if input.dtype == ms.float64 else ms.complex64
     values, vectors = _lapack(np.linalg.eig, input)
     basis, change = _constant(vectors, dtype), _differential(input)
@@ -102,6 +106,7 @@ def eig(input: Tensor) -> _Eigen:
 
 
 def eigvals(input: Tensor) -> Tensor:
+    """`ops.eigvals` has no gradient on CPU."""
     return eig(input).eigenvalues
 
 
@@ -116,6 +121,7 @@ _OldSvd = namedtuple("_OldSvd", ["U", "S", "V"])
 
 
 def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: Any = None) -> _Svd:
+    """`ops.svd` has other defaults, and gives the singular values first."""
     left, values, right = _lapack(np.linalg.svd, A, full_matrices)
     if not A.size:
         return _Svd(*(_constant(part, A.dtype) for part in (left, values, right)))
@@ -135,10 +141,12 @@ def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: Any = None) -> 
 
 
 def svdvals(A: Tensor, *, driver: Any = None) -> Tensor:
+    """`ops` has none."""
     return linalg_svd(A, False).S
 
 
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> _OldSvd:
+    """`ops.svd` has other defaults, and gives the singular values first."""
     U, S, Vh = linalg_svd(input, not (some and compute_uv))
     if not compute_uv:
         U, Vh = (_constant(np.zeros(part.shape), part.dtype) for part in (U, Vh))
@@ -146,11 +154,13 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> _OldSvd:
 
 
 def svd_lowrank(A: Tensor, q: Any = 6, niter: Any = 2, M: Any = None) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     rank = min(6 if q is None else q, *A.shape[-2:])
     return tuple(narrow(part, -1, 0, rank) for part in svd(A if M is None else A - M))
 
 
 def pca_lowrank(A: Tensor, q: Any = None, center: bool = True, niter: int = 2) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     return svd_lowrank(A, q, niter, A.mean(-2, True) if center else None)
 
 
@@ -158,6 +168,7 @@ _Qr = namedtuple("_Qr", ["Q", "R"])
 
 
 def linalg_qr(A: Tensor, mode: str = "reduced") -> _Qr:
+    """`ops.qr` gives a tuple with no field names."""
     basis, triangle = _lapack(np.linalg.qr, A, "complete" if mode == "complete" else "reduced")
     Q, R, rank = _constant(basis, A.dtype), _constant(triangle, A.dtype), min(A.shape[-2:])
     if A.size:
@@ -171,6 +182,7 @@ def linalg_qr(A: Tensor, mode: str = "reduced") -> _Qr:
 
 
 def qr(input: Tensor, some: bool = True) -> _Qr:
+    """`ops.qr` takes no `some`, and gives a tuple with no field names."""
     return linalg_qr(input, "reduced" if some else "complete")
 
 
@@ -178,6 +190,7 @@ _Reflectors = namedtuple("_Reflectors", ["a", "tau"])
 
 
 def geqrf(input: Tensor) -> _Reflectors:
+    """`ops.geqrf` gives a tuple with no field names."""
     packed, tau = _lapack(np.linalg.qr, input, "raw")
     return _Reflectors(_constant(packed.swapaxes(-1, -2), input.dtype), _constant(tau, input.dtype))
 
@@ -193,14 +206,17 @@ def _reflected(packed: Tensor, tau: Tensor, target: Tensor) -> Tensor:
 
 
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
+    """`ops` has none."""
     return _reflected(input, tau, _constant(np.eye(*input.shape[-2:]), input.dtype))
 
 
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
+    """`ops.orgqr` has no gradient on CPU."""
     return householder_product(input, input2)
 
 
 def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
+    """`ops.ormqr` has no CPU kernel."""
     Q = _reflected(input, input2, _identity(input.shape[-2], input))
     Q = _flipped(Q) if transpose else Q
     return matmul(Q, input3) if left else matmul(input3, Q)
@@ -228,6 +244,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True) -> _LuFactor:
 
 
 def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True) -> _Lu:
+    """`ops.lu_unpack` gives a tuple with no field names."""
     height, rank, nothing = LU_data.shape[-2], min(LU_data.shape[-2:]), _constant([], LU_data.dtype)
     swaps = LU_pivots.asnumpy() - 1
     P = np.tile(np.eye(height), (*swaps.shape[:-1], 1, 1))
@@ -240,6 +257,7 @@ def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpa
 
 
 def linalg_lu(A: Tensor, *, pivot: bool = True) -> _Lu:
+    """`torch.linalg.lu`. `ops` has none."""
     return lu_unpack(*lu_factor(A, pivot=pivot), unpack_pivots=pivot)
 
 
@@ -257,6 +275,7 @@ def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -
 
 
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     return (lu_factor_ex if get_infos else lu_factor)(A, pivot=pivot)
 
 
@@ -283,6 +302,7 @@ def _where_solvable(solve: Callable[[Tensor], Tensor], A: Tensor, info: Tensor) 
 
 
 def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False) -> _CholeskyInfo:
+    """`ops` has none."""
     matrices = (_flipped(input) if upper else input).asnumpy().astype(np.float64)
     orders = [0 if check_errors else _first_bad_minor(matrices[at]) for at in np.ndindex(input.shape[:-2])]
     info = _constant(np.reshape(orders, input.shape[:-2]), ms.int32)

@@ -96,6 +96,7 @@ trunc = _to_whole(ops.trunc)
 
 @_in_double
 def erfinv(input: Tensor) -> Tensor:
+    """`ops.erfinv` refuses integers."""
     root = ops.erfinv(ops.stop_gradient(input))
     for _ in range(4):
         # MindSpore's kernel is rough near 1 and -1. Newton's method refines it, and its last step has the gradient.
@@ -106,6 +107,7 @@ def erfinv(input: Tensor) -> Tensor:
 
 
 def rounded(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """`ops.round` only takes `decimals=0` on CPU."""
     if _category(input.dtype) < 2:
         return _snapshot(input)
     scale = 10.0 ** abs(decimals)
@@ -113,24 +115,29 @@ def rounded(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 
 def frac(input: Tensor) -> Tensor:
+    """As `ops.frac`, with PyTorch's arguments."""
     return input - trunc(input)
 
 
 def absolute(input: Any) -> Any:
+    """`ops.abs` gives complex numbers for complex ones."""
     if not isinstance(input, Tensor):  # it also stands for Python's `abs`
         return abs(input)
     return ops.ComplexAbs()(input) if input.is_complex() else ops.abs(input)
 
 
 def neg(input: Tensor) -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return ops.neg(input)
 
 
 def square(input: Tensor) -> Tensor:
+    """`ops.square` lacks some dtypes on CPU."""
     return ops.square(input.astype(ms.int64) if input.dtype == ms.bool_ else input)
 
 
 def sign(input: Tensor) -> Tensor:
+    """`ops.sign` refuses Booleans on CPU."""
     if input.is_complex():
         length = absolute(input)
         return input / _cast(_choose(length == 0, 1, length), input.dtype)
@@ -138,10 +145,12 @@ def sign(input: Tensor) -> Tensor:
 
 
 def signbit(input: Tensor) -> Tensor:
+    """`ops.signbit` says False for -0.0."""
     return _constant(np.signbit(input.asnumpy()))
 
 
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """`ops.logit` refuses integers."""
     input = _floating(input)
     if eps is not None:
         input = _choose(input < eps, eps, _choose(input > 1 - eps, 1 - eps, input))
@@ -149,6 +158,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 def nan_to_num(input: Tensor, nan: float | None = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
+    """`ops.nan_to_num` refuses integers."""
     if _category(input.dtype) < 2:
         return _snapshot(input)
     largest = float(np.finfo(_numpy_dtype(input.dtype)).max)
@@ -161,19 +171,23 @@ _Frexp = namedtuple("_Frexp", ["mantissa", "exponent"])
 
 
 def frexp(input: Tensor) -> _Frexp:
+    """`ops` has none."""
     exponent = np.frexp(input.asnumpy())[1]
     return _Frexp(_cast(_cast(input, ms.float64) * _constant(0.5**exponent), input.dtype), _constant(exponent))
 
 
 def real(input: Tensor) -> Tensor:
+    """`ops.real` passes a complex gradient on to a real tensor."""
     return ops.real(input) if input.is_complex() else input
 
 
 def imag(input: Tensor) -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return ops.imag(input)
 
 
 def conj(input: Tensor) -> Tensor:
+    """As `ops.conj`, with PyTorch's arguments."""
     return ops.conj(input) if input.is_complex() else input
 
 
@@ -184,6 +198,7 @@ def _angle_of(y: Tensor, x: Tensor) -> Tensor:
 
 
 def angle(input: Tensor) -> Tensor:
+    """`ops.angle` only takes complex numbers."""
     if input.is_complex():
         return _angle_of(ops.imag(input), ops.real(input))
     input = _floating(input)
@@ -191,18 +206,22 @@ def angle(input: Tensor) -> Tensor:
 
 
 def make_complex(real: Tensor, imag: Tensor) -> Tensor:
+    """`torch.complex`. `ops` only has it as a class."""
     return ops.Complex()(*_broadcast(real, imag))
 
 
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
+    """As `ops.polar`, with PyTorch's arguments."""
     return make_complex(abs * ops.cos(angle), abs * ops.sin(angle))
 
 
 def view_as_real(input: Tensor) -> Tensor:
+    """As `ops.view_as_real`, with PyTorch's arguments."""
     return ops.stack([ops.real(input), ops.imag(input)], -1)
 
 
 def view_as_complex(input: Tensor) -> Tensor:
+    """`ops` has none."""
     return make_complex(*input.unbind(-1))
 
 

@@ -68,20 +68,24 @@ hfftn = _along_several(hfft, fft, real_output=True)
 
 
 def fftshift(input: Tensor, dim: Any = None) -> Tensor:
+    """As `ops.fftshift`, with PyTorch's arguments."""
     dims = _dims(dim, input.ndim)
     return roll(input, [input.shape[at] // 2 for at in dims], dims) if dims else input
 
 
 def ifftshift(input: Tensor, dim: Any = None) -> Tensor:
+    """As `ops.ifftshift`, with PyTorch's arguments."""
     dims = _dims(dim, input.ndim)
     return roll(input, [-(input.shape[at] // 2) for at in dims], dims) if dims else input
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """MindSpore's takes no device, layout or `requires_grad`."""
     return _constant(np.fft.fftfreq(int(n), d), dtype or ms.float32)
 
 
 def rfftfreq(n: int, d: float = 1.0, *, dtype: Any = None, **placement: Any) -> Tensor:
+    """MindSpore's takes no device, layout or `requires_grad`."""
     return _constant(np.fft.rfftfreq(int(n), d), dtype or ms.float32)
 
 
@@ -112,6 +116,7 @@ def stft(
     return_complex: Any = None,
     align_to_window: Any = None,
 ) -> Tensor:
+    """`ops.stft` has no gradient on CPU."""
     if align_to_window:
         margin = (n_fft - (win_length or n_fft)) // 2
         input = _padded(input, margin, margin)
@@ -137,6 +142,7 @@ def istft(
     length: Any = None,
     return_complex: bool = False,
 ) -> Tensor:
+    """`ops` has none."""
     window = _centred_window(window, win_length, n_fft).unsqueeze(1)
     frames = (ifft if return_complex else irfft)(input, n_fft, -2, "ortho" if normalized else None)
     places = np.arange(input.shape[-1]) * (hop_length or n_fft // 4) + np.arange(n_fft)[:, None]

@@ -34,53 +34,64 @@ from .shapes import _strided_positions, ravel
 
 
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """`ops.nonzero` has no CPU kernel for `as_tuple`."""
     if as_tuple:
         return tuple(_constant(places, ms.int64) for places in np.atleast_1d(input.asnumpy()).nonzero())
     return _constant(np.argwhere(input.asnumpy()), ms.int64)
 
 
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """`ops` has none."""
     places = np.argwhere(input.asnumpy())[:size]
     return _constant(np.concatenate([places, np.full((size - len(places), input.ndim), fill_value)]), ms.int64)
 
 
 def unravel_index(indices: Tensor, shape: Any) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     sizes, places = _sizes(shape), indices.asnumpy()
     return tuple(_constant(places // math.prod(sizes[at + 1 :]) % size, ms.int64) for at, size in enumerate(sizes))
 
 
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`ops.where` does not take a condition alone."""
     return nonzero(condition, as_tuple=True) if input is None else _choose(_cast(condition, ms.bool_), input, other)
 
 
 def keep_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
+    """`Tensor.where`, in which the tensor comes before the condition."""
     return where(condition, input, other)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
+    """`ops.masked_fill` refuses a float for a tensor of integers."""
     return _choose(_cast(mask, ms.bool_), _as_operand(value, input.dtype), input)
 
 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """As `ops.masked_select`, with PyTorch's arguments."""
     input, mask = _broadcast(input, mask)
     return _pick(input, np.flatnonzero(mask.asnumpy()))
 
 
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """`ops.gather` takes whole slices. This is `ops.gather_elements`, for an index of any smaller shape."""
     return _take_along(input, dim, index)
 
 
 def take_along_dim(input: Tensor, indices: Tensor, dim: Any = None) -> Tensor:
+    """`ops` has none."""
     if dim is None:
         return take(input, ravel(indices))
     return _pick(input, np.take_along_axis(_positions(input), indices.asnumpy(), dim))
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
+    """`ops.take` has no CPU kernel."""
     return _pick(input, np.arange(input.size)[index.asnumpy()])
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`ops.index_select` refuses an index with no axes."""
     return _take_slices(input, _dim(dim, input.ndim), ravel(index)) if input.ndim else _snapshot(input)
 
 
@@ -176,6 +187,7 @@ def _scatter(input: Tensor, dim: int, index: Tensor, src: Any, reduction: str) -
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Any = None, *, value: Any = None, reduce: Any = None
 ) -> Tensor:
+    """`ops.scatter` lacks some dtypes on CPU."""
     if reduce is None:
         return _scatter(input, dim, index, value if src is None else src, "none")
     positions, values = _scattered(input, dim, index, value if src is None else src)
@@ -190,6 +202,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """`ops` has none."""
     return _reduce_at(input, *_scattered(input, dim, index, src), reduce, include_self)
 
 
@@ -198,58 +211,70 @@ def _slice_positions(input: Tensor, dim: int, index: Tensor) -> Any:
 
 
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
+    """`ops.index_add` takes no `alpha`, and its arguments in another order."""
     return _write_at(input, _slice_positions(input, dim, index), source if alpha == 1 else source * alpha, "add")
 
 
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """`ops` has none."""
     return _write_at(input, _slice_positions(input, dim, index), source)
 
 
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    """`ops.index_fill` only takes an int32 index."""
     return _write_at(input, np.unique(_slice_positions(input, dim, index)), value)
 
 
 def index_reduce(
     input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
+    """`ops` has none."""
     return _reduce_at(input, _slice_positions(input, dim, index), source, reduce, include_self)
 
 
 def index_put(input: Tensor, indices: Any, values: Tensor, accumulate: bool = False) -> Tensor:
+    """`Tensor.index_put` refuses a mask."""
     key = tuple(slice(None) if index is None else index.asnumpy() for index in indices)
     return _write_at(input, _positions(input)[key], values, "add" if accumulate else "none")
 
 
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """`ops` has none."""
     positions = np.arange(input.size)[index.asnumpy().ravel()]
     return _write_at(input, positions, ravel(source), "add" if accumulate else "none")
 
 
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """As `Tensor.masked_scatter`, with PyTorch's arguments."""
     input, mask = _broadcast(input, mask)
     positions = np.flatnonzero(mask.asnumpy())
     return _write_at(input, positions, _pick(source, np.arange(len(positions))))
 
 
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+    """As `ops.select_scatter`, with PyTorch's arguments."""
     return _write_at(input, _positions(input).take(index, dim), src)
 
 
 def slice_scatter(
     input: Tensor, src: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Tensor:
+    """As `ops.slice_scatter`, with PyTorch's arguments."""
     return _write_at(input, _positions(input).take(np.arange(input.shape[dim])[start:end:step], dim), src)
 
 
 def diagonal_scatter(input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """As `ops.diagonal_scatter`, with PyTorch's arguments."""
     return _write_at(input, _positions(input).diagonal(offset, dim1, dim2), src)
 
 
 def as_strided_scatter(input: Tensor, src: Tensor, size: Any, stride: Any, storage_offset: Any = None) -> Tensor:
+    """`ops` has none."""
     return _write_at(input, _strided_positions(input, size, stride, storage_offset), src)
 
 
 def fill_diagonal_(input: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
+    """`Tensor.fill_diagonal_` does not run on CPU."""
     mask = np.zeros(input.shape, bool)
     np.fill_diagonal(mask, True, wrap)
     return masked_fill_(input, _constant(mask), fill_value)
@@ -269,6 +294,7 @@ scatter_reduce_ = _in_place(scatter_reduce)
 
 
 def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """MindSpore's tensors have none."""
     return assign(
         input, _constant([callable(value) for value in ravel(input).tolist()], input.dtype).reshape(input.shape)
     )

@@ -46,22 +46,27 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """`ops.hstack` refuses mixed dtypes."""
     return cat(atleast_1d(tensors), int(tensors[0].ndim > 1))
 
 
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """`ops.vstack` refuses mixed dtypes."""
     return cat(atleast_2d(tensors))
 
 
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """`ops.dstack` refuses mixed dtypes."""
     return cat(atleast_3d(tensors), 2)
 
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """`ops.column_stack` refuses mixed dtypes."""
     return cat([one if one.ndim > 1 else one.reshape(one.size, 1) for one in tensors], 1)
 
 
 def block_diag(*tensors: Tensor) -> Tensor:
+    """`ops.block_diag` refuses mixed dtypes."""
     blocks, rows, left = atleast_2d(tensors), [], 0
     width = sum(block.shape[1] for block in blocks)
     for block in blocks:
@@ -73,10 +78,12 @@ def block_diag(*tensors: Tensor) -> Tensor:
 
 
 def flatten_tensors(tensors: Sequence[Tensor]) -> Tensor:
+    """`torch._utils._flatten_dense_tensors`. `ops` has none."""
     return cat([ravel(one) for one in tensors])
 
 
 def unflatten_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """`torch._utils._unflatten_dense_tensors`. `ops` has none."""
     starts = itertools.accumulate((one.size for one in tensors), initial=0)
     return tuple(narrow(flat, 0, start, one.size).reshape(one.shape) for start, one in zip(starts, tensors))
 
@@ -94,41 +101,50 @@ def _pieces(total: int, size: Any) -> tuple[tuple[int, int], ...]:
 
 
 def split_with_sizes(input: Tensor, split_sizes: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     return split(input, _sizes(split_sizes), dim)
 
 
 def split(tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None) -> Any:
+    """`ops.split` refuses NumPy's integers."""
     pieces = _pieces(tensor.shape[dim], split_size_or_sections if split_size is None else split_size)
     return tuple([narrow(tensor, dim, piece[0], piece[1]) for piece in pieces])
 
 
 def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     return split(input, split_size, dim)
 
 
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`ops.chunk` refuses a tensor as the count."""
     return split(input, -(-input.shape[dim] // int(chunks)) or [0] * int(chunks), dim)
 
 
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return tuple(input.unbind(int(dim)))
 
 
 def tensor_split(input: Tensor, indices_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Tensor, ...]:
+    """`ops.tensor_split` refuses a tensor of indices."""
     (cuts,) = named.values() or [indices_or_sections]
     pieces = np.array_split(np.arange(input.shape[dim]), cuts.tolist() if isinstance(cuts, Tensor) else cuts)
     return tuple(narrow(input, dim, piece[0] if len(piece) else 0, len(piece)) for piece in pieces)
 
 
 def hsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    """`ops.hsplit` refuses a vector."""
     return tensor_split(input, indices_or_sections, int(input.ndim > 1), **named)
 
 
 def vsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    """`ops.vsplit` refuses NumPy's integers."""
     return tensor_split(input, indices_or_sections, 0, **named)
 
 
 def dsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
+    """`ops.dsplit` refuses NumPy's integers."""
     return tensor_split(input, indices_or_sections, 2, **named)
 
 
@@ -138,6 +154,7 @@ unbind_copy = _copying(unbind)
 
 
 def tile(input: Tensor, *counts: Any, dims: Any = ()) -> Tensor:
+    """`ops.tile` refuses a list."""
     times = _given_sizes(counts, dims)
     if input.size and 0 not in times:
         return input.tile(times) if times else _snapshot(input)
@@ -150,6 +167,7 @@ def repeat(input: Tensor, *counts: Any, repeats: Any = ()) -> Tensor:
 
 
 def repeat_interleave(input: Any = None, repeats: Any = None, dim: Any = None, *, output_size: Any = None) -> Tensor:
+    """`ops.repeat_interleave` does not take counts alone."""
     if input is None or repeats is None:
         counts = repeats if input is None else input
         return _constant(np.repeat(np.arange(counts.size), counts.asnumpy()), counts.dtype)
@@ -185,6 +203,7 @@ def _rolled_places(size: int, shift: int) -> Tensor:
 
 
 def rot90(input: Tensor, k: int = 1, dims: Any = (0, 1)) -> Tensor:
+    """`ops.rot90` has no defaults for `k` and `dims`."""
     first, second = dims
     turned = flip(input, [(), (second,), (first, second), (first,)][k % 4])
     return transpose(turned, first, second) if k % 2 else turned
@@ -204,10 +223,12 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 
 
 def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """`ops.cartesian_prod` adds an axis to a single tensor."""
     return tensors[0] if len(tensors) == 1 else stack([ravel(grid) for grid in meshgrid(tensors)], 1)
 
 
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """As `ops.combinations`, with PyTorch's arguments."""
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
     return _pick(input, np.array(list(choose(range(input.size), r))).reshape(-1, r) if r else np.arange(0))
 
@@ -218,10 +239,12 @@ def _lower_triangle(shape: tuple[int, ...], diagonal: int) -> Tensor:
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """`ops.tril` refuses NumPy's integers."""
     return _choose(_lower_triangle(input.shape, diagonal), input, False)
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """`ops.triu` refuses NumPy's integers."""
     return _choose(_lower_triangle(input.shape, diagonal - 1), False, input)
 
 
@@ -230,6 +253,7 @@ triu_ = _in_place(triu)
 
 
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """`ops.diag_embed` refuses NumPy's integers."""
     margin = _constant(np.zeros((*input.shape[:-1], abs(offset))), input.dtype)
     padded = ops.cat([input, margin], -1).unsqueeze(-1 if offset >= 0 else -2)
     matrices = _choose(_constant(np.eye(input.shape[-1] + abs(offset), k=offset, dtype=bool)), padded, False)
@@ -237,10 +261,12 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """`ops.diag` takes no offset."""
     if input.ndim == 1:
         return diag_embed(input, diagonal)
     return _pick(input, _positions(input).diagonal(diagonal))
 
 
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """As `ops.diagflat`, with PyTorch's arguments."""
     return diag_embed(ravel(input), offset)

@@ -27,6 +27,7 @@ def _root(input: Tensor, degree: float = 2) -> Tensor:
 def var_mean(
     input: Tensor, dim: Any = None, unbiased: Any = True, keepdim: bool = False, *, correction: Any = None
 ) -> tuple[Tensor, Tensor]:
+    """`ops.var_mean` reads its second argument as an axis, and is biased by default."""
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     centre = mean(input, dim, True)
@@ -38,6 +39,7 @@ def var_mean(
 def std_mean(
     input: Tensor, dim: Any = None, unbiased: Any = True, keepdim: bool = False, *, correction: Any = None
 ) -> tuple[Tensor, Tensor]:
+    """`ops.std_mean` reads its second argument as an axis, and is biased by default."""
     variance, centre = var_mean(input, dim, unbiased, keepdim, correction=correction)
     return _root(variance), centre
 
@@ -57,6 +59,7 @@ def std(
 
 
 def cov(input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None) -> Tensor:
+    """As `ops.cov`, with PyTorch's arguments."""
     rows = atleast_2d(_floating(input))
     weights = _constant(np.ones(rows.shape[1]), rows.dtype)
     for given in (fweights, aweights):
@@ -69,6 +72,7 @@ def cov(input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: A
 
 
 def corrcoef(input: Tensor) -> Tensor:
+    """`ops` has none."""
     covariance = cov(input)
     if not covariance.ndim:
         return covariance / covariance
@@ -78,6 +82,7 @@ def corrcoef(input: Tensor) -> Tensor:
 
 
 def vector_norm(input: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """`ops.vector_norm` has a gradient of NaN at zero."""
     lengths, ord = absolute(_cast(input, dtype)), _number(ord)
     if lengths.dtype == ms.float16:
         return vector_norm(lengths, ord, dim, keepdim, dtype=ms.float32).astype(ms.float16)
@@ -90,10 +95,12 @@ def vector_norm(input: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = Fa
 
 
 def dist(input: Tensor, other: Tensor, p: Any = 2) -> Tensor:
+    """`ops.dist` only takes a whole `p`."""
     return vector_norm(input - other, p)
 
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: Any = "use_mm_for_euclid_dist_if_necessary") -> Tensor:
+    """`ops.cdist` refuses an integer as `p`."""
     if p == 2 and compute_mode != "donot_use_mm_for_euclid_dist" and max(x1.shape[-2], x2.shape[-2]) > 25:
         # A matrix product needs far less memory than all the differences.
         lengths1, lengths2 = reduce_sum(x1 * x1, -1, True), reduce_sum(x2 * x2, -1).unsqueeze(-2)
@@ -104,6 +111,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: Any = "use_mm_fo
 
 
 def renorm(input: Tensor, p: Any, dim: int, maxnorm: Any) -> Tensor:
+    """`ops.renorm` only takes a whole `p`."""
     lengths = vector_norm(input, p, [at for at in range(input.ndim) if at != _dim(dim, input.ndim)], True)
     return input * _choose(lengths > maxnorm, maxnorm / (lengths + 1e-7), 1)
 

@@ -113,14 +113,17 @@ def _by_pattern(tensor: Any, pattern: str, sizes: dict[str, Any], kind: str, red
 
 
 def rearrange(tensor: Any, pattern: str, **axes_lengths: Any) -> Any:
+    """einops has no backend for MindSpore."""
     return _by_pattern(tensor, pattern, axes_lengths, "rearrange")
 
 
 def einops_repeat(tensor: Any, pattern: str, **axes_lengths: Any) -> Any:
+    """einops has no backend for MindSpore."""
     return _by_pattern(tensor, pattern, axes_lengths, "repeat")
 
 
 def einops_reduce(tensor: Any, pattern: str, reduction: Any, **axes_lengths: Any) -> Any:
+    """einops has no backend for MindSpore."""
     twins: dict[str, Any] = {"min": amin, "max": amax, "sum": reduce_sum, "mean": mean, "any": reduce_any}
     twins.update(all=reduce_all, prod=_product_over)
 
@@ -139,6 +142,7 @@ def _product_over(input: Tensor, axes: tuple[int, ...]) -> Tensor:
 
 
 def einops_einsum(*tensors_and_pattern: Any) -> Any:
+    """einops has no backend for MindSpore."""
     *tensors, pattern = tensors_and_pattern
     if "(" in pattern or "->" not in pattern:
         raise EinopsError(f"einsum needs a pattern with -> and without brackets, not {pattern!r}")
@@ -148,6 +152,7 @@ def einops_einsum(*tensors_and_pattern: Any) -> Any:
 
 
 def parse_shape(x: Any, pattern: str) -> dict[str, int]:
+    """einops has no backend for MindSpore."""
     groups, _ = _input_groups(pattern, len(x.shape), {})
     named = ((group[0], length) for group, length in zip(groups, x.shape) if group)
     return {name: length for name, length in named if name != "_" and name.isidentifier()}
@@ -162,6 +167,7 @@ def _around_star(pattern: str) -> tuple[int, int]:
 
 
 def einops_pack(tensors: Any, pattern: str) -> tuple[Any, list[tuple[int, ...]]]:
+    """einops has no backend for MindSpore."""
     (before, after), parts, shapes = _around_star(pattern), [], []
     for tensor in tensors:
         end = tensor.ndim - after
@@ -173,6 +179,7 @@ def einops_pack(tensors: Any, pattern: str) -> tuple[Any, list[tuple[int, ...]]]
 
 
 def einops_unpack(tensor: Any, packed_shapes: Any, pattern: str) -> list[Any]:
+    """einops has no backend for MindSpore."""
     before, after = _around_star(pattern)
     lengths = [-1 if -1 in shape else math.prod(shape) for shape in packed_shapes]
     if tensor.ndim != before + after + 1 or lengths.count(-1) > 1:
@@ -189,10 +196,13 @@ def einops_unpack(tensor: Any, packed_shapes: Any, pattern: str) -> list[Any]:
 
 
 def einops_asnumpy(tensor: Any) -> Any:
+    """einops has no backend for MindSpore."""
     return tensor.asnumpy() if isinstance(tensor, Tensor) else np.asarray(tensor)
 
 
 class Rearrange(nn.Cell):
+    """einops has no backend for MindSpore."""
+
     def __init__(self, pattern: str, **axes_lengths: Any) -> None:
         _start(self)
         self.pattern, self.axes_lengths = pattern, axes_lengths
@@ -202,6 +212,8 @@ class Rearrange(nn.Cell):
 
 
 class Reduce(nn.Cell):
+    """einops has no backend for MindSpore."""
+
     def __init__(self, pattern: str, reduction: Any, **axes_lengths: Any) -> None:
         _start(self)
         self.pattern, self.reduction, self.axes_lengths = pattern, reduction, axes_lengths

@@ -20,6 +20,7 @@ from .reductions import reduce_sum
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """The gradient of `ops.matmul` fails for some batches that are broadcast."""
     if not (input.size and other.size):
         # MindSpore leaves a sum of no terms uninitialised.
         return _constant(np.zeros(input.shape) @ np.zeros(other.shape), input.dtype)
@@ -32,6 +33,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """`ops.mm` can give arbitrary values for an empty matrix."""
     return matmul(input, mat2)
 
 
@@ -57,30 +59,37 @@ def grouped_mm(
 
 
 def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """As `ops.mv`, with PyTorch's arguments."""
     return matmul(input, vec)
 
 
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """`ops.dot` refuses vectors."""
     return matmul(input, tensor)
 
 
 def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """`ops` has none."""
     return matmul(conj(input), other)
 
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """As `ops.vecdot`, with PyTorch's arguments."""
     return reduce_sum(mul(conj(x), y), dim, dtype=x.dtype)
 
 
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """As `ops.outer`, with PyTorch's arguments."""
     return mul(input.unsqueeze(1), vec2)
 
 
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """`ops` has none."""
     return functools.reduce(matmul, tensors)
 
 
 def chain_matmul(*matrices: Tensor) -> Tensor:
+    """`ops` has none."""
     return multi_dot(matrices)
 
 
@@ -114,6 +123,7 @@ baddbmm_ = _in_place(baddbmm)
 
 
 def kron(input: Tensor, other: Tensor) -> Tensor:
+    """As `ops.kron`, with PyTorch's arguments."""
     rank = max(input.ndim, other.ndim)
     left, right = ((1,) * (rank - one.ndim) + one.shape for one in (input, other))
     product = mul(
@@ -124,6 +134,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 
 
 def cross(input: Tensor, other: Tensor, dim: Any = None) -> Tensor:
+    """As `ops.cross`, with PyTorch's arguments."""
     input, other = _broadcast(input, other)
     dim = input.shape.index(3) if dim is None else dim
     if input.shape[dim] != 3:
@@ -132,4 +143,5 @@ def cross(input: Tensor, other: Tensor, dim: Any = None) -> Tensor:
 
 
 def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """`ops.cross` takes the first axis of length 3 by default, not the last axis."""
     return cross(input, other, dim)

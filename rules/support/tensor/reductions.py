@@ -75,19 +75,23 @@ def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = 
 
 
 def prod(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """`ops.prod` can give 0 for a product of nothing."""
     return _reduce_with(ops.prod, 1, _accumulator(input, dtype), dim, keepdim)
 
 
 def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """As `ops.nansum`, with PyTorch's arguments."""
     return reduce_sum(_choose(input != input, False, input), dim, keepdim, dtype=dtype)
 
 
 def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """As `ops.nanmean`, with PyTorch's arguments."""
     total = nansum(input, dim, keepdim, dtype=dtype)
     return total / reduce_sum(input == input, dim, keepdim, dtype=total.dtype)
 
 
 def sum_to_size(input: Tensor, *sizes: Any, size: Any = ()) -> Tensor:
+    """As `Tensor.sum_to_size`, with PyTorch's arguments."""
     shape = _given_sizes(sizes, size)
     padded = (1,) * (input.ndim - len(shape)) + shape
     dims = [at for at, length in enumerate(padded) if length != input.shape[at]]
@@ -95,6 +99,7 @@ def sum_to_size(input: Tensor, *sizes: Any, size: Any = ()) -> Tensor:
 
 
 def trace(input: Tensor) -> Tensor:
+    """`ops.trace` does not widen int32 to int64."""
     return reduce_sum(_pick(input, _positions(input).diagonal()))
 
 
@@ -108,14 +113,17 @@ def _truth(test: Callable[..., Tensor], of_nothing: bool, input: Tensor, dim: An
 
 
 def reduce_all(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """`ops.all` gives arbitrary values for an empty tensor."""
     return _truth(ops.all, True, input, dim, keepdim)
 
 
 def reduce_any(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """`ops.any` gives arbitrary values for an empty tensor."""
     return _truth(ops.any, False, input, dim, keepdim)
 
 
 def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
+    """`ops.count_nonzero` gives int32."""
     return reduce_sum(input != 0, dim)
 
 
@@ -133,6 +141,7 @@ def _place_of(is_largest: bool, input: Tensor, dim: Any, keepdim: bool) -> Tenso
 
 
 def argmax(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """`ops.argmax` passes over `keepdim` unless it is given an axis."""
     return _place_of(True, input, dim, keepdim)
 
 
@@ -161,10 +170,12 @@ def _bound(is_largest: bool, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
 
 
 def amax(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
+    """`ops.amax` refuses Booleans on CPU."""
     return _bound(True, input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: Any = (), keepdim: bool = False) -> Tensor:
+    """`ops.amin` refuses Booleans on CPU."""
     return _bound(False, input, dim, keepdim)
 
 
@@ -172,6 +183,7 @@ _Extremes = namedtuple("_Extremes", ["min", "max"])
 
 
 def aminmax(input: Tensor, *, dim: Any = None, keepdim: bool = False) -> Any:
+    """`ops.aminmax` gives a tuple with no field names."""
     least, most = amin(input, dim, keepdim), amax(input, dim, keepdim)
     return (least, most) if _is_compiling() else _Extremes(least, most)  # see `_selection`
 
@@ -197,6 +209,7 @@ def reduce_min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: 
 
 
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+    """`ops.logsumexp` gives NaN where all values are -inf."""
     input, dims = _floating(input), _dims(dim, input.ndim)
     shift = _constant(0, input.dtype)
     if input.size:
@@ -229,6 +242,7 @@ def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 
 
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """`ops.logcumsumexp` refuses integers."""
     return _cast(_running(logaddexp, _cast(input, ms.float64), dim), _floating(input).dtype)
 
 
@@ -241,10 +255,12 @@ def _running_extreme(extreme: Any, input: Tensor, dim: int) -> _Selection:
 
 
 def cummax(input: Tensor, dim: int) -> _Selection:
+    """`ops.cummax` gives a tuple with no field names."""
     return _running_extreme(np.maximum, input, dim)
 
 
 def cummin(input: Tensor, dim: int) -> _Selection:
+    """`ops.cummin` gives a tuple with no field names."""
     return _running_extreme(np.minimum, input, dim)
 
 

@@ -54,14 +54,17 @@ def randn(*sizes: Any, size: Any = (), dtype: Any = None, generator: Any = None,
 
 
 def rand_like(input: Tensor, *, dtype: Any = None, **options: Any) -> Tensor:
+    """`ops.rand_like` takes a seed in second place, and no device."""
     return rand(input.shape, dtype=dtype or input.dtype, **options)
 
 
 def randn_like(input: Tensor, *, dtype: Any = None, **options: Any) -> Tensor:
+    """`ops.randn_like` gives float32 for any input."""
     return randn(input.shape, dtype=dtype or input.dtype, **options)
 
 
 def randint(*args: Any, low: Any = 0, high: Any = None, size: Any = None, dtype: Any = None, **options: Any) -> Tensor:
+    """`ops.randint` needs the lower bound too."""
     if size is None:
         args, size = args[:-1], args[-1]
     low, high = (low, *args, *([] if high is None else [high]))[-2:]
@@ -70,6 +73,7 @@ def randint(*args: Any, low: Any = 0, high: Any = None, size: Any = None, dtype:
 
 
 def randint_like(input: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
+    """`ops.randint_like` needs the lower bound too, and refuses a tensor of floats."""
     return randint(*args, size=input.shape, dtype=dtype or input.dtype, **options)
 
 
@@ -79,6 +83,7 @@ def randperm(n: Any, *, dtype: Any = None, generator: Any = None, **placement: A
 
 
 def normal(mean: Any, std: Any = 1.0, size: Any = None, *, dtype: Any = None, **options: Any) -> Tensor:
+    """`ops.normal` takes the shape first."""
     mean, std = _broadcast(*_promote(mean, std, floating=True))
     draws = randn(mean.shape if size is None else size, dtype=dtype or mean.dtype, **options)
     values = draws * std + mean
@@ -87,6 +92,7 @@ def normal(mean: Any, std: Any = 1.0, size: Any = None, *, dtype: Any = None, **
 
 
 def bernoulli(input: Tensor, p: Any = None, *, generator: Any = None) -> Tensor:
+    """`ops.bernoulli` takes only the shape from its input, not the probabilities."""
     chance = input if p is None else p
     # A generator draws doubles for a chance that is a number.
     drawn = ms.float32 if generator is None else _drawn_as(getattr(chance, "dtype", ms.float64))
@@ -105,10 +111,12 @@ def multinomial(input: Tensor, num_samples: Any, replacement: bool = False, *, g
 
 
 def poisson(input: Tensor, generator: Any = None) -> Tensor:
+    """`ops.poisson` takes a shape before the rates."""
     return _constant(_numpy_generator(generator).poisson(input.asnumpy()), input.dtype)
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Any = None) -> Tensor:
+    """`ops` has none."""
     draws = _numpy_generator(generator).binomial(count.asnumpy().astype(np.int64), prob.asnumpy())
     return _constant(draws, count.dtype)
 
@@ -127,6 +135,7 @@ def uniform_(input: Tensor, low: Any = 0.0, to: Any = 1.0, *, generator: Any = N
 
 
 def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
+    """MindSpore's does not run on CPU."""
     return assign(input, bernoulli(input, p, generator=generator))
 
 
@@ -143,25 +152,31 @@ def random_(input: Tensor, *bounds: Any, to: Any = None, generator: Any = None, 
 
 
 def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Any = None) -> Tensor:
+    """MindSpore's does not run on CPU."""
     return assign(input, _constant(_generator_or_default(generator)._exponential(input.shape) / lambd))
 
 
 def geometric_(input: Tensor, p: float, *, generator: Any = None) -> Tensor:
+    """MindSpore's tensors have none."""
     return assign(input, _constant(_numpy_generator(generator).geometric(p, input.shape)))
 
 
 def cauchy_(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Any = None) -> Tensor:
+    """MindSpore's tensors have none."""
     return assign(input, _constant(median + sigma * _numpy_generator(generator).standard_cauchy(input.shape)))
 
 
 def log_normal_(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Any = None) -> Tensor:
+    """MindSpore's tensors have none."""
     return assign(input, ops.exp(randn(input.shape, generator=generator) * std + mean))
 
 
 def standard_gamma(input: Tensor, generator: Any = None) -> Tensor:
+    """`torch._standard_gamma`. `ops` has none."""
     return _constant(_numpy_generator(generator).standard_gamma(input.asnumpy()), input.dtype)
 
 
 def sample_dirichlet(input: Tensor, generator: Any = None) -> Tensor:
+    """`torch._sample_dirichlet`. `ops` has none."""
     draws = np.maximum(_numpy_generator(generator).standard_gamma(input.asnumpy()), np.finfo(np.float64).tiny)
     return _constant(draws / draws.sum(-1, keepdims=True), input.dtype)

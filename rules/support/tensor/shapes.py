@@ -23,22 +23,27 @@ def size_of(input: Tensor, dim: Any = None) -> Any:
 
 
 def stride_of(input: Tensor, dim: Any = None) -> Any:
+    """`Tensor.stride` gives a list."""
     return tuple(input.stride()) if dim is None else input.stride()[int(dim)]
 
 
 def numel(input: Tensor) -> int:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return input.size
 
 
 def element_size(input: Tensor) -> int:
+    """MindSpore's tensors have none."""
     return input.itemsize
 
 
 def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """`ops` has none."""
     return input.shape == other.shape
 
 
 def is_contiguous(input: Tensor, memory_format: Any = None) -> bool:
+    """`Tensor.is_contiguous` takes no `memory_format`."""
     return input.is_contiguous()
 
 
@@ -61,6 +66,7 @@ def to_numpy(input: Tensor, *, force: bool = False) -> Any:
 
 
 def unchanged(input: Tensor) -> Tensor:
+    """For a method that has nothing to do in MindSpore."""
     return input
 
 
@@ -70,16 +76,19 @@ def _is_dtype(value: Any) -> bool:
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Any = ()) -> Tensor:
+    """As MindSpore's own, for sizes in any of PyTorch's spellings."""
     return input.reshape(_given_sizes(sizes, shape))
 
 
 def view(input: Tensor, *sizes: Any, size: Any = (), dtype: Any = None) -> Tensor:
+    """As MindSpore's own, for sizes in any of PyTorch's spellings."""
     if dtype is not None or (len(sizes) == 1 and _is_dtype(sizes[0])):
         return input.view(dtype or sizes[0])
     return input.reshape(_given_sizes(sizes, size))
 
 
 def ravel(input: Tensor) -> Tensor:
+    """As `ops.ravel`, with PyTorch's arguments."""
     return input.reshape(input.size)
 
 
@@ -90,6 +99,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def unflatten(input: Tensor, dim: int, sizes: Any) -> Tensor:
+    """`ops` has none."""
     dim, sizes = _dim(dim, input.ndim), _sizes(sizes)
     parts = [input.shape[dim] // -math.prod(sizes) if size == -1 else size for size in sizes]
     return input.reshape(input.shape[:dim] + tuple(parts) + input.shape[dim + 1 :])
@@ -107,22 +117,27 @@ def squeeze(input: Tensor, *dims: Any, dim: Any = None) -> Tensor:
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return input.unsqueeze(int(dim))
 
 
 def permute(input: Tensor, *order: Any, dims: Any = ()) -> Tensor:
+    """As MindSpore's own, for sizes in any of PyTorch's spellings."""
     return input.permute(_given_sizes(order, dims)) if input.ndim else input
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`ops.transpose` takes the order of all axes, not two to swap."""
     return input.swapaxes(int(dim0), int(dim1)) if input.ndim else input
 
 
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """As `ops.swapaxes`, and also for a tensor with no axes."""
     return transpose(input, axis0, axis1)
 
 
 def adjoint(input: Tensor) -> Tensor:
+    """As `ops.adjoint`, with PyTorch's arguments."""
     return transpose(ops.conj(input) if input.is_complex() else input, -1, -2)
 
 
@@ -135,25 +150,30 @@ def _moved_order(ndim: int, source: Any, destination: Any) -> tuple[int, ...]:
 
 
 def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
+    """As `ops.movedim`, with PyTorch's arguments."""
     return permute(input, _moved_order(input.ndim, source, destination))
 
 
 def expand(input: Tensor, *sizes: Any, size: Any = (), implicit: bool = False) -> Tensor:
+    """`ops.expand` takes a tensor of sizes."""
     wanted = _given_sizes(sizes, size)
     shape = tuple(input.shape[at - len(wanted)] if length == -1 else length for at, length in enumerate(wanted))
     return ops.broadcast_to(input, shape)
 
 
 def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    """`ops` has none."""
     return np.broadcast_shapes(*map(_sizes, shapes))
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """`ops` has none."""
     shape = _common_shape(*[one.shape for one in tensors])
     return tuple(ops.broadcast_to(one, shape) for one in tensors)
 
 
 def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
+    """`ops.narrow` refuses a negative start."""
     dim, start, length = _dim(dim, input.ndim), int(start), int(length)
     start += input.shape[dim] if start < 0 else 0
     if min(start, length) < 0 or start + length > input.shape[dim]:
@@ -163,6 +183,7 @@ def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
 
 
 def select(input: Tensor, dim: int, index: Any) -> Tensor:
+    """`ops.select` is PyTorch's `where`."""
     return squeeze(narrow(input, dim, index, 1), dim)
 
 
@@ -179,11 +200,13 @@ def _as_view(part: Tensor, whole: Tensor, positions: Callable[[], Any]) -> Tenso
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """As `ops.diagonal`, and writes to the result reach the input."""
     where = int(offset), int(dim1), int(dim2)
     return _as_view(ops.diagonal(input, *where), input, lambda: _positions(input).diagonal(*where))
 
 
 def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """`ops.diagonal` takes the first two axes by default, not the last two."""
     return diagonal(A, offset, dim1, dim2)
 
 
@@ -219,6 +242,7 @@ def _strided_positions(input: Tensor, size: Any, stride: Any, storage_offset: An
 
 
 def as_strided(input: Tensor, size: Any, stride: Any, storage_offset: Any = None) -> Tensor:
+    """`ops` has none."""
     positions = _strided_positions(input, size, stride, storage_offset)
     return _as_view(_pick(input, positions), input, lambda: positions)
 
@@ -292,33 +316,41 @@ unsqueeze_ = _reshaping(unsqueeze)
 
 
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: Any = None) -> Tensor:
+    """`ops` has none."""
     return resize_(input, the_template.shape)
 
 
 def set_(input: Tensor, source: Any = None) -> Tensor:
+    """As `Tensor.set_`, for a tensor or for nothing, and not for a storage."""
     input.assign_value(_constant([], input.dtype) if source is None else source)
     return input
 
 
 def is_signed(input: Tensor) -> bool:
+    """As `Tensor.is_signed`, with PyTorch's arguments."""
     return input.dtype not in (ms.bool_, ms.uint8, ms.uint16, ms.uint32, ms.uint64)
 
 
 def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    """MindSpore's tensors have none."""
     return all(read(input) == read(tensor) for read in (Tensor.data_ptr, size_of, stride_of))
 
 
 def slice_copy(input: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
+    """`ops` has none."""
     return _take_slices(input, _dim(dim, input.ndim), np.arange(input.shape[dim])[start:end:step])
 
 
 def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """MindSpore's tensors have none."""
     return input.reshape(tensor.shape)
 
 
 def is_floating_point(input: Tensor) -> bool:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return input.is_floating_point()
 
 
 def is_complex(input: Tensor) -> bool:
+    """As MindSpore's own, with PyTorch's names for the arguments."""
     return input.is_complex()

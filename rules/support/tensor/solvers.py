@@ -31,16 +31,19 @@ from .shapes import movedim, ravel
 
 
 def inv(A: Tensor) -> Tensor:
+    """`ops.inv` is the reciprocal of each element."""
     value = _constant(_lapack(np.linalg.inv, A), A.dtype)
     step = matmul(value, _differential(A))
     return value - matmul(step, value - matmul(step, value))
 
 
 def inverse(input: Tensor) -> Tensor:
+    """The older name of the same in `torch.linalg`."""
     return inv(input)
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    """`ops` has none."""
     return _cast(_applied(inv(_cast(A, ms.float64)), B, left), A.dtype)
 
 
@@ -49,11 +52,13 @@ _SolveInfo = namedtuple("_SolveInfo", ["result", "info"])
 
 
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> _InverseInfo:
+    """`ops` has none."""
     info = lu_factor_ex(A, check_errors=check_errors).info
     return _InverseInfo(_where_solvable(inv, A, info), info)
 
 
 def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> _SolveInfo:
+    """`ops` has none."""
     inverted, info = inv_ex(_cast(A, ms.float64), check_errors=check_errors)
     return _SolveInfo(_cast(_applied(inverted, B, left), A.dtype), info)
 
@@ -79,6 +84,7 @@ def _triangle(A: Tensor, upper: bool, unit: bool = False) -> Tensor:
 def solve_triangular(
     input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
+    """`ops` has none."""
     return _solve_matrices(_triangle(input, upper, unitriangular), B, left)
 
 
@@ -88,12 +94,14 @@ _TriangularSolution = namedtuple("_TriangularSolution", ["solution", "cloned_coe
 def triangular_solve(
     input: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> _TriangularSolution:
+    """`Tensor.triangular_solve` does not run on CPU."""
     triangle = _triangle(A, upper, unitriangular)
     solution = _solve_matrices(_flipped(triangle) if transpose else triangle, input)
     return _TriangularSolution(solution, _snapshot(ops.broadcast_to(A, solution.shape[:-2] + A.shape[-2:])))
 
 
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """As `ops.cholesky_inverse`, with PyTorch's arguments."""
     # PyTorch reads one triangle, but gives a gradient to both.
     factor = _triangle(ops.stop_gradient(input), upper) + _differential(input)
     inverted = inv(_cast(_flipped(factor) if upper else factor, ms.float64))
@@ -101,29 +109,35 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
 
 
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """`ops.cholesky_solve` takes one batch axis at most."""
     return _cast(matmul(cholesky_inverse(_cast(input2, ms.float64), upper), _cast(input, ms.float64)), input.dtype)
 
 
 def linalg_lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False) -> Tensor:
+    """`ops.lu_solve` takes no `left` or `adjoint`, and has no gradient on CPU."""
     A = multi_dot(lu_unpack(_cast(LU, ms.float64), pivots))
     return _solve_matrices(_flipped(A) if adjoint else A, B, left)
 
 
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+    """`ops.lu_solve` has no gradient on CPU."""
     return linalg_lu_solve(LU_data, LU_pivots, input)
 
 
 def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
+    """`ops` has none."""
     size = math.prod(input.shape[:ind])
     return inv(input.reshape(size, size)).reshape(input.shape[ind:] + input.shape[:ind])
 
 
 def tensorsolve(input: Tensor, other: Tensor, dims: Any = None) -> Tensor:
+    """`ops` has none."""
     input = movedim(input, dims, range(-len(dims), 0)) if dims else input
     return solve(input.reshape(other.size, other.size), ravel(other)).reshape(input.shape[other.ndim :])
 
 
 def linalg_det(A: Tensor) -> Tensor:
+    """`ops.det` gives no gradient to a singular matrix."""
     left, values, right = _lapack(np.linalg.svd, _choose(ops.isfinite(A), A, 0))
     # The derivative is the matrix of cofactors, which the SVD gives even for a singular matrix.
     others = np.where(np.eye(A.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
@@ -133,6 +147,7 @@ def linalg_det(A: Tensor) -> Tensor:
 
 
 def det(input: Tensor) -> Tensor:
+    """The older name of the same in `torch.linalg`."""
     return linalg_det(input)
 
 
@@ -140,6 +155,7 @@ _SignedLog = namedtuple("_SignedLog", ["sign", "logabsdet"])
 
 
 def linalg_slogdet(A: Tensor) -> _SignedLog:
+    """`ops.slogdet` gives a tuple with no field names."""
     sign, logarithm = (_constant(part, A.dtype) for part in _lapack(np.linalg.slogdet, A))
     regular = _choose((sign == 0).reshape((*sign.shape, 1, 1)), _identity(A.shape[-1], A), A)
     step = matmul(_constant(_lapack(np.linalg.inv, regular), A.dtype), _differential(A))
@@ -147,10 +163,12 @@ def linalg_slogdet(A: Tensor) -> _SignedLog:
 
 
 def slogdet(input: Tensor) -> _SignedLog:
+    """`ops.slogdet` gives a tuple with no field names."""
     return linalg_slogdet(input)
 
 
 def logdet(input: Tensor) -> Tensor:
+    """`ops.logdet` refuses a matrix with one row."""
     sign, logarithm = linalg_slogdet(input)
     return _choose(sign < 0, math.nan, logarithm)
 
@@ -171,12 +189,14 @@ def _mirrored(A: Tensor, hermitian: bool) -> Tensor:
 def matrix_rank(
     input: Tensor, tol: Any = None, hermitian: bool = False, *, atol: Any = None, rtol: Any = None
 ) -> Tensor:
+    """`ops` has none."""
     values = _lapack(np.linalg.svd, _mirrored(input, hermitian), compute_uv=False)
     limits = (atol, rtol) if tol is None else (tol, 0)
     return _constant(_significant(input, values, *limits).sum(-1), ms.int64)
 
 
 def pinv(input: Tensor, rcond: Any = None, hermitian: bool = False, *, atol: Any = None, rtol: Any = None) -> Tensor:
+    """As `ops.pinv`, with PyTorch's arguments."""
     if not input.size:
         return _snapshot(_flipped(input))
     left, values, right = _lapack(np.linalg.svd, _mirrored(input, hermitian), False)
@@ -188,6 +208,7 @@ def pinv(input: Tensor, rcond: Any = None, hermitian: bool = False, *, atol: Any
 
 
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`ops` has none."""
     return pinv(input, rcond)
 
 
@@ -210,6 +231,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: Any = None, *, driver: str | None = N
 
 
 def matrix_power(input: Tensor, n: int) -> Tensor:
+    """As `ops.matrix_power`, with PyTorch's arguments."""
     if n < 0:
         return matrix_power(inv(input), -n)
     if not n:
@@ -229,12 +251,14 @@ def matrix_exp(input: Tensor) -> Tensor:
 
 
 def linalg_vander(x: Tensor, *, N: Any = None) -> Tensor:
+    """`ops.vander` takes no batch."""
     x = x if x.ndim else x.reshape(1)
     first = _constant(np.arange(x.shape[-1] if N is None else N) == 0)
     return cumprod(_choose(first, True, x.unsqueeze(-1)), -1)
 
 
 def vander(x: Tensor, N: Any = None, increasing: bool = False) -> Tensor:
+    """`ops.vander` takes no `increasing`."""
     powers = linalg_vander(x, N=N)
     return powers if increasing else ops.flip(powers, (-1,))
 
@@ -242,6 +266,7 @@ def vander(x: Tensor, N: Any = None, increasing: bool = False) -> Tensor:
 def matrix_norm(
     input: Tensor, ord: Any = "fro", dim: Any = (-2, -1), keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
+    """As `ops.matrix_norm`, with PyTorch's arguments."""
     matrices = movedim(_cast(input, dtype), dim, (-2, -1))
     if ord == "fro":
         result = vector_norm(matrices, 2, (-2, -1))
@@ -256,6 +281,7 @@ def matrix_norm(
 
 
 def linalg_norm(input: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """`ops.norm` has a gradient of NaN at zero."""
     dims = _dims(dim, input.ndim)
     if ord is not None and len(dims) == 2:
         return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
@@ -263,16 +289,19 @@ def linalg_norm(input: Tensor, ord: Any = None, dim: Any = None, keepdim: bool =
 
 
 def nuclear_norm(input: Tensor, dim: Any = (-2, -1), keepdim: bool = False) -> Tensor:
+    """`ops` has none."""
     if isinstance(dim, bool):
         dim, keepdim = (-2, -1), dim
     return matrix_norm(input, "nuc", dim, keepdim)
 
 
 def frobenius_norm(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+    """`ops` has none."""
     return vector_norm(input, 2, dim, keepdim)
 
 
 def cond(input: Tensor, p: Any = None) -> Tensor:
+    """`ops.cond` can give a finite number for a singular matrix."""
     if p in (None, 2, -2):
         ratio = matrix_norm(input, 2) / matrix_norm(input, -2)
         return 1 / ratio if p == -2 else ratio

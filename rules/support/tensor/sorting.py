@@ -61,6 +61,7 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: Any 
 
 
 def msort(input: Tensor) -> Tensor:
+    """`ops.msort` refuses Booleans on CPU."""
     return sort(input, 0)[0]
 
 
@@ -78,6 +79,7 @@ def _at_rank(input: Tensor, ranks: Any, dim: int, keepdim: bool) -> _Selection:
 
 
 def kthvalue(input: Tensor, k: Any, dim: int = -1, keepdim: bool = False) -> _Selection:
+    """`Tensor.kthvalue` does not run on CPU."""
     if int(k) < 1:
         raise IndexError(f"k counts from 1, so it cannot be {k}")
     return _at_rank(input, int(k) - 1, int(dim), keepdim)
@@ -108,6 +110,7 @@ def median(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 
 
 def nanmedian(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """`ops.nanmedian` gives a tuple with no field names."""
     return _middle(input, dim, keepdim, skip_nan=True)
 
 
@@ -138,12 +141,14 @@ def _quantiles(input: Tensor, q: Any, dim: Any, keepdim: bool, interpolation: st
 
 
 def quantile(input: Tensor, q: Any, dim: Any = None, keepdim: bool = False, *, interpolation: str = "linear") -> Tensor:
+    """`ops.quantile` takes no `interpolation`."""
     return _quantiles(input, q, dim, keepdim, interpolation, skip_nan=False)
 
 
 def nanquantile(
     input: Tensor, q: Any, dim: Any = None, keepdim: bool = False, *, interpolation: str = "linear"
 ) -> Tensor:
+    """`ops.nanquantile` takes no `interpolation`."""
     return _quantiles(input, q, dim, keepdim, interpolation, skip_nan=True)
 
 
@@ -167,6 +172,7 @@ def unique(
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: Any = None
 ) -> Any:
+    """As `ops.unique_consecutive`, with PyTorch's arguments."""
     items = input.asnumpy().ravel() if dim is None else np.moveaxis(np.atleast_1d(input.asnumpy()), dim, 0)
     starts = np.ones(len(items), bool)
     starts[1:] = (items[1:] != items[:-1]).any(tuple(range(1, items.ndim)))
@@ -184,6 +190,7 @@ def searchsorted(
     side: Any = None,
     sorter: Any = None,
 ) -> Tensor:
+    """`ops.searchsorted` refuses a number, and mixed dtypes."""
     edges, values = (operand.asnumpy() for operand in _promote(sorted_sequence, input))
     if sorter is not None:
         edges = np.take_along_axis(edges, sorter.asnumpy(), -1)
@@ -194,10 +201,12 @@ def searchsorted(
 
 
 def bucketize(input: Any, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
+    """`ops.bucketize` fails on CPU for an input with several axes."""
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 def bincount(input: Tensor, weights: Any = None, minlength: int = 0) -> Tensor:
+    """`ops.bincount` gives floats."""
     if weights is None:
         return _constant(np.bincount(input.asnumpy(), minlength=int(minlength)), ms.int64)
     totals = np.bincount(input.asnumpy(), weights.asnumpy(), int(minlength))
@@ -205,6 +214,7 @@ def bincount(input: Tensor, weights: Any = None, minlength: int = 0) -> Tensor:
 
 
 def histc(input: Tensor, bins: int = 100, min: Any = 0, max: Any = 0) -> Tensor:
+    """As `ops.histc`, with PyTorch's arguments."""
     values, low, high = input.asnumpy().ravel(), _number(min), _number(max)
     if low == high and values.size:
         low, high = values.min(), values.max()
@@ -217,6 +227,7 @@ _Histogram = namedtuple("_Histogram", ["hist", "bin_edges"])
 
 
 def histogramdd(input: Tensor, bins: Any, range: Any = None, weight: Any = None, density: bool = False) -> _Histogram:
+    """`ops` has none."""
     points = input.asnumpy().reshape(math.prod(input.shape[:-1]), input.shape[-1])
     if isinstance(bins, (list, tuple)):
         bins = [edges.asnumpy() if isinstance(edges, Tensor) else edges for edges in bins]
@@ -228,5 +239,6 @@ def histogramdd(input: Tensor, bins: Any, range: Any = None, weight: Any = None,
 def histogram(
     input: Tensor, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
 ) -> _Histogram:
+    """`ops` has none."""
     counts, (edges,) = histogramdd(input.reshape(input.size, 1), [bins], range, weight, density)
     return _Histogram(counts, edges)

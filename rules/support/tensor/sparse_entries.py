@@ -12,18 +12,22 @@ from ..core.operands import _cast, _constant
 
 
 def layout_of(input: Tensor) -> str | None:
+    """MindSpore's dense tensors have no such member."""
     return vars(input).get("sparse_layout")
 
 
 def is_sparse(input: Tensor) -> bool:
+    """MindSpore's dense tensors have no such member."""
     return layout_of(input) == "torch.sparse_coo"
 
 
 def is_sparse_csr(input: Tensor) -> bool:
+    """MindSpore's dense tensors have no such member."""
     return layout_of(input) == "torch.sparse_csr"
 
 
 def to_dense(input: Tensor, dtype: Any = None, *, masked_grad: bool | None = None) -> Tensor:
+    """MindSpore's dense tensors have no such member."""
     return _cast(input.to_dense() if layout_of(input) else input, dtype)
 
 

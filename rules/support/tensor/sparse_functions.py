@@ -22,6 +22,7 @@ def _index_array(indices: Any) -> Any:
 def sparse_coo_tensor(
     indices: Any = None, values: Any = None, size: Any = None, *, dtype: Any = None, **options: Any
 ) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     if values is None:  # only a size is given
         size = _sizes(indices if size is None else size)
         return SparseTensor(np.zeros((len(size), 0), np.int64), _constant([], dtype or ms.float32), size)
@@ -38,6 +39,7 @@ def sparse_coo_tensor(
 def sparse_csr_tensor(
     crow_indices: Any, col_indices: Any, values: Any, size: Any = None, *, dtype: Any = None, **options: Any
 ) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     starts, columns = _index_array(crow_indices), _index_array(col_indices)
     if starts.ndim != 1:
         raise NotImplementedError("a stack of compressed matrices has no MindSpore mapping: use sparse_coo_tensor")
@@ -50,6 +52,7 @@ def sparse_csr_tensor(
 def sparse_csc_tensor(
     ccol_indices: Any, row_indices: Any, values: Any, size: Any = None, *, dtype: Any = None, **options: Any
 ) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     flipped = None if size is None else _sizes(size)[::-1]
     return sparse_csr_tensor(ccol_indices, row_indices, values, flipped, dtype=dtype).t()
 
@@ -76,6 +79,7 @@ SparseLongTensor = _SparseType("SparseLongTensor", (), {"dtype": ms.int64})
 def to_sparse(
     input: Tensor, sparse_dim: int | None = None, *, layout: Any = None, dense_dim: Any = None, blocksize: None = None
 ) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     if not isinstance(input, SparseTensor):
         count = input.ndim - (dense_dim or 0) if sparse_dim is None else sparse_dim
         places = np.array(np.nonzero((input != 0).asnumpy().any(tuple(range(count, input.ndim)))), np.int64)
@@ -85,33 +89,40 @@ def to_sparse(
 
 
 def to_sparse_csr(input: Tensor, dense_dim: int | None = None) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     return to_sparse(input, layout=sparse_csr, dense_dim=dense_dim)
 
 
 def to_sparse_csc(input: Tensor, dense_dim: int | None = None) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     return to_sparse(input, layout=sparse_csc, dense_dim=dense_dim)
 
 
 def sparse_mask(input: Tensor, mask: SparseTensor) -> SparseTensor:
+    """It makes a `SparseTensor`, as MindSpore's own sparse classes are no tensors."""
     return mask.with_entries(mask.entries_of(input))
 
 
 def sparse_mm(sparse: Tensor, dense: Tensor, reduce: str = "sum") -> Tensor:
+    """For a `SparseTensor`, which MindSpore's operators do not take."""
     if reduce != "sum":
         raise NotImplementedError(f"sparse.mm has no reduce={reduce!r} on MindSpore: scale the rows, or use amax")
     return sparse.product(dense) if isinstance(sparse, SparseTensor) else sparse @ dense
 
 
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """For a `SparseTensor`, which MindSpore's operators do not take."""
     return input @ mat2
 
 
 def sparse_addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1.0, alpha: Any = 1.0) -> Tensor:
+    """For a `SparseTensor`, which MindSpore's operators do not take."""
     product = sparse_mm(mat1, mat2) * alpha
     return product + mat * beta if beta else product
 
 
 def sparse_sum(input: SparseTensor, dim: Any = None, dtype: Any = None) -> Tensor:
+    """For a `SparseTensor`, which MindSpore's operators do not take."""
     return _cast(input.summed(_dims(dim, input.ndim)), dtype)
 
 
@@ -132,4 +143,5 @@ def sparse_log_softmax(input: SparseTensor, dim: int, *, dtype: Any = None) -> S
 
 
 def sparse_softmax(input: SparseTensor, dim: int, *, dtype: Any = None) -> SparseTensor:
+    """For a `SparseTensor`, which MindSpore's operators do not take."""
     return sparse_log_softmax(input, dim, dtype=dtype).mapped(ops.exp)

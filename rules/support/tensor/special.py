@@ -33,19 +33,23 @@ ndtr = _in_double(lambda x: ops.erfc(x * -(0.5**0.5)) / 2)
 
 
 def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
+    """`ops` has none."""
     return _for_positive(ops.BesselK0e(), math.inf)(x)
 
 
 def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
+    """`ops` has none."""
     return _for_positive(ops.BesselK1e(), math.inf)(x)
 
 
 def spherical_bessel_j0(x: Tensor) -> Tensor:
+    """`ops` has none."""
     return _in_double(lambda wide: _choose(ops.isinf(wide), 0, sinc(wide / math.pi)))(x)
 
 
 @_in_double
 def erfcx(input: Tensor) -> Tensor:
+    """`ops` has none."""
     large = input > 25
     near, far = _choose(large, 0, input), _choose(large, input, 25)
     # Beyond 25 the exponential overflows, and the asymptotic series has converged.
@@ -57,6 +61,7 @@ def erfcx(input: Tensor) -> Tensor:
 
 @_in_double
 def log_ndtr(input: Tensor) -> Tensor:
+    """`ops` has none."""
     tail = input < -1
     low, high = _choose(tail, input, -1) * -(0.5**0.5), _choose(tail, 0, input)
     return _choose(tail, ops.log(erfcx(low) / 2) - low * low, ops.log1p(-ndtr(-high)))
@@ -76,6 +81,7 @@ def ndtri(input: Tensor) -> Tensor:
 
 
 def zeta(input: Any, other: Any) -> Tensor:
+    """As `ops.zeta`, with PyTorch's arguments."""
     input, other = _broadcast(*_promote(input, other, floating=True))
     if not input.size:
         return _snapshot(input)
@@ -84,14 +90,17 @@ def zeta(input: Any, other: Any) -> Tensor:
 
 
 def polygamma(n: int, input: Tensor) -> Tensor:
+    """`ops.polygamma` takes the order as a tensor."""
     return _in_double(lambda x: ops.polygamma(_constant(n), x))(input) if n else digamma(input)
 
 
 def polygamma_of(input: Tensor, n: int) -> Tensor:
+    """`Tensor.polygamma`, in which the tensor comes before the order."""
     return polygamma(n, input)
 
 
 def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """`ops.mvlgamma` refuses integers."""
     return sum(lgamma(_floating(input) - step / 2) for step in range(p)) + p * (p - 1) / 4 * math.log(math.pi)
 
 

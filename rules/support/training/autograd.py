@@ -117,6 +117,7 @@ def enable_grad(orig_func: Callable[..., Any] | None = None) -> Any:
 
 
 def inference_mode(mode: Any = True) -> Any:
+    """MindSpore has no such mode, so it only stops gradients."""
     return no_grad(mode) if callable(mode) else _GradMode(not mode and _grad_mode())
 
 
@@ -136,6 +137,7 @@ class set_grad_enabled(_GradMode):
 
 
 def requires_grad(input: Tensor) -> bool:
+    """Only a Parameter has it in MindSpore."""
     return input.requires_grad if isinstance(input, ms.Parameter) else _takes_grad(input) and not _is_constant(input)
 
 
@@ -174,6 +176,7 @@ def detach(input: Tensor) -> Tensor:
 
 
 def detach_(input: Tensor) -> Tensor:
+    """MindSpore's tensors have none."""
     if isinstance(input, ms.Parameter):
         return requires_grad_(input, False)
     input.assign_value(ops.stop_gradient(input))
@@ -219,6 +222,7 @@ def checkpoint(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def checkpoint_sequential(functions: Any, segments: int, input: Any, use_reentrant: Any = None, **kwargs: Any) -> Any:
+    """MindSpore has none."""
     for function in functions:
         input = function(input)
     return input
@@ -241,6 +245,7 @@ class _NoEffect:
 
 
 def no_effect(*args: Any, **kwargs: Any) -> _NoEffect:
+    """For a context or a decorator that has no effect in MindSpore."""
     return _NoEffect()
 
 
@@ -254,24 +259,29 @@ def never(*args: Any, **kwargs: Any) -> bool:
 
 
 def annotate(the_type: Any, the_value: Any) -> Any:
+    """Only TorchScript reads the type, so the value is given back."""
     return the_value
 
 
 def assert_that(condition: Any, message: Any = None) -> None:
+    """`torch._assert`. MindSpore has none."""
     if not condition:
         raise AssertionError(message() if callable(message) else message)
 
 
 def check_with(error_type: Any, cond: Any, message: Any = None) -> None:
+    """`torch._check_with`. MindSpore has none."""
     if not cond:
         raise error_type(message() if message else "a check has failed")
 
 
 def check_all_with(error_type: Any, cond: Tensor, message: Any = None) -> None:
+    """`torch._check_tensor_all_with`. MindSpore has none."""
     check_with(error_type, not cond.size or cond.all(), message)
 
 
 def check_all(cond: Tensor, message: Any = None) -> None:
+    """`torch._check_tensor_all`. MindSpore has none."""
     check_all_with(RuntimeError, cond, message)
 
 

@@ -19,6 +19,8 @@ from .schedulers import LRScheduler, _per_group
 
 
 class AveragedModel(nn.Cell):
+    """MindSpore has none."""
+
     def __init__(
         self,
         model: nn.Cell,
@@ -65,20 +67,24 @@ def _averaging_each(average: Callable[..., Tensor]) -> Callable[..., None]:
 
 
 def get_swa_avg_fn() -> Callable[..., Tensor]:
+    """MindSpore has none."""
     return lambda mean, value, count: mean + (value - mean) * (1 / (int(count) + 1))
 
 
 def get_ema_avg_fn(decay: float = 0.999) -> Callable[..., Tensor]:
+    """MindSpore has none."""
     if not 0 <= decay <= 1:
         raise ValueError(f"the decay must lie between 0 and 1: {decay}")
     return lambda mean, value, count: mean * float(decay) + value * float(1 - decay)
 
 
 def get_swa_multi_avg_fn() -> Callable[..., None]:
+    """MindSpore has none."""
     return _averaging_each(get_swa_avg_fn())
 
 
 def get_ema_multi_avg_fn(decay: float = 0.999) -> Callable[..., None]:
+    """MindSpore has none."""
     return _averaging_each(get_ema_avg_fn(decay))
 
 
@@ -101,6 +107,8 @@ def update_bn(loader: Iterable[Any], model: nn.Cell, device: Any = None) -> None
 
 
 class SWALR(LRScheduler):
+    """MindSpore has none."""
+
     def __init__(
         self, optimizer: Any, swa_lr: Any, anneal_epochs: int = 10, anneal_strategy: str = "cos", last_epoch: int = -1
     ) -> None:

@@ -12,6 +12,8 @@ from ..tensor.shapes import diagonal
 
 
 class Constraint:
+    """MindSpore has none."""
+
     is_discrete = False
     #: How many of the last axes make up one value.
     event_dim = 0
@@ -26,6 +28,8 @@ class _Tested(Constraint):
 
 
 def constraint_independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
+    """`torch.distributions.constraints.independent`. MindSpore has none."""
+
     def test(value: Tensor) -> Tensor:
         found = base_constraint.check(value)
         for _ in range(reinterpreted_batch_ndims):
@@ -37,18 +41,22 @@ def constraint_independent(base_constraint: Constraint, reinterpreted_batch_ndim
 
 
 def constraint_greater_than(lower_bound: Any) -> Constraint:
+    """`torch.distributions.constraints.greater_than`. MindSpore has none."""
     return _Tested(lambda value: value > lower_bound, lower_bound=lower_bound)
 
 
 def constraint_greater_than_eq(lower_bound: Any) -> Constraint:
+    """`torch.distributions.constraints.greater_than_eq`. MindSpore has none."""
     return _Tested(lambda value: value >= lower_bound, lower_bound=lower_bound)
 
 
 def constraint_less_than(upper_bound: Any) -> Constraint:
+    """`torch.distributions.constraints.less_than`. MindSpore has none."""
     return _Tested(lambda value: value < upper_bound, upper_bound=upper_bound)
 
 
 def constraint_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
+    """`torch.distributions.constraints.interval`. MindSpore has none."""
     bounds = {"lower_bound": lower_bound, "upper_bound": upper_bound}
     return _Tested(lambda value: (value >= lower_bound) & (value <= upper_bound), **bounds)
 

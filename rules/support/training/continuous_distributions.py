@@ -34,6 +34,8 @@ class _LocationScale(Distribution):
 
 
 class Normal(_LocationScale):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     stddev = property(lambda self: self.scale)
     variance = property(lambda self: self.scale**2)
 
@@ -58,6 +60,8 @@ class Normal(_LocationScale):
 
 
 class Laplace(_LocationScale):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     variance = property(lambda self: 2 * self.scale**2)
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -79,6 +83,8 @@ class Laplace(_LocationScale):
 
 
 class Gumbel(_LocationScale):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     mean = property(lambda self: self.loc + self.scale * np.euler_gamma)
     variance = property(lambda self: (self.scale * math.pi) ** 2 / 6)
 
@@ -97,6 +103,8 @@ class Gumbel(_LocationScale):
 
 
 class Uniform(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     low: Tensor
     high: Tensor
@@ -129,6 +137,8 @@ class Uniform(Distribution):
 
 
 class Exponential(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     rate: Tensor
 
@@ -172,6 +182,8 @@ def _gamma_noise(concentration: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 class Gamma(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     concentration: Tensor
     rate: Tensor
@@ -204,6 +216,8 @@ def _log_beta(alpha: Tensor) -> Tensor:
 
 
 class Dirichlet(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     _batched = (("concentration", 1),)
 
@@ -236,6 +250,8 @@ class Dirichlet(Distribution):
 
 
 class Beta(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     concentration1: Tensor
     concentration0: Tensor
@@ -261,6 +277,8 @@ class Beta(Distribution):
 
 
 class StudentT(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     df: Tensor
     loc: Tensor
@@ -298,6 +316,8 @@ class StudentT(Distribution):
 
 
 class MultivariateNormal(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
     _batched = (("loc", 1), ("scale_tril", 2))
 

@@ -8,6 +8,8 @@ from .schedulers import LRScheduler, _per_group
 
 
 class CyclicLR(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(
         self,
         optimizer: Any,

@@ -62,6 +62,7 @@ def _gradient_function(func: Callable[..., Tensor], inputs: Any, strict: bool) -
 
 
 def vjp(func: Any, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+    """`ops.vjp` takes no vector, and gives a function."""
     with _GradMode(True):
         variables = _variables(inputs, create_graph)
         result = func(*variables)
@@ -109,6 +110,7 @@ def hessian(
     vectorize: bool = False,
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
+    """MindSpore has none."""
     return jacobian(_gradient_function(func, inputs, strict), inputs, create_graph, strict)
 
 

@@ -17,16 +17,19 @@ from .distribution_base import Distribution, _stretch, _uniform_noise, _weighted
 
 
 def clamp_probs(probs: Tensor) -> Tensor:
+    """MindSpore has none."""
     eps = float(np.finfo(_numpy_dtype(probs.dtype)).eps)
     return probs.clamp(eps, 1 - eps)
 
 
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
+    """MindSpore has none."""
     probs = clamp_probs(probs)
     return ops.log(probs) - ops.log1p(-probs) if is_binary else ops.log(probs)
 
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
+    """MindSpore has none."""
     return ops.sigmoid(logits) if is_binary else softmax(logits, -1)
 
 
@@ -36,6 +39,8 @@ def _check_one_given(probs: Any, logits: Any) -> None:
 
 
 class Bernoulli(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     probs: Tensor
     logits: Tensor
 
@@ -103,6 +108,8 @@ class _OverClasses(Distribution):
 
 
 class Categorical(_OverClasses):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     mode = property(lambda self: self.probs.argmax(-1))
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
@@ -113,6 +120,8 @@ class Categorical(_OverClasses):
 
 
 class OneHotCategorical(_OverClasses):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         super().__init__(probs, logits)
         self._event_shape = (self._num_events,)
@@ -129,6 +138,8 @@ class OneHotCategorical(_OverClasses):
 
 
 class OneHotCategoricalStraightThrough(OneHotCategorical):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = True
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
@@ -136,6 +147,8 @@ class OneHotCategoricalStraightThrough(OneHotCategorical):
 
 
 class Poisson(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     rate: Tensor
 
     def __init__(self, rate: Any, validate_args: bool | None = None) -> None:

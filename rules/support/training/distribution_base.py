@@ -42,6 +42,8 @@ def _weighted_log(factor: Tensor, value: Tensor) -> Tensor:
 
 
 class Distribution:
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     has_rsample = False
     has_enumerate_support = False
     #: The attributes that `expand` broadcasts, each with its number of event axes.
@@ -159,6 +161,8 @@ _DIVERGENCES: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {}
 
 
 def register_kl(type_p: type, type_q: type) -> Callable[[Any], Any]:
+    """MindSpore has none."""
+
     def register(function: Any) -> Any:
         _DIVERGENCES[type_p, type_q] = function
         return function

@@ -103,6 +103,8 @@ class Transform:
 
 
 class ExpTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, sign, codomain = True, 1, constraint_positive
 
     def _call(self, x: Tensor) -> Tensor:
@@ -116,6 +118,8 @@ class ExpTransform(Transform):
 
 
 class TanhTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, sign, codomain = True, 1, constraint_interval(-1.0, 1.0)
 
     def _call(self, x: Tensor) -> Tensor:
@@ -129,6 +133,8 @@ class TanhTransform(Transform):
 
 
 class SigmoidTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, sign, codomain = True, 1, constraint_unit_interval
 
     def _call(self, x: Tensor) -> Tensor:
@@ -147,6 +153,8 @@ def _sign_of(value: Any) -> Any:
 
 
 class AffineTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective = True
 
     def __init__(self, loc: Any, scale: Any, event_dim: int = 0, cache_size: int = 0) -> None:
@@ -172,6 +180,8 @@ class AffineTransform(Transform):
 
 
 class PowerTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, domain, codomain = True, constraint_positive, constraint_positive
     sign = property(lambda self: _sign_of(self.exponent))
 
@@ -195,6 +205,8 @@ class PowerTransform(Transform):
 
 
 class SoftplusTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, sign, codomain = True, 1, constraint_positive
 
     def _call(self, x: Tensor) -> Tensor:
@@ -208,6 +220,8 @@ class SoftplusTransform(Transform):
 
 
 class AbsTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     codomain = constraint_positive
 
     def _call(self, x: Tensor) -> Tensor:
@@ -218,6 +232,8 @@ class AbsTransform(Transform):
 
 
 class CumulativeDistributionTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, sign, codomain = True, 1, constraint_unit_interval
 
     def __init__(self, distribution: Any, cache_size: int = 0) -> None:
@@ -235,6 +251,8 @@ class CumulativeDistributionTransform(Transform):
 
 
 class ComposeTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     def __init__(self, parts: Any, cache_size: int = 0) -> None:
         super().__init__(cache_size)
         self.parts = [part.with_cache(cache_size) for part in parts] if cache_size else list(parts)
@@ -281,6 +299,8 @@ identity_transform = ComposeTransform([])
 
 
 class TransformedDistribution(Distribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     def __init__(self, base_distribution: Any, transforms: Any, validate_args: bool | None = None) -> None:
         self.transforms = [transforms] if isinstance(transforms, Transform) else list(transforms)
         whole, base = ComposeTransform(self.transforms), base_distribution
@@ -331,6 +351,8 @@ class TransformedDistribution(Distribution):
 
 
 class LogNormal(TransformedDistribution):
+    """With PyTorch's members, which the cells of `nn.probability` do not have."""
+
     def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
         super().__init__(Normal(loc, scale), ExpTransform())
 

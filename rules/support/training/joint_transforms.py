@@ -28,6 +28,8 @@ from .distribution_transforms import SigmoidTransform, TanhTransform, Transform
 
 
 class IndependentTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     def __init__(self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0) -> None:
         super().__init__(cache_size)
         self.base_transform, self.reinterpreted_batch_ndims = base_transform, reinterpreted_batch_ndims
@@ -54,6 +56,8 @@ class IndependentTransform(Transform):
 
 
 class ReshapeTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective = True
 
     def __init__(self, in_shape: Any, out_shape: Any, cache_size: int = 0) -> None:
@@ -81,6 +85,8 @@ class ReshapeTransform(Transform):
 
 
 class SoftmaxTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     domain, codomain = constraint_real_vector, constraint_simplex
 
     def _call(self, x: Tensor) -> Tensor:
@@ -96,6 +102,8 @@ def _broken_stick(shares: Tensor) -> Tensor:
 
 
 class StickBreakingTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     bijective, domain, codomain = True, constraint_real_vector, constraint_simplex
 
     @staticmethod
@@ -123,6 +131,8 @@ class StickBreakingTransform(Transform):
 
 
 class LowerCholeskyTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     domain, codomain = constraint_independent(constraint_real, 2), constraint_lower_cholesky
 
     def _call(self, x: Tensor) -> Tensor:
@@ -133,6 +143,8 @@ class LowerCholeskyTransform(Transform):
 
 
 class PositiveDefiniteTransform(Transform):
+    """For the distributions here, which MindSpore's bijectors do not serve."""
+
     domain = codomain = constraint_independent(constraint_real, 2)
 
     def _call(self, x: Tensor) -> Tensor:

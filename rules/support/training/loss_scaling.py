@@ -129,10 +129,14 @@ class GradScaler:
 
 
 class CudaGradScaler(GradScaler):
+    """`GradScaler` under its older name, which takes no device."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("cuda", *args, **kwargs)
 
 
 class CpuGradScaler(GradScaler):
+    """`GradScaler` under its older name, which takes no device."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("cpu", *args, **kwargs)

@@ -245,6 +245,8 @@ class RMSprop(Optimizer):
 
 
 class Adagrad(Optimizer):
+    """`nn.Adagrad` takes other arguments, and has no `step`."""
+
     def __init__(
         self,
         params: Any,
@@ -270,6 +272,8 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
+    """`nn.Adadelta` takes other arguments, and has no `step`."""
+
     def __init__(
         self,
         params: Any,
@@ -295,6 +299,8 @@ class Adadelta(Optimizer):
 
 
 class Adamax(Optimizer):
+    """MindSpore's is experimental, and has no `step`."""
+
     def __init__(
         self,
         params: Any,
@@ -318,6 +324,8 @@ class Adamax(Optimizer):
 
 
 class NAdam(Optimizer):
+    """MindSpore's is experimental, and has no `step`."""
+
     def __init__(
         self,
         params: Any,
@@ -345,6 +353,8 @@ class NAdam(Optimizer):
 
 
 class RAdam(Optimizer):
+    """MindSpore's is experimental, and has no `step`."""
+
     def __init__(
         self,
         params: Any,

@@ -43,6 +43,8 @@ class ASGD(Optimizer):
 
 
 class Rprop(Optimizer):
+    """`nn.Rprop` has no `step`."""
+
     def __init__(
         self,
         params: Any,
@@ -97,6 +99,8 @@ class SparseAdam(Optimizer):
 
 
 class Adafactor(Optimizer):
+    """`nn.AdaFactor` takes other arguments, and has no `step`."""
+
     def __init__(
         self,
         params: Any,

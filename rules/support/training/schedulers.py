@@ -66,6 +66,8 @@ class LRScheduler:
 
 
 class LambdaLR(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, lr_lambda: Any, last_epoch: int = -1) -> None:
         self.lr_lambdas = _per_group(lr_lambda, optimizer)
         super().__init__(optimizer, last_epoch)
@@ -75,6 +77,8 @@ class LambdaLR(LRScheduler):
 
 
 class MultiplicativeLR(LambdaLR):
+    """MindSpore's only drives its experimental optimisers."""
+
     def get_lr(self) -> list[float]:
         rates = zip(self._scaled(1), self.lr_lambdas)
         return [rate if self._is_initial else rate * factor(self.last_epoch) for rate, factor in rates]
@@ -95,6 +99,8 @@ class _ByFactor(LRScheduler):
 
 
 class StepLR(_ByFactor):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.step_size, self.gamma = step_size, gamma
         super().__init__(optimizer, last_epoch)
@@ -104,6 +110,8 @@ class StepLR(_ByFactor):
 
 
 class MultiStepLR(_ByFactor):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, milestones: Iterable[int], gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.milestones, self.gamma = Counter(milestones), gamma
         super().__init__(optimizer, last_epoch)
@@ -116,6 +124,8 @@ class MultiStepLR(_ByFactor):
 
 
 class ExponentialLR(_ByFactor):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
@@ -128,6 +138,8 @@ class ExponentialLR(_ByFactor):
 
 
 class ConstantLR(_ByFactor):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1) -> None:
         self.factor, self.total_iters = factor, total_iters
         super().__init__(optimizer, last_epoch)
@@ -137,6 +149,8 @@ class ConstantLR(_ByFactor):
 
 
 class LinearLR(_ByFactor):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(
         self,
         optimizer: Any,
@@ -156,6 +170,8 @@ class LinearLR(_ByFactor):
 
 
 class PolynomialLR(LinearLR):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1) -> None:
         self.power = power
         super().__init__(optimizer, 1.0, 0.0, total_iters, last_epoch)
@@ -169,6 +185,8 @@ def _cosine_between(start: float, end: float, progress: float) -> float:
 
 
 class CosineAnnealingLR(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer, last_epoch)
@@ -186,6 +204,8 @@ class CosineAnnealingLR(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(self, optimizer: Any, T_0: int, T_mult: int = 1, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
         super().__init__(optimizer, last_epoch)
@@ -257,6 +277,8 @@ class OneCycleLR(LRScheduler):
 
 
 class ReduceLROnPlateau(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(
         self,
         optimizer: Any,
@@ -298,6 +320,8 @@ class ReduceLROnPlateau(LRScheduler):
 
 
 class ChainedScheduler(LRScheduler):
+    """MindSpore has none."""
+
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Any = None) -> None:
         self._schedulers, self.optimizer = list(schedulers), optimizer or schedulers[0].optimizer
         self._set(self._scaled(1))
@@ -309,6 +333,8 @@ class ChainedScheduler(LRScheduler):
 
 
 class SequentialLR(LRScheduler):
+    """MindSpore's only drives its experimental optimisers."""
+
     def __init__(
         self, optimizer: Any, schedulers: Sequence[LRScheduler], milestones: Sequence[int], last_epoch: int = -1
     ) -> None:

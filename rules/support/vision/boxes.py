@@ -16,6 +16,7 @@ from ..tensor.reductions import mean, reduce_sum
 
 
 def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
+    """MindSpore has none."""
     if {in_fmt, out_fmt} - {"xyxy", "xywh", "cxcywh"}:
         raise ValueError(f"only the formats xyxy, xywh and cxcywh are converted, not {in_fmt} to {out_fmt}")
     if in_fmt == out_fmt or not boxes.size:
@@ -29,6 +30,7 @@ def box_convert(boxes: Tensor, in_fmt: str, out_fmt: str) -> Tensor:
 
 
 def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
+    """MindSpore has none."""
     if not boxes.size:
         return _constant(np.zeros(boxes.shape[:-1]), boxes.dtype)
     boxes = boxes.astype(ms.float32) if boxes.dtype == ms.float16 else boxes
@@ -76,19 +78,23 @@ def _for_all_pairs(boxes1: Tensor, boxes2: Tensor, measure: Any) -> Tensor:
 
 
 def box_iou(boxes1: Tensor, boxes2: Tensor, fmt: str = "xyxy") -> Tensor:
+    """MindSpore has none."""
     corners = (box_convert(boxes, fmt, "xyxy") for boxes in (boxes1, boxes2))
     return _for_all_pairs(next(corners), next(corners), lambda pairs: pairs.plain(0))
 
 
 def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    """MindSpore has none."""
     return _for_all_pairs(boxes1, boxes2, lambda pairs: pairs.plain(0) - pairs.unused_share(0))
 
 
 def distance_box_iou(boxes1: Tensor, boxes2: Tensor, eps: float = 1e-7) -> Tensor:
+    """MindSpore has none."""
     return _for_all_pairs(boxes1, boxes2, lambda pairs: pairs.plain(0) - pairs.distance(eps))
 
 
 def complete_box_iou(boxes1: Tensor, boxes2: Tensor, eps: float = 1e-7) -> Tensor:
+    """MindSpore has none."""
     misshape = _for_all_pairs(boxes1, boxes2, lambda pairs: pairs.misshape(pairs.plain(0), eps))
     return distance_box_iou(boxes1, boxes2, eps) - misshape
 
@@ -109,14 +115,18 @@ def _box_loss(boxes1: Tensor, boxes2: Tensor, reduction: str, eps: float, penalt
 
 
 def generalized_box_iou_loss(boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7) -> Tensor:
+    """MindSpore has none."""
     return _box_loss(boxes1, boxes2, reduction, eps, lambda pairs: pairs.unused_share(eps))
 
 
 def distance_box_iou_loss(boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7) -> Tensor:
+    """MindSpore has none."""
     return _box_loss(boxes1, boxes2, reduction, eps, lambda pairs: pairs.distance(eps))
 
 
 def complete_box_iou_loss(boxes1: Tensor, boxes2: Tensor, reduction: str = "none", eps: float = 1e-7) -> Tensor:
+    """MindSpore has none."""
+
     def penalty(pairs: _BoxPairs) -> Tensor:
         return pairs.distance(eps) + pairs.misshape(pairs.plain(eps), eps)
 
@@ -126,6 +136,7 @@ def complete_box_iou_loss(boxes1: Tensor, boxes2: Tensor, reduction: str = "none
 def sigmoid_focal_loss(
     inputs: Tensor, targets: Tensor, alpha: float = 0.25, gamma: float = 2, reduction: str = "none"
 ) -> Tensor:
+    """MindSpore has none."""
     chances = ops.sigmoid(inputs)
     missed = chances * (1 - targets) + (1 - chances) * targets
     losses = binary_cross_entropy_with_logits(inputs, targets, reduction="none") * missed**gamma
@@ -134,6 +145,7 @@ def sigmoid_focal_loss(
 
 
 def clip_boxes_to_image(boxes: Tensor, size: Any) -> Tensor:
+    """MindSpore has none."""
     if not boxes.size:
         return boxes
     limits = _constant([int(size[1]), int(size[0])] * 2, boxes.dtype)
@@ -141,11 +153,13 @@ def clip_boxes_to_image(boxes: Tensor, size: Any) -> Tensor:
 
 
 def remove_small_boxes(boxes: Tensor, min_size: float) -> Tensor:
+    """MindSpore has none."""
     corners = boxes.asnumpy()
     return _constant(np.flatnonzero((corners[:, 2:] - corners[:, :2] >= min_size).all(1)), ms.int64)
 
 
 def masks_to_boxes(masks: Tensor) -> Tensor:
+    """MindSpore has none."""
     boxes = np.zeros((len(masks), 4), np.float32)
     for box, mask in zip(boxes, masks.asnumpy()):
         rows, columns = np.nonzero(mask)
@@ -173,4 +187,5 @@ def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor | None, iou_threshol
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    """MindSpore's `NMSWithMask` gives a mask, not the indices in the order of their scores."""
     return batched_nms(boxes, scores, None, iou_threshold)

@@ -54,6 +54,8 @@ def roi_align(
 
 
 class RoIAlign(_Layer):
+    """MindSpore's `ROIAlign` takes no `aligned`."""
+
     def __init__(self, output_size: Any, spatial_scale: float, sampling_ratio: int, aligned: bool = False) -> None:
         self._configure(
             output_size=output_size, spatial_scale=spatial_scale, sampling_ratio=sampling_ratio, aligned=aligned
@@ -89,6 +91,7 @@ def deform_conv2d(
     dilation: Any = (1, 1),
     mask: Tensor | None = None,
 ) -> Tensor:
+    """`ops.deformable_conv2d` takes the mask among the offsets, in another order."""
     (count, channels, *sizes), (outputs, group_channels, *kernel) = input.shape, weight.shape
     axes = zip(sizes, kernel, *(_axis_ints(setting, 2) for setting in (stride, padding, dilation)))
     # For each axis, where each element of the kernel lies for each element of the result.
@@ -114,6 +117,8 @@ def deform_conv2d(
 
 
 class DeformConv2d(_Layer):
+    """`ops.deformable_conv2d` takes the mask among the offsets, in another order."""
+
     def __init__(
         self,
         in_channels: int,
@@ -142,6 +147,7 @@ class DeformConv2d(_Layer):
 
 
 def stochastic_depth(input: Tensor, p: float, mode: str, training: bool = True) -> Tensor:
+    """MindSpore has none."""
     if not 0 <= p <= 1 or mode not in ("batch", "row"):
         raise ValueError(f"p must lie from 0 to 1 and mode be 'batch' or 'row', not {p} and {mode!r}")
     if not (training and p):
@@ -151,6 +157,8 @@ def stochastic_depth(input: Tensor, p: float, mode: str, training: bool = True) 
 
 
 class StochasticDepth(_Layer):
+    """MindSpore has none."""
+
     def __init__(self, p: float, mode: str) -> None:
         self._configure(p=p, mode=mode)
 
@@ -161,6 +169,7 @@ class StochasticDepth(_Layer):
 def roi_align_operator(
     input: Tensor, rois: Tensor, spatial_scale: float, height: int, width: int, sampling_ratio: int, aligned: bool
 ) -> Tensor:
+    """MindSpore's `ROIAlign` takes no `aligned`."""
     return roi_align(input, rois, (height, width), spatial_scale, sampling_ratio, aligned)
 
 
