@@ -131,6 +131,20 @@ def test_required_library_whose_metadata_leaves_pytorch_out_is_converted_too(tmp
     assert sorted(wheel.name.partition("-")[0] for wheel in wheels.iterdir()) == ["lower", "ms_support", "upper"]
 
 
+@pytest.mark.parametrize("requires", [["torch"], ['torch; extra == "torch"'], []])
+def test_wheel_requires_what_pytorch_brought_along_but_for_cuda(requires, tmp_path, monkeypatch):
+    site, wheels = tmp_path / "site", tmp_path / "wheels"
+    install(site, "torch", {}, ["jinja2>=3", 'nvidia-nccl; os_name != "none"', "looping"])
+    install(site, "looping", {"looping.py": ""}, ["torch"])
+    install(site, "upper", {"upper.py": "import torch\n"}, requires)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    mindport("libraries", "upper", "--python", sys.executable, "-o", wheels)
+    with zipfile.ZipFile(next(wheels.glob("upper-*"))) as wheel:
+        lines = wheel.read("upper-1.0+mindspore.dist-info/METADATA").decode().splitlines()
+    assert [line for line in lines if line.startswith("Requires-Dist")][3:] == ["Requires-Dist: jinja2"]
+
+
 @pytest.mark.parametrize(
     "statement",
     ["import safetensors.torch", "from safetensors.torch import load_file", "from safetensors import torch as files"],

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from transform.libraries.wheel_files import WheelName
 from transform.project.installed import Environment, Installed
+from transform.rulebook.structural import PYTORCH
 
 
 def requirements_of(library: Installed, environment: Environment, wheels: Mapping[str, WheelName]) -> Iterator[str]:
@@ -25,6 +26,15 @@ def requirements_of(library: Installed, environment: Environment, wheels: Mappin
             requirement.extras = {extra for extra in original.extras if not environment.needs_pytorch(name, [extra])}
             yield from _rest_of_extras(original, original.extras - requirement.extras, environment)
         yield str(requirement)
+    yield from _brought_by_pytorch(environment)
+
+
+def _brought_by_pytorch(environment: Environment) -> Iterator[str]:
+    """Libraries count on these without saying so, as transformers does on Jinja. Those for CUDA have a marker."""
+    pytorch = environment.named(PYTORCH)
+    for requirement in pytorch.requirements if pytorch else ():
+        if not requirement.marker and not environment.needs_pytorch(requirement.name):
+            yield requirement.name
 
 
 def _rest_of_extras(original: Requirement, extras: set[str], environment: Environment) -> Iterator[str]:
