@@ -97,7 +97,9 @@ def test_wheel_keeps_the_licence_and_requires_mindspore(made):
         assert wheel.read("stepper-1.0+mindspore.dist-info/LICENSE") == b"Use it as you like.\n"
         lines = wheel.read("stepper-1.0+mindspore.dist-info/METADATA").decode().splitlines()
     required = [line.split()[1] for line in lines if line.startswith("Requires-Dist")]
-    assert required[0].startswith("mindspore") and required[3:6] == ["spread-tools==1.0+mindspore", "pyyaml", "plain"]
+    from_pytorch = ["filelock", "typing-extensions", "setuptools", "sympy", "networkx", "jinja2", "fsspec"]
+    assert required[0].startswith("mindspore")
+    assert required[3:] == ["spread-tools==1.0+mindspore", "pyyaml", "plain", *from_pytorch]
 
 
 def test_only_what_has_changed_is_converted_again(made, tmp_path):

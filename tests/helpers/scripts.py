@@ -10,19 +10,21 @@ from pathlib import Path
 import pytest
 
 from benchmarks.without_torch import python_without_torch
-from tests.helpers.projects import tree
+from tests.helpers.projects import ROOT, tree
 from transform import convert_tree
 from transform.harness.worker import ONE_THREAD
 
 _FLOAT = re.compile(r"(-?\d+\.\d*(?:e[-+]?\d+)?|-?\d+e[-+]?\d+)")
+#: The folder with the `sitecustomize` for each target's code.
+_STARTUP = {"portable": Path(__file__).with_name("one_thread"), "mint": ROOT / "benchmarks/ascend/stand_ins"}
 
 
-def run_script(*arguments, cwd, without_torch=False):
+def run_script(*arguments, cwd, without_torch=False, target="portable"):
     """What `python ARGUMENTS` prints."""
     python, environment = sys.executable, os.environ | ONE_THREAD
     if without_torch:
         python = python_without_torch()
-        environment["PYTHONPATH"] = str(Path(__file__).with_name("one_thread"))
+        environment["PYTHONPATH"] = str(_STARTUP[target])
     command = [python, "-B", *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, env=environment, timeout=600)
     assert done.returncode == 0, done.stderr
@@ -42,7 +44,8 @@ def assert_prints_same(folder, files, *arguments, tolerance=1e-4, **options):
     arguments = arguments or ["main.py"]
     want = run_script(*arguments, cwd=original)
     assert want.strip(), "the program prints nothing"
-    assert_same_text(run_script(*arguments, cwd=out, without_torch=True), want, tolerance)
+    target = options["book"].target_name if "book" in options else "portable"
+    assert_same_text(run_script(*arguments, cwd=out, without_torch=True, target=target), want, tolerance)
     return out
 
 

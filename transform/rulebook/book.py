@@ -245,9 +245,9 @@ def target_rules(target: str) -> dict[str, Rule]:
 
 
 def _amended(rule: Rule, amendment: Rule) -> Rule:
-    """A target that gives a twin or `same` and no form wants none of the usual forms."""
+    """The usual forms are kept behind a target's own, unless it has none or they would build another class."""
     is_replaced = not amendment.all_forms
-    forms = () if is_replaced else (*amendment.all_forms, *rule.all_forms)
+    forms = (*amendment.all_forms, *(() if is_replaced or amendment.type else rule.all_forms))
     amendable = ("twin", "type", "same_call", "value")
     fields = {field: getattr(amendment, field) or getattr(rule, field) for field in amendable}
     same = amendment.same if is_replaced else rule.same

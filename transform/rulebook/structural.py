@@ -116,6 +116,9 @@ class Helper:
     SET_CHILD: Final = "set_child"
     SET_BUFFER: Final = "set_buffer"
     CLASS_NAME: Final = "class_name"
+    CLASS_TEXT: Final = "class_text"
+    TWIN: Final = "_Twin"
+    FAMILY: Final = "_Family"
     # What is asked or told by a text.
     AS_TEXT: Final = "as_text"
     AS_IF_INSTALLED: Final = "as_if_installed"

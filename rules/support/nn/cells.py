@@ -122,7 +122,13 @@ def class_name(value: Any) -> str:
     kind = type(value)
     names = {"Dense": "Linear", "SequentialCell": "Sequential", "CellList": "ModuleList", "Cell": "Module"}
     names.update(HSwish="Hardswish", HSigmoid="Hardsigmoid", HShrink="Hardshrink", SoftShrink="Softshrink", SeLU="SELU")
-    return names.get(kind.__name__, kind.__name__) if kind.__module__.startswith("mindspore.") else kind.__name__
+    name = kind.__name__
+    return names.get(name, name.removesuffix("Ext")) if kind.__module__.startswith("mindspore.") else name
+
+
+def class_text(value: Any) -> str:
+    """`str(type(value))`, with the name that the class has in PyTorch."""
+    return str(type(value)).replace(type(value).__name__, class_name(value))
 
 
 def set_eval(self: nn.Cell) -> nn.Cell:

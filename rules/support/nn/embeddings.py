@@ -116,6 +116,13 @@ def embedding_bag(
     return (bags * Tensor(shares.astype(float), bags.dtype)).sum(1)
 
 
+def _reset_table(layer: nn.Cell) -> None:
+    table = _numpy_generator().standard_normal(layer.weight.shape)
+    if layer.padding_idx is not None:
+        table[layer.padding_idx] = 0
+    _initialize(layer.weight, table)
+
+
 class _Table(_Layer):
     def _set_table(self, count: int, width: int, padding_idx: int | None, weight: Tensor | None, dtype: Any) -> None:
         if padding_idx is not None and not -count <= padding_idx < count:
@@ -130,10 +137,7 @@ class _Table(_Layer):
             self.weight = ms.Parameter(Tensor(weight.asnumpy()))
 
     def reset_parameters(self) -> None:
-        table = _numpy_generator().standard_normal(self.weight.shape)
-        if self.padding_idx is not None:
-            table[self.padding_idx] = 0
-        _initialize(self.weight, table)
+        _reset_table(self)
 
     def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:

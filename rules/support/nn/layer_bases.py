@@ -40,9 +40,6 @@ class _Layer(nn.Cell):
 class _Family(_Twin):
     """Makes the MindSpore layers that a base class lists in `_members` count as its subclasses."""
 
-    def _native(cls) -> Any:
-        return None if "_members" in vars(cls) else super()._native()
-
     def __subclasscheck__(cls, other: type) -> bool:
         return issubclass(other, vars(cls).get("_members", ())) or super().__subclasscheck__(other)
 

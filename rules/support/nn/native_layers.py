@@ -49,6 +49,8 @@ def conv_padding(self: nn.Cell) -> Any:
     if _is_native(self, nn.MaxPool2d, nn.AvgPool2d):
         padding = _pool_settings(self)["padding"]
         return padding[0] if padding and padding[0] == padding[1] else padding
+    if _is_native(self, nn.ReflectionPad2d):
+        return tuple(amount for pair in self.padding[::-1] for amount in pair)
     if not _is_native(self, nn.Conv2d):
         return self.padding
     if self.pad_mode == "same":

@@ -10,10 +10,11 @@ import mindspore as ms
 from mindspore import Tensor, nn
 
 from ..core._mindspore_private import _before_loading, _buffer_table
+from ..core.twins import _Twin
 from ..core.weight_tables import _as_statistic
 from ..core.writes import Unshared, _overwrite
 from .cells import assignable_buffers
-from .layer_bases import _Family, _filled, _Layer, _new_parameter, _per_channel, _with_batch
+from .layer_bases import _filled, _Layer, _new_parameter, _per_channel, _with_batch
 from .normalization import _update, batch_norm, group_norm, instance_norm, layer_norm, local_response_norm, rms_norm
 
 
@@ -96,12 +97,7 @@ class _NormBase(_AffineNorm):
             raise ValueError(f"{self.cls_name} cannot take an input of shape {input.shape}")
 
 
-_NATIVE_BATCH_NORMS: tuple[type, ...] = ()
-
-
-class _BatchNorm(_NormBase, metaclass=_Family):
-    _members = _NATIVE_BATCH_NORMS
-
+class _BatchNorm(_NormBase, metaclass=_Twin):
     def construct(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         momentum, mean, variance = self.momentum, self.running_mean, self.running_var

@@ -11,6 +11,7 @@ from mindspore import Tensor, nn
 from ..core._mindspore_private import _buffer_table, _cell_table, _parameter_table, _Unrecorded
 from .initializers import _computed_weight, _initialize
 from .layer_bases import _Layer
+from .native_layers import is_training
 from .normalization import normalize
 from .weight_norms import (
     _as_matrix,
@@ -93,10 +94,7 @@ def register_parametrization(
     module: nn.Cell, tensor_name: str, parametrization: nn.Cell, *, unsafe: bool = False
 ) -> nn.Cell:
     """MindSpore has none."""
-    # A native layer starts in eval mode, which only counts once it has been asked for.
-    parametrization.set_train(
-        module.training or (isinstance(module, (nn.Dense, nn.Conv2d)) and module.phase == "train")
-    )
+    parametrization.set_train(is_training(module))
     if is_parametrized(module, tensor_name):
         module.parametrizations[tensor_name].append(parametrization)
         return module

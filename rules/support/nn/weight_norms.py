@@ -13,6 +13,7 @@ from ..core._mindspore_private import _parameter_table, _pre_hook_table
 from ..core.compiling import _hooked
 from ..tensor.sampling import _numpy_generator
 from .initializers import _computed_weight, _initialize
+from .native_layers import is_training
 from .normalization import _p_norm
 
 
@@ -112,7 +113,7 @@ def _singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 
 def _output_axis(module: nn.Cell, dim: int | None) -> int:
-    return int(isinstance(module, (nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose))) if dim is None else dim
+    return int(getattr(module, "transposed", False)) if dim is None else dim
 
 
 class SpectralNorm:
@@ -153,8 +154,7 @@ def spectral_norm(
     shared.set_data = functools.partial(_set_shared_data, weight)
     setattr(module, name, shared)
     # A native layer starts in eval mode, where the vectors would never be updated.
-    if isinstance(module, (nn.Dense, nn.Conv2d)) and module.phase == "train":
-        module.training = True
+    module.training = is_training(module)
     return _add_hook(module, hook)
 
 

@@ -10,6 +10,10 @@ from mindspore import Tensor, mint, nn
 
 from ...support.core._mindspore_private import _buffer_table
 from ...support.nn.cells import named_modules
+from ...support.nn.embeddings import _reset_table
+from ...support.nn.initializers import init_constant_
+from ...support.nn.linear_layers import _reset_weight_and_bias
+from ...support.nn.native_layers import _is_native
 
 
 def _set_up_device() -> bool:
@@ -21,11 +25,25 @@ def _set_up_device() -> bool:
     return True
 
 
-_NATIVE_BATCH_NORMS = mint.nn.BatchNorm1d, mint.nn.BatchNorm2d, mint.nn.BatchNorm3d
+def reset_parameters(self: nn.Cell) -> None:
+    """Draw a layer's weights anew. Of mint's layers, only the batch norms have a method for it."""
+    if hasattr(self, "reset_parameters") or not _is_native(self, nn.Cell):
+        self.reset_parameters()
+    elif isinstance(self, mint.nn.Embedding):
+        _reset_table(self)
+    elif isinstance(self, mint.nn.PReLU):
+        init_constant_(self.weight, 0.25)
+    elif isinstance(self, (mint.nn.LayerNorm, mint.nn.GroupNorm)):
+        for weight, value in ((self.weight, 1), (self.bias, 0)):
+            if weight is not None:
+                init_constant_(weight, value)
+    else:
+        _reset_weight_and_bias(self)
 
 
 def _is_statistic(cell: nn.Cell, name: str) -> bool:
-    return isinstance(cell, _NATIVE_BATCH_NORMS) and name in ("running_mean", "running_var", "num_batches_tracked")
+    is_norm = isinstance(cell, (mint.nn.BatchNorm1d, mint.nn.BatchNorm2d, mint.nn.BatchNorm3d))
+    return is_norm and name in ("running_mean", "running_var", "num_batches_tracked")
 
 
 def named_buffers(

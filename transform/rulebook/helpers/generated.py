@@ -97,8 +97,11 @@ def _twins_of(member: str, book: RuleBook, is_called: bool) -> list[str]:
 
 
 def _layers_with(member: str, book: RuleBook) -> list[str]:
-    rules = (book.rules.get(api.rpartition(".")[0]) for api in book.layer_members[member])
-    return [_unqualified(text) for rule in rules if rule and (text := rule.type or rule.value)]
+    """MindSpore's classes for the layers that have the member by a rule, be it through a base."""
+    layers = (
+        api for api in book.rules if book.is_layer(api) and book.member(api, member) in book.layer_members[member]
+    )
+    return [_unqualified(text) for api in layers if (text := book.rules[api].type or book.rules[api].value)]
 
 
 def _store_of(member: str, book: RuleBook) -> list[str]:

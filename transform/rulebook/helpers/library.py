@@ -11,7 +11,7 @@ from transform.common.errors import MindportError
 from transform.rulebook.book import RuleBook, target_rules
 from transform.rulebook.helpers.definitions import Definition, Import, read_helpers
 from transform.rulebook.helpers.generated import generated_names, generated_text
-from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for, with_base
+from transform.rulebook.helpers.naming import apis_by_twin, computes, standing_for, with_layers
 from transform.syntax.parsing import decode
 
 _WORDS_ONLY = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
@@ -106,8 +106,9 @@ def _with_api(helper: Definition, book: RuleBook) -> Definition:
         api = library_for(book).api_of.get(helper.names[0]) if len(helper.names) == 1 else None
         text = standing_for(api, helper) if api and computes(api, book) else None
         available = helper.available
-        if api and api in library_for(book).layers:
-            text = with_base(library_for(book).layers[api], helper)
+        if api and (layers := library_for(book).layers) and book.is_layer(api):
+            derived = [own for layer, own in layers.items() if api in book.lineage(layer)[1:]]
+            text = with_layers(layers.get(api), derived, helper) or text
             available = _namespace_imports(book) | available
         named[helper] = helper
         if text:

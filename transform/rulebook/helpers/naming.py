@@ -33,12 +33,21 @@ def standing_for(api: str, helper: Definition) -> str | None:
     return None
 
 
-def with_base(base: str, helper: Definition) -> str | None:
-    """The text of a layer's twin, derived from the target's own layer in place of the usual one of MindSpore's."""
+def with_layers(own: str | None, derived: list[str], helper: Definition) -> str | None:
+    """The text of a layer's twin for a target with layers of its own.
+
+    The twin subclasses `own` and counts as that class. Those whose APIs are `derived` from its API count as subclasses.
+    """
     node = helper.node
-    if not isinstance(node, ast.ClassDef):
+    if not isinstance(node, ast.ClassDef) or not (own or derived):
         return None
-    bases = [text for text in map(ast.unparse, node.bases) if not text.startswith("nn.")]
-    header = ", ".join([*bases, base, *map(ast.unparse, node.keywords)])
-    lines = split_lines(helper.text)
-    return "".join(f"class {node.name}({header}):\n" if line.startswith("class ") else line for line in lines)
+    bases = [ast.unparse(base) for base in node.bases]
+    if own:
+        bases = [*(base for base in bases if not base.startswith("nn.")), own]
+    metaclass = Helper.FAMILY if derived else Helper.TWIN
+    lines = [line for line in split_lines(helper.text) if not line.startswith("    _members = ")]
+    start = next(number for number, line in enumerate(lines) if line.startswith("class "))
+    lines[start] = f"class {node.name}({', '.join(bases)}, metaclass={metaclass}):\n"
+    if derived:
+        lines += ["\n", "    _members = (\n", *(f"        {layer},\n" for layer in derived), "    )\n"]
+    return "".join(lines)

@@ -10,12 +10,29 @@ from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_references import rewrite_reference
 from transform.syntax.nodes import Expression, call
 
+_SHOWING = {"print", "format", "debug", "info", "warn", "warning", "error", "warning_once"}
+
 
 @rewrite(cst.Attribute, among=lambda context: attributes(context, ["__name__"]), yields_to=[rewrite_reference])
 def pytorch_class_name(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
-    if not context.is_pytorch(original):
+    layer = _layer_of(context, original.value, node.value)
+    if layer is None or _is_only_shown(context, original):
         return node
-    match original.value, node.value:
+    return call(context.helper(Helper.CLASS_NAME), layer)
+
+
+@rewrite(calls=["builtins.str", "builtins.repr"])
+def pytorch_class_text(context: RewriteContext, original: cst.Call, node: cst.Call) -> Expression:
+    """`"Linear" in str(type(m))`"""
+    layer = _layer_of(context, original.args[0].value, node.args[0].value) if len(original.args) == 1 else None
+    if layer is None or _is_only_shown(context, original):
+        return node
+    return call(context.helper(Helper.CLASS_TEXT), layer)
+
+
+def _layer_of(context: RewriteContext, original: Expression, node: Expression) -> Expression | None:
+    """The `m` of `type(m)` or `m.__class__`, if it may be one of MindSpore's layers."""
+    match original, node:
         case cst.Attribute(value=before, attr=cst.Name("__class__")), cst.Attribute(value=after):
             pass
         case cst.Call(args=[cst.Arg(value=before)]) as asked, cst.Call(args=[cst.Arg(value=after)]) if (
@@ -23,15 +40,22 @@ def pytorch_class_name(context: RewriteContext, original: cst.Attribute, node: c
         ):
             pass
         case _:
-            return node
+            return None
     subject = context.analysis.value(before)
-    is_compared = isinstance(
-        context.index.parent[original], cst.Assign | cst.Attribute | cst.Comparison | cst.ComparisonTarget | cst.Index
-    )
-    if (
-        (subject.instance_of and not isinstance(subject.instance_of, str))
-        or not subject.kinds & (kind.MODULE | kind.UNKNOWN)
-        or not is_compared
-    ):
-        return node
-    return call(context.helper(Helper.CLASS_NAME), after)
+    is_own = subject.instance_of and not isinstance(subject.instance_of, str)
+    may_be_layer = subject.kinds & (kind.MODULE | kind.UNKNOWN) and not is_own
+    return after if may_be_layer and context.is_pytorch(original) else None
+
+
+def _is_only_shown(context: RewriteContext, name: Expression) -> bool:
+    """Whether it goes into a message, where MindSpore's name does no harm."""
+    parents = context.index.parent
+    parent = parents[name]
+    if type(parent) is cst.Element:  # of the values for a `%`
+        parent = parents[parents[parent]]
+    if isinstance(parent, cst.FormattedStringExpression | cst.BinaryOperation):
+        return True
+    match parents.get(parent):
+        case cst.Call(func=cst.Name(function) | cst.Attribute(attr=cst.Name(function))) if type(parent) is cst.Arg:
+            return function in _SHOWING
+    return False
