@@ -48,6 +48,13 @@ for norm in nn.utils.spectral_norm, nn.utils.parametrizations.spectral_norm:
         norm(layer)
         print([layer(x).sum().item() for _ in range(20)][-1], [tuple(one.shape) for one in layer.buffers()])
 
+head, convolution = nn.Linear(2, 1, bias=False), nn.Conv2d(4, 2, 1)
+nn.init.ones_(head.weight)
+head.register_parameter("bias", nn.Parameter(torch.ones(1)))
+convolution.register_backward_hook(lambda layer, before, after: print(tuple(before[0].shape)))
+convolution(x.clone().requires_grad_()).sum().backward()
+print(head(x).sum().item())
+
 criterion = nn.BCEWithLogitsLoss()
 criterion.reduction = "sum"
 print(criterion(x, x.abs()).item(), nn.MaxPool2d([2, 2])(x).sum().item())

@@ -55,6 +55,21 @@ def test_mint_keeps_the_authors_arguments():
     assert expected.splitlines()[1] in code and "mint.cat([mint.nn.functional.relu(x), x], dim=1)" in code
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "torch.autograd.grad(y, x, create_graph=True)",
+        "y.backward(create_graph=twice)",
+        "torch.autograd.functional.hessian(f, x)",
+    ],
+)
+def test_mint_marks_a_gradient_of_a_gradient(line):
+    source = f"def f(x: torch.Tensor, y: torch.Tensor, twice):\n    {line}\n    y.backward()\n"
+    diagnostics = converted(source, book=load_book(target="mint")).diagnostics
+    assert [found.code for found in diagnostics if "gradient of a gradient" in found.message] == ["MP215"]
+    assert not converted(source).diagnostics
+
+
 def test_torch_npus_imports_go():
     code = converted("import torch_npu\nfrom torch_npu.contrib import transfer_to_npu\nx = torch.ones(1).npu()").code
     assert "npu" not in code

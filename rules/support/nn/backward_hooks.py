@@ -75,9 +75,10 @@ def _legacy_layout(cell: nn.Cell, inputs: tuple[Any, ...]) -> tuple[int | None, 
     stock = (kind for kind in type(cell).__mro__ if "construct" in vars(kind))
     if not next(stock).__module__.startswith(("mindspore.", __name__)) or len(inputs) != 1 or list(cell.cells()):
         return None, 1
-    if isinstance(cell, nn.Dense):
+    names = {kind.__name__ for kind in type(cell).__mro__}  # the classes themselves depend on the target
+    if names & {"Dense", "Linear"}:
         return (1, 3) if inputs[0].ndim == 2 and cell.bias is not None else (None, 1)
-    if isinstance(cell, (nn.Conv2d, nn.Conv2dTranspose, nn.BatchNorm2d, nn.LayerNorm)):
+    if names & {"Conv2d", "ConvTranspose2d", "BatchNorm2d", "LayerNorm", "LayerNormExt"}:
         return 0, 3
     return (None, 1) if list(cell.get_parameters()) else (0, 1)
 

@@ -146,8 +146,9 @@ def add_module(self: nn.Cell, name: str, module: nn.Cell | None) -> None:
 
 def register_parameter(self: nn.Cell, name: str, param: ms.Parameter | None) -> None:
     """MindSpore's layers note once whether they have a bias, and hold a missing one as a plain attribute."""
-    if name == "bias" and _is_native(self, nn.Dense, nn.Conv2d):
+    if name == "bias" and _is_native(self, nn.Cell):
         vars(self).pop(name, None)
+    if name == "bias" and _is_native(self, nn.Dense, nn.Conv2d):
         _set_has_bias(self, param is not None)
     self.insert_param_to_cell(name, param)
     _name_weights(self, name, param)

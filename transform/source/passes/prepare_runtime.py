@@ -16,6 +16,7 @@ from transform.syntax.tree import Node
 
 #: Gives the nodes that show a need.
 Sign = Callable[[RewriteContext], Iterator[Node]]
+_SECOND_ORDER_ADVICE = "mint's convolutions, norms and most activations have none. Convert with `--target portable`."
 
 
 def prepare_runtime(context: RewriteContext, tree: cst.Module) -> cst.Module:
@@ -25,6 +26,9 @@ def prepare_runtime(context: RewriteContext, tree: cst.Module) -> cst.Module:
     for helper, sign in _NEEDS.items():
         if not left_out.issuperset(sign(context)):
             run_on_import(context, helper)
+    if context.book.target.needs_accelerator:
+        for node in (node for node in _gradients_of_gradients(context) if node not in left_out):
+            context.report(node, "MP215", "a gradient of a gradient may not run on Ascend", _SECOND_ORDER_ADVICE)
     return tree
 
 
