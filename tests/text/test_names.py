@@ -86,3 +86,22 @@ def test_einx_is_a_gap_only_in_pytorch_code():
     source = "import einx\nfrom einx import add\n\neinx.where('a, a,', m, x, 0), add('a, a', x, x)\n"
     assert [one.code for one in converted(source).diagnostics] == ["MP101"] * 2
     assert converted(source, "").code == source
+
+
+@pytest.mark.parametrize(
+    ("line", "is_translated"),
+    [
+        ("return handlers.get(type(m).__name__)", True),
+        ("return m.__class__.__name__, 1", True),
+        ("return getattr(handlers, f'fold_{type(m).__name__}')", True),
+        ("return handlers['fold_' + type(m).__name__]", True),
+        ("return 'Linear' in str(type(m))", True),
+        ("print(type(m).__name__, str(type(m)))", False),
+        ("raise TypeError('%s of %d' % (type(m).__name__, 1))", False),
+        ("return f'a {type(m).__name__}'", False),
+        ("type(m).__name__ = 'Block'", False),
+    ],
+)
+def test_a_layers_class_keeps_pytorchs_name_outside_messages(line, is_translated):
+    code = converted(f"def f(m: nn.Module, handlers):\n    {line}\n").code
+    assert ("ms_support.class_" in code) == is_translated

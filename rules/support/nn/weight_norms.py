@@ -113,7 +113,9 @@ def _singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 
 def _output_axis(module: nn.Cell, dim: int | None) -> int:
-    return int(getattr(module, "transposed", False)) if dim is None else dim
+    # The twins and mint's layers each have a base with such a name.
+    is_transposed = any(kind.__name__.startswith("_ConvTranspose") for kind in type(module).__mro__)
+    return int(is_transposed) if dim is None else dim
 
 
 class SpectralNorm:

@@ -9,14 +9,17 @@ from transform.source.editing.context import RewriteContext
 from transform.source.editing.registry import rewrite
 from transform.source.rewrites.api_references import rewrite_reference
 from transform.syntax.nodes import Expression, call
+from transform.syntax.tree import Node
 
 _SHOWING = {"print", "format", "debug", "info", "warn", "warning", "error", "warning_once"}
+_LOOKING_UP = {"getattr", "hasattr", "get"}
+_TEXT_PARTS = cst.FormattedStringExpression, cst.FormattedString, cst.BinaryOperation, cst.Element, cst.Tuple
 
 
 @rewrite(cst.Attribute, among=lambda context: attributes(context, ["__name__"]), yields_to=[rewrite_reference])
 def pytorch_class_name(context: RewriteContext, original: cst.Attribute, node: cst.Attribute) -> Expression:
     layer = _layer_of(context, original.value, node.value)
-    if layer is None or _is_only_shown(context, original):
+    if layer is None or context.index.is_target(original) or _is_only_shown(context, original):
         return node
     return call(context.helper(Helper.CLASS_NAME), layer)
 
@@ -50,12 +53,14 @@ def _layer_of(context: RewriteContext, original: Expression, node: Expression) -
 def _is_only_shown(context: RewriteContext, name: Expression) -> bool:
     """Whether it goes into a message, where MindSpore's name does no harm."""
     parents = context.index.parent
-    parent = parents[name]
-    if type(parent) is cst.Element:  # of the values for a `%`
-        parent = parents[parents[parent]]
-    if isinstance(parent, cst.FormattedStringExpression | cst.BinaryOperation):
-        return True
-    match parents.get(parent):
-        case cst.Call(func=cst.Name(function) | cst.Attribute(attr=cst.Name(function))) if type(parent) is cst.Arg:
-            return function in _SHOWING
-    return False
+    text: Node = name
+    is_formatted = False
+    while isinstance(parents[text], _TEXT_PARTS):
+        text = parents[text]
+        is_formatted |= isinstance(text, cst.FormattedString | cst.BinaryOperation)
+    if isinstance(parents[text], cst.Comparison | cst.ComparisonTarget | cst.Index):
+        return False
+    match parents.get(parents[text]):
+        case cst.Call(func=cst.Name(function) | cst.Attribute(attr=cst.Name(function))):
+            return function not in _LOOKING_UP if is_formatted else function in _SHOWING
+    return is_formatted
