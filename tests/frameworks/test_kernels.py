@@ -80,6 +80,25 @@ def test_empty_tensors_are_followed_into_other_functions():
     assert_same(source, SEEDED)
 
 
+@pytest.mark.parametrize("empty", ["torch.tensor([], dtype=x.dtype)", "torch.empty(0).to(x.device)", "torch.Tensor()"])
+def test_an_attribute_that_a_method_empties_is_joined_to_any_rank(empty):
+    assert_same(f"""
+        class Cache(nn.Module):
+            def clear(self, x):
+                self.keys = {empty}
+
+        class Growing(Cache):
+            def forward(self, x):
+                self.keys = torch.cat([self.keys, x], dim=-2)
+                return self.keys
+
+        def main(x):
+            cache = Growing()
+            cache.clear(x)
+            return cache(x), cache(x)
+    """)
+
+
 def test_nothing_is_true_of_an_empty_tensor_and_so_is_everything():
     source = """
         def main(x):

@@ -70,7 +70,7 @@ def api_result(context: Context, api: str, receiver: cst.BaseExpression | None, 
     if result.kinds & TENSORS:
         joined = source.element.kinds & MAYBE_EMPTY if source.element else 0
         result = result.but(kinds=result.kinds | (source.kinds & INHERITED) | joined)
-        if not receiver and _starts_empty(node, bindings):
+        if not receiver and starts_empty(node, any(Keyword.DATA in binding.arguments for binding in bindings)):
             result = result.but(kinds=result.kinds | MAYBE_EMPTY)
     is_class = api in book.apis and book.apis[api].kind == "class"
     if is_class and book.has(api, "optimizes"):  # by their common base, so that a choice of several keeps it
@@ -147,11 +147,10 @@ def _with_memory(context: Context, api: str, node: cst.Call, result: Value, subj
     return result if result.storages else result.but(storages=fresh())
 
 
-def _starts_empty(call: cst.Call, bindings: Bindings) -> bool:
+def starts_empty(call: cst.Call, takes_data: bool) -> bool:
     """Such as `torch.Tensor()`, `torch.tensor([])` and `torch.empty(0)`, to which a loop joins its results."""
     given = [literal_of(argument.value) for argument in call.args if not argument.keyword]
-    is_size = not any(Keyword.DATA in binding.arguments for binding in bindings)
-    return not call.args or given == [[]] or (is_size and given in ([0], [(0,)]))
+    return not call.args or given == [[]] or (not takes_data and given in ([0], [(0,)]))
 
 
 def _built_layer(context: Context, api: str, arguments: Arguments) -> Value:

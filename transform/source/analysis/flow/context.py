@@ -22,6 +22,7 @@ from transform.source.analysis.values.aliasing import OUTSIDE, Write, aliases_in
 from transform.source.analysis.values.classes import ClassInfo
 from transform.source.analysis.values.kinds import (
     ANYTHING,
+    MAYBE_EMPTY,
     MODULE_IO,
     NONE,
     OPEN,
@@ -270,6 +271,8 @@ class Context:
             return self.result_of(function) if "builtins.property" in function.decorators else value
         if any(name in other.changing for other in info.lineage()) or value.kinds == NONE:
             value = join(value, Value(TENSOR if info.has_buffer(name) else UNKNOWN))
+        if any(name in other.emptied for other in info.lineage()):
+            value = join(value, Value(TENSOR | MAYBE_EMPTY))
         return value.but(storages=OUTSIDE, unseen_writes=frozenset(), view=False, aliased=True)
 
     def result_of(self, function: Function) -> Value:

@@ -4,6 +4,7 @@ import libcst as cst
 
 from transform.rulebook.structural import BUFFER, FUNCTION, PYTORCH, Keyword, Member
 from transform.source.analysis.flow.annotations import annotated
+from transform.source.analysis.flow.api_calls import starts_empty
 from transform.source.analysis.flow.context import Context
 from transform.source.analysis.flow.statements import run
 from transform.source.analysis.values.aliasing import Storage
@@ -20,9 +21,11 @@ from transform.source.analysis.values.kinds import (
     OPEN,
     OTHER,
     SEQUENCES,
+    TENSORS,
     TUPLE,
     UNKNOWN,
     Value,
+    described,
     join,
 )
 from transform.source.analysis.values.scopes import Function, Scope
@@ -142,6 +145,8 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
             method = context.index.enclosing(attribute, cst.FunctionDef)
             if method and method.name.value != "__init__":
                 info.changing.add(name)
+                if _is_given_empty_tensor(context, attribute):
+                    info.emptied.add(name)
         elif name == Member.REGISTER_BUFFER and type(parent) is cst.Call and parent.args:
             named = [a.value for a in parent.args if a.keyword and a.keyword.value == "name"]
             if isinstance(buffer := literal_of(named[0] if named else parent.args[0].value), str):
@@ -159,6 +164,24 @@ def _is_given_buffer(context: Context, target: cst.Attribute) -> bool:
     statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
     calls = (part for part in descendants(statement) if type(part) is cst.Call) if statement else ()
     return any((path_of(call.func) or "").rpartition(".")[2] == BUFFER.rpartition(".")[2] for call in calls)
+
+
+def _is_given_empty_tensor(context: Context, target: cst.Attribute) -> bool:
+    """As in `self.cache = torch.tensor([]).to(device)`. This too is told by the spelling."""
+    statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
+    call = statement and statement.value
+    while type(call) is cst.Call and type(call.func) is cst.Attribute and type(call.func.value) is cst.Call:
+        call = call.func.value
+    if type(call) is not cst.Call or not (path := path_of(call.func)):
+        return False
+    root, dot, rest = path.partition(".")
+    if not context.is_api(symbol := context.look_up(root).symbol):
+        return False
+    book = context.book
+    api = book.canonical(f"{symbol}{dot}{rest}")
+    takes_data = any(one.name == Keyword.DATA for overload in book.overloads(api) for one in overload.parameters)
+    makes_tensor = book.has(api, "takes_sizes_or_data") or described(book.returns(api)).kinds & TENSORS
+    return bool(makes_tensor) and starts_empty(call, takes_data)
 
 
 def overrides_mode(names: list[str], parameters: cst.Parameters) -> bool:

@@ -29,6 +29,8 @@ class ClassInfo:
     attributes: set[str] = field(default_factory=set)
     #: Attributes assigned outside `__init__`, whose value is therefore not settled by it.
     changing: set[str] = field(default_factory=set)
+    #: Those of them that are given an empty tensor there.
+    emptied: set[str] = field(default_factory=set)
     #: Members that share a name with one of nn.Module's and mean something else, such as `train(self, loader)`.
     unrelated: set[str] = field(default_factory=set)
     buffers: set[str] = field(default_factory=set)
