@@ -23,3 +23,19 @@ def test_old_code_resumes_its_checkpoint_on_upgraded_helpers(tmp_path, resumed_o
     assert "MP206" not in output_of("support", folder)
     printed = run_script(folder / "train.py", "checkpoint.pt", cwd=folder, without_torch=True)
     assert_same_text(printed, resumed_on_pytorch, tolerance=1e-3)
+
+
+WRITTEN_BY_HAND = """
+from mindspore import nn
+
+import ms_support
+
+for kind in nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose, nn.Conv2d:
+    print(*ms_support.spectral_norm(kind(4, 2, 3)).weight_u.shape)
+"""
+
+
+def test_a_helper_takes_layers_that_were_written_by_hand(tmp_path):
+    (tmp_path / "main.py").write_text(WRITTEN_BY_HAND)
+    output_of("support", tmp_path)
+    assert run_script(tmp_path / "main.py", cwd=tmp_path, without_torch=True).split() == ["2"] * 4

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mindspore import Tensor, nn
+from mindspore import Tensor, mint, nn
 
 from ..core._mindspore_private import _CustomFunction, _grad_mode, _hook_table, _pre_hook_table, _takes_grad
 from ..core.compiling import _hooked
@@ -75,10 +75,10 @@ def _legacy_layout(cell: nn.Cell, inputs: tuple[Any, ...]) -> tuple[int | None, 
     stock = (kind for kind in type(cell).__mro__ if "construct" in vars(kind))
     if not next(stock).__module__.startswith(("mindspore.", __name__)) or len(inputs) != 1 or list(cell.cells()):
         return None, 1
-    names = {kind.__name__ for kind in type(cell).__mro__}  # the classes themselves depend on the target
-    if names & {"Dense", "Linear"}:
+    if isinstance(cell, (nn.Dense, mint.nn.Linear)):
         return (1, 3) if inputs[0].ndim == 2 and cell.bias is not None else (None, 1)
-    if names & {"Conv2d", "ConvTranspose2d", "BatchNorm2d", "LayerNorm", "LayerNormExt"}:
+    convolutions = nn.Conv2d, nn.Conv2dTranspose, mint.nn.Conv2d, mint.nn.ConvTranspose2d
+    if isinstance(cell, (*convolutions, nn.BatchNorm2d, nn.LayerNorm, mint.nn.BatchNorm2d, mint.nn.LayerNorm)):
         return 0, 3
     return (None, 1) if list(cell.get_parameters()) else (0, 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import Tensor, nn, ops
+from mindspore import Tensor, mint, nn, ops
 
 from ..core._mindspore_private import _parameter_table, _pre_hook_table
 from ..core.compiling import _hooked
@@ -113,9 +113,8 @@ def _singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 
 def _output_axis(module: nn.Cell, dim: int | None) -> int:
-    # The twins and mint's layers each have a base with such a name.
-    is_transposed = any(kind.__name__.startswith("_ConvTranspose") for kind in type(module).__mro__)
-    return int(is_transposed) if dim is None else dim
+    transposed = nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose, mint.nn.ConvTranspose2d
+    return int(isinstance(module, transposed)) if dim is None else dim
 
 
 class SpectralNorm:

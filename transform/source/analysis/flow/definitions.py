@@ -157,18 +157,22 @@ def _list_members(context: Context, info: ClassInfo, node: cst.ClassDef) -> None
         info.unrelated.add(Member.TRAIN)
 
 
+def _assignment_of(context: Context, target: cst.Attribute) -> cst.Assign | cst.AnnAssign | None:
+    return context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
+
+
 def _is_given_buffer(context: Context, target: cst.Attribute) -> bool:
     """Told by the spelling, since the methods have not been walked yet."""
     if not context.names_buffer:
         return False
-    statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
+    statement = _assignment_of(context, target)
     calls = (part for part in descendants(statement) if type(part) is cst.Call) if statement else ()
     return any((path_of(call.func) or "").rpartition(".")[2] == BUFFER.rpartition(".")[2] for call in calls)
 
 
 def _is_given_empty_tensor(context: Context, target: cst.Attribute) -> bool:
     """As in `self.cache = torch.tensor([]).to(device)`. This too is told by the spelling."""
-    statement = context.index.enclosing(target, cst.Assign) or context.index.enclosing(target, cst.AnnAssign)
+    statement = _assignment_of(context, target)
     call = statement and statement.value
     while type(call) is cst.Call and type(call.func) is cst.Attribute and type(call.func.value) is cst.Call:
         call = call.func.value
