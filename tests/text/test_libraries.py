@@ -57,6 +57,13 @@ def test_only_a_module_of_the_project_hides_a_library(tmp_path):
     assert (report.exit_code, [mention.name for mention in report.mentions]) == (1, ["pytorch_lightning"])
 
 
+@pytest.mark.parametrize("namesake", ["timm/cli/timm.py", "timm/timm.py", "timm/cli/timm/__init__.py"])
+def test_a_library_is_not_told_that_it_needs_itself(tmp_path, namesake):
+    files = dict.fromkeys(["timm/__init__.py", "timm/layers.py", "timm/cli/__init__.py", namesake], "")
+    report = convert_tree(tree(tmp_path, files | {"timm/cli/chat.py": "from timm.layers import Mlp\n"}))
+    assert not report.diagnostics
+
+
 def test_package_goes_before_the_rules_for_its_name(tmp_path):
     files = {"torchvision/__init__.py": "from torchvision import models\n", "torchvision/models.py": "def net(): ...\n"}
     report = convert_tree(tree(tmp_path, files | {"main.py": "import torchvision\ntorchvision.models.net()\n"}))

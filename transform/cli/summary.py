@@ -46,7 +46,8 @@ def _in_full(section: Section, room: int) -> list[str]:
     lines, said = [f"{section.title}:"], set()
     for number, topic in enumerate(section.topics):
         start = f", from {_short(topic.entry_point)}" if topic.entry_point not in (None, topic.problems[0].path) else ""
-        own = [f"{len(topic.problems):6}  {topic.name}  at {_place(topic.problems[0])}{start}"]
+        line = f"{len(topic.problems):6}  {topic.name}  at {_place(topic.problems[0])}"
+        own = [line + start if len(line + start) <= WIDTH else line]
         own += [] if topic.advice in said else [f"        {topic.advice}"]
         if len(lines) + len(own) + (topic is not section.topics[-1]) > room:
             return [*lines, _listed("        and ", list(map(_counted, section.topics[number:])))]

@@ -20,6 +20,7 @@ from transform.syntax.parsing import split_lines
 if TYPE_CHECKING:
     from transform.project.installed import Environment
 
+_TELLING = frozenset({ast.Import, ast.ImportFrom, ast.If, ast.Try})
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -40,7 +41,7 @@ class LibraryImport(NamedTuple):
 
 def library_imports(body: list[ast.stmt], text: str, path: Path | None, project: Project) -> Iterator[LibraryImport]:
     """Those that can run, and that are neither Python's nor the project's own."""
-    nodes = list(statements(body))
+    nodes = [node for node in statements(body) if type(node) in _TELLING]
     tests = (node for node in nodes if isinstance(node, ast.If) and _last_name(node.test) == "TYPE_CHECKING")
     unreached = {inner for test in tests for inner in statements(test.body)}
     tried = {inner for node in nodes if isinstance(node, ast.Try) for inner in statements(node.body)}
@@ -72,6 +73,9 @@ def _modules_named(node: ast.AST) -> list[str]:
 
 def _is_own(found: LibraryImport, path: Path | None, project: Project) -> bool:
     """A folder without `__init__.py` does not hide an installed package, nor does a module inside a package."""
+    around = (folder for folder in (path.parents if path else ()) if folder.name == found.package)
+    if any((folder / "__init__.py").is_file() and not (folder.parent / "__init__.py").is_file() for folder in around):
+        return True  # even if a module of that name stands nearer
     symbol = project.module(path, found.package).symbol or ""
     file = Path(symbol.removeprefix(MODULE_FILE))
     file = file / "__init__.py" if file.is_dir() else file  # as a package finds itself
