@@ -1,13 +1,17 @@
 """The short cuts give what the long way gives."""
 
 import ast
+import itertools
+import threading
 
 import libcst as cst
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from transform import load_book
+from benchmarks import growth
+from tests.helpers.projects import tree
+from transform import convert_tree, load_book
 from transform.common.paths import RULES
 from transform.rulebook.book import index_rules, shipped_rule_files
 from transform.rulebook.helpers.library import HelperLibrary, _File
@@ -125,3 +129,21 @@ def test_the_shortcuts_to_a_nodes_children_find_what_its_fields_hold():
     for kind, shortcut in _SHORTCUTS.items():
         assert index.all(kind)
         assert all(shortcut(node) == _in_fields(node, _FIELDS) for node in index.all(kind))
+
+
+def calls_to_convert(folder, files):
+    """A count that does not depend on the machine, as a time would."""
+    calls = itertools.count()
+    tree(folder, files)
+    threading.setprofile(lambda *_: next(calls))  # a file is converted in a thread of its own
+    try:
+        assert convert_tree(folder, jobs=1).changes
+    finally:
+        threading.setprofile(None)
+    return next(calls)
+
+
+@pytest.mark.parametrize("make", [growth.long_function, growth.long_file, growth.chain_of_classes, growth.tree])
+def test_the_work_grows_with_the_size(tmp_path, make):
+    _, small, large = (calls_to_convert(tmp_path / str(size), make(size)) for size in (2, 30, 300))
+    assert 5 * small < large < 12 * small

@@ -30,9 +30,9 @@ class Installed:
     """One distribution, which is what pip installs."""
 
     def __init__(self, distribution: Distribution) -> None:
-        self.distribution, metadata = distribution, distribution.metadata.json
-        self.name: str = canonicalize_name(str(metadata.get("name", "")))
-        self.version: str = str(metadata.get("version", "0"))
+        self.distribution, metadata = distribution, distribution.metadata
+        self.name: str = canonicalize_name(metadata.get_all("Name", [""])[0])
+        self.version: str = metadata.get_all("Version", ["0"])[0]
 
     @cached_property
     def requirements(self) -> list[Requirement]:

@@ -27,7 +27,7 @@ MAX_BYTES = 5_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000
 #: Levels of nesting. Each link of a chain such as `a + b + c`, `a or b or c` or `elif` is one.
 MAX_DEPTH = 1_000
-_KEPT_BYTES = 4_000_000
+_KEPT_BYTES = 6_000_000
 _STACK_BYTES = 256 << 20
 _FRAMES = 40 * MAX_DEPTH
 _PLACED = (ast.expr, ast.stmt)

@@ -9,6 +9,7 @@ from typing import Any
 import libcst as cst
 from libcst._nodes.internal import CodegenState
 
+from transform.syntax.nodes import with_changes
 from transform.syntax.parsing import Parsed, SourceError, check_syntax, split_lines
 from transform.syntax.positions import Locator
 from transform.syntax.tree import Node, blocks, with_children
@@ -38,7 +39,10 @@ def render(parsed: Parsed, tree: cst.Module, locator: Locator) -> str:
 
 
 class _Printer(CodegenState):
-    """libcst's own starts a generator for each node, in case someone wants its position."""
+    """libcst's own has hooks around each node, and starts a generator in case someone wants its position."""
+
+    # A builtin that changes nothing is called much faster than an empty method.
+    before_codegen = after_codegen = staticmethod(id)  # type: ignore[assignment]
 
     def record_syntactic_position(self, node: Node, **ends: Node | None) -> Any:
         return _NO_POSITION
@@ -46,6 +50,7 @@ class _Printer(CodegenState):
 
 def _printed(tree: cst.Module) -> str:
     state = _Printer(tree.default_indent, tree.default_newline)
+    state.add_token = state.tokens.append  # type: ignore[method-assign, assignment]
     tree._codegen(state)
     return "".join(state.tokens)
 
@@ -86,7 +91,7 @@ class _Outline:
                 run.append(statement)
             else:
                 body.append(self.shortened(statement))
-        return node.with_changes(body=[*body, self._stand_in(run)] if run else body)
+        return with_changes(node, body=[*body, self._stand_in(run)] if run else body)
 
     def _header_of(self, node: Any) -> list[str] | None:
         """The lines of a function up to its body, if they are unchanged. An `if` stands for them."""

@@ -140,7 +140,8 @@ class Parents:
 class Index:
     """The nodes of one tree, with their parents."""
 
-    def __init__(self, root: cst.Module, inside: Callable[[Node], list[Node]] = children) -> None:
+    def __init__(self, root: cst.Module, closed: Container[int] = (), with_all_statements: bool = False) -> None:
+        """Nodes whose id is in `closed` are not gone into, unless `with_all_statements` asks for their blocks."""
         self.root = root
         self.parent = Parents()
         self._by_type: dict[type, list[Any]] = defaultdict(list)
@@ -148,7 +149,6 @@ class Index:
         self.order: list[Node] = []
         parents, order, by_type = self.parent.by_id, self.order, self._by_type
         waiting: list[Any] = [root]
-        wrappers, shortcuts = (_WRAPPERS, _SHORTCUTS) if inside is children else ((), {})
         while waiting:
             node = waiting.pop()
             order.append(node)
@@ -156,18 +156,30 @@ class Index:
             by_type[kind].append(node)
             if kind in _LEAVES:
                 continue
-            if kind in wrappers:
+            if closed and id(node) in closed:
+                inside = blocks(node) if with_all_statements and _BLOCKS[kind] else []
+            elif kind in _WRAPPERS:
                 parents[id(node.value)] = node
                 waiting.append(node.value)
                 continue
-            for child in shortcuts.get(kind, inside)(node):
+            else:
+                inside = _SHORTCUTS[kind](node) if kind in _SHORTCUTS else _in_fields(node, _FIELDS)
+            for child in inside:
                 parents[id(child)] = node
-                waiting.append(child)
+            waiting += inside
         for nodes in (order, *by_type.values()):
             nodes.reverse()
 
     def all(self, kind: type[N]) -> list[N]:
         return self._by_type[kind]
+
+    @cached_property
+    def names(self) -> dict[str, list[cst.Name]]:
+        """By their spelling."""
+        found = defaultdict(list)
+        for node in self.all(cst.Name):
+            found[node.value].append(node)
+        return dict(found)
 
     @cached_property
     def attributes(self) -> dict[str, list[cst.Attribute]]:
@@ -205,14 +217,7 @@ class Index:
 
     def of_edited(self, tree: cst.Module, with_all_statements: bool = False) -> "Index":
         """The index of an edited version of this tree, which does not go into the parts that are as they were."""
-        old = self.parent.by_id
-
-        def inside(node: Node) -> list[Node]:
-            if id(node) not in old and node is not self.root:
-                return children(node)
-            return blocks(node) if with_all_statements else []
-
-        return Index(tree, inside)
+        return Index(tree, {id(tree)} if tree is self.root else self.parent.by_id, with_all_statements)
 
     def rebuild(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from transform.syntax.nodes import Expression
+from transform.syntax.nodes import Expression, with_changes
 
 _DEFAULT = cst.MaybeSentinel.DEFAULT
 _NO_SPACE = cst.SimpleWhitespace("")
@@ -15,7 +15,7 @@ def lay_out(
 ) -> cst.Call:
     """Each new argument comes with the old one that it stands for, if any."""
     if not old or not old.args or not arguments:
-        bare = [arg.with_changes(comma=_DEFAULT, whitespace_after_arg=_NO_SPACE) for arg, _ in arguments]
+        bare = [with_changes(arg, comma=_DEFAULT, whitespace_after_arg=_NO_SPACE) for arg, _ in arguments]
         return cst.Call(function, bare)
     *inner, last = old.args
     one_a_line = _breaks(old.whitespace_before_args) and bool(inner) and all(_breaks_after(arg) for arg in inner)
@@ -30,8 +30,8 @@ def lay_out(
     for arg, source in arguments[:-1]:
         comma = source.comma if source and source in unspent else usual
         unspent.discard(source)
-        laid.append(arg.with_changes(comma=comma, whitespace_after_arg=_NO_SPACE))
-    laid.append(arguments[-1][0].with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg))
+        laid.append(with_changes(arg, comma=comma, whitespace_after_arg=_NO_SPACE))
+    laid.append(with_changes(arguments[-1][0], comma=last.comma, whitespace_after_arg=last.whitespace_after_arg))
     return cst.Call(function, laid, whitespace_before_args=old.whitespace_before_args)
 
 

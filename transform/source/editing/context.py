@@ -1,7 +1,7 @@
 """What the passes over one file share: the names that they may use, and what they have to report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
@@ -128,11 +128,11 @@ class RewriteContext:
     @cached_property
     def with_infinity(self) -> set[Node]:
         """The top-level statements that spell out an infinity, as masks for attention do."""
-        words: list[tuple[Node, str]] = [(node, node.value) for node in self.index.all(cst.Name)]
-        words += [(node, node.value) for node in self.index.all(cst.SimpleString)]
-        words += [(node, node.attr.value) for node in self.index.all(cst.Attribute)]
-        found = (node for node, word in words if word.lower().strip("'\"-") in self.book.vocabulary.infinities)
-        return set(map(self.index.top_statement, found))
+        index, infinities = self.index, self.book.vocabulary.infinities
+        words: list[tuple[str, Sequence[Node]]] = [*index.names.items(), *index.attributes.items()]
+        words += [(node.value, [node]) for node in index.all(cst.SimpleString)]
+        found = (nodes for word, nodes in words if word.lower().strip("'\"-") in infinities)
+        return {index.top_statement(node) for nodes in found for node in nodes}
 
     @cached_property
     def reads_settings(self) -> bool:

@@ -53,7 +53,7 @@ def _leaves_function(context: RewriteContext, alias: cst.ImportAlias) -> bool:
 
 def _listed_in_all(context: RewriteContext) -> set[str]:
     """The texts in all statements that build `__all__`, as `+=` and `extend` do too."""
-    lists = (name for name in context.index.all(cst.Name) if name.value == "__all__")
+    lists = context.index.names.get("__all__", ())
     parts = (part for name in lists for part in descendants(context.statement_of(name)))
     return {text for part in parts if isinstance(text := literal_of(part), str)}
 

@@ -91,7 +91,7 @@ def _is_read_apart(context: RewriteContext, alias: cst.ImportAlias) -> bool:
     name, index, analysis = bound_name(alias), context.index, context.analysis
     if alias.asname or name in context.book.libraries:
         return False
-    reads = (node for node in index.all(cst.Name) if node.value == name and analysis.value(node).symbol == name)
+    reads = (node for node in index.names.get(name, ()) if analysis.value(node).symbol == name)
     return any(path_of(index.parent[node]) != f"{name}.{PYTORCH}" for node in reads)
 
 

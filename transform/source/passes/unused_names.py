@@ -1,7 +1,6 @@
 """Take out the names and imports that only dropped code has read, such as the `device` of `x.to(device)`."""
 
 import sys
-from collections import Counter
 
 import libcst as cst
 
@@ -21,12 +20,11 @@ def drop_unused_names(context: RewriteContext, tree: cst.Module) -> cst.Module:
     candidates = {*_names_of_devices(context), *_imports_of_dead_code(context)}
     if not candidates or context.kept or not context.analysis.bound.keys().isdisjoint(_LOOKING_UP):
         return tree
-    before = Counter(name.value for name in context.index.all(cst.Name))
+    before = context.index.names
     while True:
         index = Index(tree)
-        mentions = Counter(name.value for name in index.all(cst.Name))
         texts = [text.value for text in index.all(cst.SimpleString) if index.enclosing(text, cst.Annotation)]
-        unused = {name for name in candidates if mentions[name] == 1 < before[name]}
+        unused = {name for name in candidates if len(index.names.get(name, ())) == 1 < len(before.get(name, ()))}
         unused = {name for name in unused if not any(name in text for text in texts)}
         if not unused:
             return tree

@@ -69,7 +69,7 @@ def _may_assign_buffer(context: RewriteContext, info: ClassInfo) -> bool:
     if context.place is None or any(base.has_unnamed_buffers for base in owners):
         return True
     names = {name for base in owners for name in base.buffers}
-    has_setattr = any(name.value == "setattr" for name in context.index.all(cst.Name))
+    has_setattr = "setattr" in context.index.names
     renamed = context.renamed_attributes  # nn.Cell would also take a buffer's second name for a buffer
     stores = (store for name in names for store in context.attribute_stores.get(name, ()))
     is_assigned_here = has_setattr or names & renamed or not all(_is_registration(context, one) for one in stores)

@@ -12,8 +12,8 @@ from transform.syntax.tree import Node
 
 
 def _changing_names(context: RewriteContext) -> list[cst.Name]:
-    changing = context.book.changing_names
-    return [name for name in context.index.all(cst.Name) if name.value in changing]
+    names = context.index.names
+    return [node for name in names.keys() & context.book.changing_names for node in names[name]]
 
 
 @rewrite(cst.Name, among=_changing_names, yields_to=[rewrite_reference])

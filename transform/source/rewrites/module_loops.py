@@ -36,5 +36,5 @@ def _paired_api(context: RewriteContext, node: Node) -> str | None:
         return None
     if type(loop.target) is not cst.Name or loop.target.value == "_":
         return None
-    underscores = (name for name in context.index.all(cst.Name) if name.value == "_")
+    underscores = context.index.names.get("_", ())
     return use.api if all(context.index.is_target(name) for name in underscores) else None

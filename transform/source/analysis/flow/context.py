@@ -95,7 +95,7 @@ class Context:
     @cached_property
     def names_buffer(self) -> bool:
         name = BUFFER.rpartition(".")[2]
-        return name in self.index.attributes or any(node.value == name for node in self.index.all(cst.Name))
+        return name in self.index.attributes or name in self.index.names
 
     @property
     def project(self) -> Project:
@@ -269,9 +269,9 @@ class Context:
         value = provider.values.get(name, ANYTHING)
         if isinstance(function := value.definition, Function):
             return self.result_of(function) if "builtins.property" in function.decorators else value
-        if any(name in other.changing for other in info.lineage()) or value.kinds == NONE:
+        if name in info.changing or value.kinds == NONE:
             value = join(value, Value(TENSOR if info.has_buffer(name) else UNKNOWN))
-        if any(name in other.emptied for other in info.lineage()):
+        if name in info.emptied:
             value = join(value, Value(TENSOR | MAYBE_EMPTY))
         return value.but(storages=OUTSIDE, unseen_writes=frozenset(), view=False, aliased=True)
 

@@ -14,7 +14,7 @@ from transform.source.analysis.modules.outline import Imported, opening_imports
 from transform.source.analysis.modules.project import MODULE_FILE, Project, file_of
 from transform.source.analysis.modules.words import functions_in, import_words, spaced, words_in
 
-_SEARCHES = 40
+_SEARCHES = 20
 #: With these, a member can be taken from its module by a name that is not in sight.
 SEARCHING = ("getattr", "vars", "__dict__")
 

@@ -249,14 +249,16 @@ class _Flow:
             self._assign(holder, origin, is_certain=False)
 
     def evaluate(self, node: ast.expr) -> Origin:
+        if type(node) is ast.Constant:
+            return _PLAIN
         origin = self._evaluate(node)
         self.summary.sources |= origin.sources
         return origin
 
     def _evaluate(self, node: ast.expr) -> Origin:
         match node:
-            case ast.Constant():
-                return _PLAIN
+            case ast.Call():
+                return self._call(node)
             case ast.Name(id=name) if name in self.names:
                 return self.names[name]
             case ast.Name() | ast.Attribute() if (known := self._resolve(node)) is not None:
@@ -271,8 +273,6 @@ class _Flow:
                 self.evaluate(index)
                 origin = self.evaluate(owner)
                 return origin if isinstance(getattr(index, "value", None), str) else _view_of(origin)
-            case ast.Call():
-                return self._call(node)
             case ast.NamedExpr(target=target, value=value):
                 self._assign(target, origin := self.evaluate(value), is_certain=False)
                 return origin

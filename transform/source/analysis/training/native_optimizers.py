@@ -16,7 +16,7 @@ def only_stepped(step: Step, index: Index, analysis: Analysis) -> Node | None:
     """The call that builds the step's optimiser, if nothing but the step uses that, and it has one group."""
     name = path_of(step.optimizer)
     in_step = {part for line in (step.zeroing, step.update) for part in descendants(line)}
-    others = [node for node in index.all(cst.Name) if node.value == name and node not in in_step]
+    others = [node for node in index.names.get(name or "", ()) if node not in in_step]
     match [index.parent[index.parent[node]] for node in others]:
         case [cst.Assign(value=cst.Call(args=[cst.Arg(value=cst.Call() as weights), *_]) as built)]:
             return built if weights in analysis.uses else None

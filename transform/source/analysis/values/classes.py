@@ -27,7 +27,7 @@ class ClassInfo:
     #: The names that the class body binds, and those that methods assign on `self`.
     members: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
-    #: Attributes assigned outside `__init__`, whose value is therefore not settled by it.
+    #: Attributes that it or an ancestor assigns outside `__init__`, whose value is therefore not settled by that.
     changing: set[str] = field(default_factory=set)
     #: Those of them that are given an empty tensor there.
     emptied: set[str] = field(default_factory=set)
@@ -54,6 +54,8 @@ class ClassInfo:
         for parent in parents:
             self._lineage += parent._lineage
             self._outside += parent._outside
+            self.changing |= parent.changing
+            self.emptied |= parent.emptied
         if len(parents) > 1:  # or each diamond would double them
             self._lineage, self._outside = list(dict.fromkeys(self._lineage)), list(dict.fromkeys(self._outside))
 
