@@ -147,3 +147,11 @@ def calls_to_convert(folder, files):
 def test_the_work_grows_with_the_size(tmp_path, make):
     _, small, large = (calls_to_convert(tmp_path / str(size), make(size)) for size in (2, 30, 300))
     assert 5 * small < large < 12 * small
+
+
+def test_the_index_of_an_edited_tree_stays_out_of_what_is_unchanged():
+    index = Index(cst.parse_module("if a:\n    b = c\nd = e\n"))
+    edited = index.rebuild(lambda old, new: cst.Name("f") if getattr(old, "value", "") == "e" else new, {cst.Name})
+    for version, names in (index.root, []), (edited, ["f"]):
+        found = index.of_edited(version, with_all_statements=True)
+        assert (list(found.names), len(found.all(cst.SimpleStatementLine))) == (names, 2)

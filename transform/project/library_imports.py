@@ -20,7 +20,7 @@ from transform.syntax.parsing import split_lines
 if TYPE_CHECKING:
     from transform.project.installed import Environment
 
-_TELLING = frozenset({ast.Import, ast.ImportFrom, ast.If, ast.Try})
+_IMPORTS_AND_GUARDS = frozenset({ast.Import, ast.ImportFrom, ast.If, ast.Try})
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -41,7 +41,7 @@ class LibraryImport(NamedTuple):
 
 def library_imports(body: list[ast.stmt], text: str, path: Path | None, project: Project) -> Iterator[LibraryImport]:
     """Those that can run, and that are neither Python's nor the project's own."""
-    nodes = [node for node in statements(body) if type(node) in _TELLING]
+    nodes = [node for node in statements(body) if type(node) in _IMPORTS_AND_GUARDS]
     tests = (node for node in nodes if isinstance(node, ast.If) and _last_name(node.test) == "TYPE_CHECKING")
     unreached = {inner for test in tests for inner in statements(test.body)}
     tried = {inner for node in nodes if isinstance(node, ast.Try) for inner in statements(node.body)}

@@ -217,7 +217,8 @@ class Index:
 
     def of_edited(self, tree: cst.Module, with_all_statements: bool = False) -> "Index":
         """The index of an edited version of this tree, which does not go into the parts that are as they were."""
-        return Index(tree, {id(tree)} if tree is self.root else self.parent.by_id, with_all_statements)
+        old = self.parent.by_id
+        return Index(tree, {*old, id(tree)} if tree is self.root else old, with_all_statements)
 
     def rebuild(
         self,

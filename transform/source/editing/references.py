@@ -79,7 +79,7 @@ def _namespace(context: RewriteContext, original: Expression, node: Expression, 
 def _is_only_offered(context: RewriteContext, alias: Node) -> bool:
     match alias:
         case cst.Assign(targets=[cst.AssignTarget(cst.Name() as target)]):
-            return all(name is target for name in context.index.names[target.value])
+            return all(name is target for name in context.index.names.get(target.value, ()))
     return False
 
 
