@@ -35,6 +35,40 @@ def test_any_order_gives_the_bytes_of_one_run(tmp_path_factory, at_once, order, 
     assert contents(project) == at_once
 
 
+@pytest.mark.parametrize(
+    ("other", "source"), [("zoo/a.py", ".tools"), ("zoo/inner/a.py", "..tools"), ("zoo/inner/a.py", "zoo.tools")]
+)
+def test_importing_the_helpers_makes_no_file_a_user_of_the_package(tmp_path, other, source):
+    files = {
+        "zoo/__init__.py": "from . import labels\n",
+        "zoo/labels.py": "import torch\ndef widen(x: torch.Tensor):\n    return x.to(torch.float32)\n",
+        "zoo/tools.py": "x = 1\n",
+        "pyproject.toml": "",
+        "zoo/inner/__init__.py": "",
+        other: f"import torch\nfrom {source} import x\nwiden = torch.nn.BatchNorm2d(2)\n",
+    }
+    whole, pieces = tree(tmp_path / "whole", files), tree(tmp_path / "pieces", files)
+    convert_tree(whole, in_place=True)
+    for name in other, "zoo/labels.py":
+        convert_tree(pieces / name, in_place=True)
+    assert contents(pieces) == contents(whole)
+
+
+@pytest.mark.parametrize(
+    ("user", "line"),
+    [("a.py", "from . import widen"), ("inner/a.py", "from .. import (\n    widen,\n)"), ("a.py", "from . import *")],
+)
+def test_a_file_that_imports_by_dots_alone_is_a_user_of_the_package(tmp_path, user, line):
+    files = {
+        "zoo/__init__.py": "from .labels import *\n",
+        "zoo/labels.py": "import torch\ndef widen(x: torch.Tensor):\n    return x.to(torch.float32)\n",
+        "zoo/inner/__init__.py": "",
+        f"zoo/{user}": f"import torch\n{line}\nx = torch.ones(2)\nwiden(x).add_(1)\nprint(x)\n",
+    }
+    convert_tree(tree(tmp_path, files), in_place=True)
+    assert "ms_support.cast_to(x" in (tmp_path / "zoo/labels.py").read_text()
+
+
 def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch):
     monkeypatch.chdir(new_project(tmp_path))
     found = convert_tree("zoo/layers/base.py").dependents

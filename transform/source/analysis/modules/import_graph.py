@@ -1,6 +1,7 @@
 """Which of the project's files import which. A file is only parsed if it holds the word that is looked for."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
@@ -10,11 +11,13 @@ from typing import NamedTuple
 
 from transform.common.paths import is_notebook
 from transform.rulebook.libraries import library_of
+from transform.rulebook.structural import SUPPORT
 from transform.source.analysis.modules.outline import Imported, opening_imports
 from transform.source.analysis.modules.project import MODULE_FILE, Project, file_of
 from transform.source.analysis.modules.words import functions_in, import_words, spaced, words_in
 
 _SEARCHES = 20
+_BY_DOTS = re.compile(rb"from[\s\\]*\.[.\s\\]*import\b")
 #: With these, a member can be taken from its module by a name that is not in sight.
 SEARCHING = ("getattr", "vars", "__dict__")
 
@@ -102,6 +105,8 @@ class ImportGraph:
         return self._imports[file]
 
     def _modules_of(self, file: Path, imported: Imported) -> Iterator[str]:
+        if imported.name == SUPPORT:  # the original did not import the package that holds it
+            return
         yield (owner := self._project.module(file, imported.module).symbol or "")
         is_package = owner.startswith(MODULE_FILE) and (owner.endswith("__init__.py") or not owner.endswith(".py"))
         if is_package and imported.name:
@@ -116,7 +121,16 @@ class ImportGraph:
 
     def naming(self, file: Path) -> list[Path]:
         """The files that may import it, by their words."""
-        return [] if is_notebook(file) else self.holding(_module_name(file))
+        found = [] if is_notebook(file) else self.holding(_module_name(file))
+        if file.stem != "__init__":
+            return found
+        inside = (path for path in self._importing_by_dots if path.is_relative_to(file.parent))
+        return list(dict.fromkeys([*found, *inside]))
+
+    @cached_property
+    def _importing_by_dots(self) -> list[Path]:
+        """`from . import` takes from a package, and does not name it."""
+        return [path for path in self.holding("from") if _BY_DOTS.search(self._project.code_of(path))]
 
     def may_be_imported(self, file: Path) -> bool:
         """By the words alone. `from . import` names no package."""
