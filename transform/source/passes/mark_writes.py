@@ -34,7 +34,9 @@ def mark_writes(context: RewriteContext, tree: cst.Module) -> cst.Module:
     for owner in owners:
         body = _Body(context, owner)
         for target in body.stale_operands():
-            message = "this write does not reach the gradient of an operator that has read the tensor through a view"
+            message = (
+                "this write may miss the gradient of an operator that read the tensor through a view, or after a write"
+            )
             context.report(target, "MP201", message, "Write after `backward`, or give the operator a `clone()`.")
         for copy in body.lost_copies(copies):
             message = "PyTorch copies here if the tensor has kept a transposed layout, and MindSpore shares its memory"
@@ -66,8 +68,9 @@ class _Body:
         self.targets = {node for node in self.nodes if node in self.analysis.writes and _is_data(context, node)}
 
     def stale_operands(self) -> Iterator[Node]:
-        """MindSpore saves a copy of a view for the backward pass, where PyTorch saves the view."""
+        """MindSpore saves a copy of a view for the backward pass. A recorded write turns its target into a view."""
         operands: set[Storage] = set()
+        rewritten: set[Storage] = set()
         for node in self.nodes:
             if self.analysis.has_effect(node, "differentiates"):
                 operands.clear()
@@ -75,8 +78,11 @@ class _Body:
                 if self._is_detached(node) and self._meets_gradients(node):
                     yield node
             elif self._keeps_operands(node):
-                memories = map(self._memory, self._operands(node))
-                operands.update(*(memory for memory in memories if any(map(self._is_view, aliases_in(memory)))))
+                for memory in map(self._memory, self._operands(node)):
+                    if memory & rewritten or any(map(self._is_view, aliases_in(memory))):
+                        operands |= memory
+            if node in self.targets and not self._is_detached(node):
+                rewritten |= self._memory(node)
 
     def lost_copies(self, copies: list[Node]) -> Iterator[Node]:
         """What MindSpore computes is always contiguous."""
