@@ -3,6 +3,8 @@
 import ast
 import itertools
 import threading
+from codecs import BOM_UTF8
+from pathlib import Path
 
 import libcst as cst
 import pytest
@@ -16,7 +18,7 @@ from transform.common.paths import RULES
 from transform.rulebook.book import index_rules, shipped_rule_files
 from transform.rulebook.helpers.library import HelperLibrary, _File
 from transform.rulebook.rules import load_rule_file
-from transform.source.analysis.modules.outline import opening_imports, outline_of
+from transform.source.analysis.modules.outline import imports_in, outline_of, up_to_last_import
 from transform.source.analysis.modules.words import bound_words, import_words
 from transform.syntax.parsing import parse
 from transform.syntax.positions import Locator
@@ -92,18 +94,25 @@ IMPORTS = [
     "def u():\n\timport v  # 导入\n",
     '"""\nimport w\nclass C:\n"""\n',
     "class D:\n    from x import y\n",
+    "from \\\n  .. \\\n  import z\n",
+    "from.import*\n",
+    "@important\ndef plain(): pass\n",
+    "x = (1  # import\n@ 2)\n",
 ]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.lists(st.sampled_from(IMPORTS), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
-def test_sieves_find_every_import_and_sure_ones_are_real(pieces, newline, is_ended):
+def test_sieves_find_every_import(pieces, newline, is_ended):
     text = "".join(pieces).replace("\n", newline)
     code = (text if is_ended else text.rstrip()).encode()
-    imports = outline_of(ast.parse(code).body, code).imports
+    imports = list(imports_in(ast.parse(code).body))
     found = {word for words in import_words(code) for word in words.sources | words.names}
     assert {part for one in imports for part in f"{one.module}.{one.name or ''}".split(".") if part} <= found
-    assert set(opening_imports(code)) <= set(imports)
+    assert list(imports_in(up_to_last_import(Path("a.py"), code))) == imports
+    assert list(imports_in(up_to_last_import(Path("a.py"), BOM_UTF8 + code))) == imports
+    is_by_dots = any(not one.module.strip(".") for one in imports)
+    assert "" in found or not is_by_dots
 
 
 def test_the_sieve_for_star_imports_lets_every_bound_name_through():

@@ -19,7 +19,7 @@ from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
 from transform.project.sources import code_of, is_ours, source_files
 from transform.source.analysis.modules.import_graph import closure
-from transform.source.analysis.modules.outline import statements
+from transform.source.analysis.modules.outline import statements, up_to_last_import
 from transform.source.analysis.modules.project import MODULE_FILE, Project
 from transform.source.analysis.modules.words import ImportWords, import_words
 from transform.source.analysis.values.classes import ClassInfo
@@ -98,7 +98,7 @@ def _offers_shifting_name(path: Path, root: Path, before: Converter, after: Conv
     """Whether one of the file's names comes to mean something else, and a file that may import it holds that name."""
     program, new = before.program_of(path, root), after.project_of(path, root)
     old = program.project
-    if not program.graph.may_be_imported(path):
+    if not program.graph.naming(path):
         return False
     if old.outline(path).stars:
         return True
@@ -149,8 +149,7 @@ def _shifting_names(
     path: Path, code: bytes, words: ImportWords, suspects: set[str], old: Project, new: Project
 ) -> tuple[set[str], bool]:
     """The file's names that come to mean something else, and whether its own conversion may depend on one."""
-    body = top_statements(path, code)
-    found = list(statements(body, with_definitions=True))
+    found = statements(up_to_last_import(path, code))
     imports = [(node, a) for node in found if isinstance(node, ast.Import | ast.ImportFrom) for a in node.names]
     packages = {_package(getattr(node, "module", None) or alias.name) for node, alias in imports}
     is_pytorch = not packages.isdisjoint(old.book.libraries)
@@ -161,7 +160,7 @@ def _shifting_names(
     }
     has_star = any(alias.name == "*" for _, alias in imports)
     if has_star or any((value.symbol or "").startswith(MODULE_FILE) for value, _ in pairs.values()):
-        for node in (node for statement in body for node in ast.walk(statement)):
+        for node in (node for statement in top_statements(path, code) for node in ast.walk(statement)):
             if isinstance(node, ast.Name | ast.Attribute):  # any of these may come from the other file
                 words.names.add(word := node.id if isinstance(node, ast.Name) else node.attr)
                 if word in suspects:
@@ -169,7 +168,7 @@ def _shifting_names(
     shifting = {name: value for name, (value, now) in pairs.items() if _sketch(value) != _sketch(now)}
     leans = any(value.symbol or not is_pytorch for value in shifting.values())
     names = set(shifting)
-    for name, source in _derived(found):
+    for name, source in _derived(statements(top_statements(path, code))) if names else ():
         if ast.unparse(source) in names:
             names.add(name)
             leans = True

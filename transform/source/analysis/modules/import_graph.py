@@ -1,7 +1,6 @@
 """Which of the project's files import which. A file is only parsed if it holds the word that is looked for."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
@@ -12,12 +11,11 @@ from typing import NamedTuple
 from transform.common.paths import is_notebook
 from transform.rulebook.libraries import library_of
 from transform.rulebook.structural import SUPPORT
-from transform.source.analysis.modules.outline import Imported, opening_imports
+from transform.source.analysis.modules.outline import Imported
 from transform.source.analysis.modules.project import MODULE_FILE, Project, file_of
 from transform.source.analysis.modules.words import functions_in, import_words, spaced, words_in
 
 _SEARCHES = 20
-_BY_DOTS = re.compile(rb"from[\s\\]*\.[.\s\\]*import\b")
 #: With these, a member can be taken from its module by a name that is not in sight.
 SEARCHING = ("getattr", "vars", "__dict__")
 
@@ -26,8 +24,6 @@ class Imports(NamedTuple):
     files: frozenset[Path]
     #: The top-level names of all else.
     libraries: frozenset[str]
-    #: The functions and classes that the file itself offers.
-    definitions: tuple[str, ...]
 
 
 def closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]) -> set[Path]:
@@ -45,6 +41,7 @@ class ImportGraph:
         self._holders: dict[str, list[Path]] = {}
         self._imports: dict[Path, Imports] = {}
         self._import_words: dict[Path, set[str]] = {}
+        self._naming: dict[Path, list[Path]] = {}
         self._importers: dict[Path, list[Path]] = {}
         self._searched: dict[Path, set[Path]] = {}
         self._users: dict[Path, set[Path]] = {}
@@ -78,30 +75,24 @@ class ImportGraph:
             self._holders[key] = [path for path, code in codes if function.encode() in functions_in(words_in(code))]
         return self.holding(key)
 
-    def sure_libraries(self, file: Path) -> frozenset[str]:
-        """Some of those that it imports, found without parsing all of it."""
-        if file in self._imports:
-            return self._imports[file].libraries
-        imports = opening_imports(self._project.code_of(file))
-        symbols = (self._project.module(file, one.module).symbol for one in imports)
-        return frozenset(library_of(symbol) for symbol in symbols if symbol and not symbol.startswith(MODULE_FILE))
-
-    def may_import(self, file: Path, packages: Iterable[str]) -> bool:
-        """By the words in its imports. One of the project's own modules may hide a package."""
+    def _words_of_imports(self, file: Path) -> set[str]:
         if file not in self._import_words:
             found = import_words(self._project.code_of(file))
             self._import_words[file] = {word for one in found for word in one.sources | one.names}
-        symbols = (self._project.module(file, name).symbol for name in self._import_words[file].intersection(packages))
+        return self._import_words[file]
+
+    def may_import(self, file: Path, packages: Iterable[str]) -> bool:
+        """By the words in its imports. One of the project's own modules may hide a package."""
+        names = self._words_of_imports(file).intersection(packages)
+        symbols = (self._project.module(file, name).symbol for name in names)
         return any(not (symbol or "").startswith(MODULE_FILE) for symbol in symbols)
 
     def imports(self, file: Path) -> Imports:
         if file not in self._imports:
-            outline = self._project.outline(file)
-            symbols = {symbol for imported in outline.imports for symbol in self._modules_of(file, imported)}
-            names = tuple(outline.definitions)
+            symbols = {symbol for one in self._project.imports_of(file) for symbol in self._modules_of(file, one)}
             files = (file_of(symbol) for symbol in symbols if symbol.startswith(MODULE_FILE))
             libraries = (library_of(symbol) for symbol in symbols if not symbol.startswith(MODULE_FILE))
-            self._imports[file] = Imports(frozenset(filter(Path.is_file, files)) - {file}, frozenset(libraries), names)
+            self._imports[file] = Imports(frozenset(filter(Path.is_file, files)) - {file}, frozenset(libraries))
         return self._imports[file]
 
     def _modules_of(self, file: Path, imported: Imported) -> Iterator[str]:
@@ -120,21 +111,18 @@ class ImportGraph:
         return self._importers[file]
 
     def naming(self, file: Path) -> list[Path]:
-        """The files that may import it, by their words."""
-        found = [] if is_notebook(file) else self.holding(_module_name(file))
-        if file.stem != "__init__":
-            return found
-        inside = (path for path in self._importing_by_dots if path.is_relative_to(file.parent))
-        return list(dict.fromkeys([*found, *inside]))
+        """The other files that may import it, by their words."""
+        if file not in self._naming:
+            found = [] if is_notebook(file) else self.holding(_module_name(file))
+            if file.stem == "__init__":
+                found = [*found, *(path for path in self._importing_by_dots if path.is_relative_to(file.parent))]
+            self._naming[file] = [path for path in dict.fromkeys(found) if path != file]
+        return self._naming[file]
 
     @cached_property
     def _importing_by_dots(self) -> list[Path]:
         """`from . import` takes from a package, and does not name it."""
-        return [path for path in self.holding("from") if _BY_DOTS.search(self._project.code_of(path))]
-
-    def may_be_imported(self, file: Path) -> bool:
-        """By the words alone. `from . import` names no package."""
-        return file.stem == "__init__" or any(path != file for path in self.holding(file.stem))
+        return [path for path in self.holding("from") if "" in self._words_of_imports(path)]
 
     def searchers(self, file: Path) -> list[Path]:
         """The files that may look its names up by their text, as in `getattr(losses, name)`."""

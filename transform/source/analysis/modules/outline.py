@@ -9,9 +9,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
-from transform.syntax.parsing import decode, native_tree, split_lines
+from transform.source.analysis.modules.words import spaced
+from transform.syntax.parsing import decode, native_tree, split_lines, top_statements
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -58,8 +60,6 @@ class Outline:
     #: An assigned name has its value if that is a name too, and otherwise None.
     names: dict[str, Imported | Definition | ast.Name | ast.Attribute | None] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
-    #: Those inside functions too.
-    imports: list[Imported] = field(default_factory=list)
     #: The top-level code, without the bodies of the definitions.
     script: str = ""
     #: The same without its imports.
@@ -95,7 +95,6 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
     outline.script = "".join(script)
     code = (node for node in body if not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)))
     outline.without_imports = "".join(line for node in code for line in script[node.lineno - 1 : node.end_lineno])
-    outline.imports += _imports_in(body)
     return outline
 
 
@@ -108,15 +107,17 @@ def _definition(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, tex
     return Definition(is_class, text, weakref.ref(node), members, methods)
 
 
-def opening_imports(data: bytes) -> Iterator[Imported]:
-    """Those above the first definition. None if the cut goes through a statement or a string."""
-    for start in (b"\ndef ", b"\nclass ", b"\n@"):
-        data = data.partition(start)[0]
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        yield from _imports_in(native_tree(data).body)
+def up_to_last_import(file: Path, data: bytes) -> list[ast.stmt]:
+    """At least the top-level statements that hold an import. Most of a file comes after them, and is not parsed."""
+    last = max(spaced(data).rfind(b" import "), 0)
+    if ends := [end for start in (b"\ndef ", b"\nclass ", b"\n@") if (end := data.find(start, last)) >= 0]:
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # the cut may go through a string
+            return native_tree(data[: min(ends)]).body
+    return top_statements(file, data)
 
 
-def _imports_in(body: list[ast.stmt]) -> Iterator[Imported]:
+def imports_in(body: list[ast.stmt]) -> Iterator[Imported]:
+    """Those inside functions too."""
     for statement in statements(body):
         if isinstance(statement, ast.Import):
             yield from (Imported(alias.name, None) for alias in statement.names)

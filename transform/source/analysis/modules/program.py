@@ -40,17 +40,13 @@ class Program:
         self.summaries = Summaries(project)
         self._reach: dict[Path, Reach] = {}
         self._direct: dict[Path, Reach] = {}
-        self._has_framework: dict[Path, bool] = {}
         self._apart_from_pytorch: set[Path] = set()
         self._writers: dict[str, set[Path]] = {}
         self._differentiators: dict[Path, bool] = {}
         self._watchers: dict[Path, bool] = {}
 
     def _policies(self, file: Path) -> set[str | None]:
-        return self._policies_of(self.graph.imports(file).libraries)
-
-    def _policies_of(self, libraries: frozenset[str]) -> set[str | None]:
-        libraries -= self.book.shared_libraries
+        libraries = self.graph.imports(file).libraries - self.book.shared_libraries
         is_ported = not libraries.isdisjoint((self.book.target.package, SUPPORT))
         return {*map(self.book.policy, libraries), *["ported"] * is_ported}
 
@@ -61,10 +57,7 @@ class Program:
         return "rules" in policies or ("convert" in policies and "ported" not in policies)
 
     def imports_framework(self, file: Path) -> bool:
-        if file not in self._has_framework:
-            is_sure = self._policies_of(self.graph.sure_libraries(file)) & _FRAMEWORKS
-            self._has_framework[file] = bool(is_sure or self._policies(file) & _FRAMEWORKS)
-        return self._has_framework[file]
+        return not _FRAMEWORKS.isdisjoint(self._policies(file))
 
     def _run_together(self, first: Path, second: Path) -> bool:
         return self.is_library or self.graph.run_together(first, second)
@@ -131,7 +124,7 @@ class Program:
 
     def _handed(self, caller: Path, file: Path) -> Reach:
         sources = 0
-        for handover in self._handovers(caller, file, self.graph.imports(file).definitions):
+        for handover in self._handovers(caller, file, self.project.outline(file).definitions):
             sources |= _sources_handed(handover)
             if sources & FROM_PYTORCH:
                 return "yes"
@@ -142,7 +135,7 @@ class Program:
 
     def _callers(self, file: Path) -> Iterator[Path]:
         """The files that may use its functions and classes. Those that hold its rarest name come first."""
-        holders = sorted(map(self.graph.holding, self.graph.imports(file).definitions), key=len)
+        holders = sorted(map(self.graph.holding, self.project.outline(file).definitions), key=len)
         yield from (path for path in dict.fromkeys(chain(*holders)) if path != file)
         if holders:  # or pick them from the module by name
             yield from self.graph.searchers(file)

@@ -16,7 +16,16 @@ from transform.source.analysis.modules.lookup import (
     module_names,
     only_module_below,
 )
-from transform.source.analysis.modules.outline import Definition, Imported, Outline, bindings, outline_of, statements
+from transform.source.analysis.modules.outline import (
+    Definition,
+    Imported,
+    Outline,
+    bindings,
+    imports_in,
+    outline_of,
+    statements,
+    up_to_last_import,
+)
 from transform.source.analysis.modules.words import bound_words
 from transform.source.analysis.values.classes import ClassInfo, settle_layer
 from transform.source.analysis.values.kinds import ANYTHING, OTHER, Value
@@ -61,6 +70,7 @@ class Project:
         self._library_folders = library_folders or {}
         self.book, self.root, self.code_of, self._roots_of = book, root, code_of, roots_of
         self._outlines: dict[Path, Outline] = {}
+        self._imports: dict[Path, list[Imported]] = {}
         self._bound_words: dict[Path, tuple[str, ...]] = {}
         self._children: dict[Path, frozenset[str]] = {}
         self._files: dict[tuple[Path, str], Path | None] = {}
@@ -237,5 +247,10 @@ class Project:
         if file not in self._outlines and (data := self.code_of(file)) == text.encode(errors="surrogatepass"):
             self._outlines[file] = outline_of(tree.body, data)
 
+    def imports_of(self, file: Path) -> list[Imported]:
+        if file not in self._imports:
+            self._imports[file] = list(imports_in(up_to_last_import(file, self.code_of(file))))
+        return self._imports[file]
+
     def _imports_library(self, file: Path) -> bool:
-        return any(library_of(imported.module) in self.book.libraries for imported in self.outline(file).imports)
+        return any(library_of(imported.module) in self.book.libraries for imported in self.imports_of(file))
