@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean, median
 
 from transform import convert_tree
 
@@ -53,11 +54,17 @@ def seconds(make: Callable[[int], dict[str, str]], size: int) -> float:
         return time.process_time() - start
 
 
+def ratio(make: Callable[[int], dict[str, str]]) -> float:
+    """Ten small runs last as long as the large one, so the machine's pace weighs alike on both."""
+    small = mean(seconds(make, 100) for _ in range(10))
+    return seconds(make, 1000) / small
+
+
 def main() -> None:
     seconds(tree, 3)  # loads the rules
     for make in (long_function, long_file, chain_of_classes, tree):
-        small, large = (min(seconds(make, size) for _ in range(3)) for size in (100, 1000))
-        print(f"{make.__name__}: {large:.2f} s / {small:.3f} s = {large / small:.1f} (goal: at most 12)", flush=True)
+        low, *_, high = ratios = sorted(ratio(make) for _ in range(7))
+        print(f"{make.__name__}: {median(ratios):.1f}, from {low:.1f} to {high:.1f} (goal: at most 12)", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,15 +48,16 @@ class ClassInfo:
     pytorch: bool = True
 
     def __post_init__(self) -> None:
-        parents = [base for base in self.bases if isinstance(base, ClassInfo)]
+        self._parents = [base for base in self.bases if isinstance(base, ClassInfo)]
+        self._inherited: dict[str, ClassInfo | None] = {}
         self._lineage: list[ClassInfo] = [self]
         self._outside: list[str | None] = [base for base in self.bases if not isinstance(base, ClassInfo)]
-        for parent in parents:
+        for parent in self._parents:
             self._lineage += parent._lineage
             self._outside += parent._outside
             self.changing |= parent.changing
             self.emptied |= parent.emptied
-        if len(parents) > 1:  # or each diamond would double them
+        if len(self._parents) > 1:  # or each diamond would double them
             self._lineage, self._outside = list(dict.fromkeys(self._lineage)), list(dict.fromkeys(self._outside))
 
     def lineage(self) -> Sequence[ClassInfo]:
@@ -66,12 +67,14 @@ class ClassInfo:
     def outside_bases(self) -> Sequence[str | None]:
         return self._outside
 
-    def provider(self, name: str, skip_own: bool = False) -> ClassInfo | None:
+    def provider(self, name: str) -> ClassInfo | None:
         """The nearest class of the project that has the name."""
-        for info in self._lineage[1:] if skip_own else self._lineage:
-            if name in info.members or name in info.attributes:
-                return info
-        return None
+        if name in self.members or name in self.attributes:
+            return self
+        if name not in self._inherited:  # or a long chain of classes would be searched once for each of them
+            providers = (parent.provider(name) for parent in self._parents)
+            self._inherited[name] = next(filter(None, providers), None)
+        return self._inherited[name]
 
     @property
     def inherits_constructor(self) -> bool:
