@@ -72,17 +72,19 @@ class _Body:
         operands: set[Storage] = set()
         rewritten: set[Storage] = set()
         for node in self.nodes:
+            written = self._memory(node) if node in self.targets else frozenset()
+            is_detached = bool(written) and self._is_detached(node)
             if self.analysis.has_effect(node, "differentiates"):
                 operands.clear()
-            elif node in self.targets and not operands.isdisjoint(self._memory(node)):
-                if self._is_detached(node) and self._meets_gradients(node):
+            elif not operands.isdisjoint(written):
+                if is_detached and self._meets_gradients(node):
                     yield node
             elif self._keeps_operands(node):
                 for memory in map(self._memory, self._operands(node)):
                     if memory & rewritten or any(map(self._is_view, aliases_in(memory))):
                         operands |= memory
-            if node in self.targets and not self._is_detached(node):
-                rewritten |= self._memory(node)
+            if not is_detached:
+                rewritten |= written
 
     def lost_copies(self, copies: list[Node]) -> Iterator[Node]:
         """What MindSpore computes is always contiguous."""
