@@ -26,16 +26,22 @@ def test_old_code_resumes_its_checkpoint_on_upgraded_helpers(tmp_path, resumed_o
 
 
 WRITTEN_BY_HAND = """
-from mindspore import nn
+from mindspore import nn, ops
 
 import ms_support
 
 for kind in nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose, nn.Conv2d:
     print(*ms_support.spectral_norm(kind(4, 2, 3)).weight_u.shape)
+
+ms_support.record_gradients()
+for kind in nn.Conv2dTranspose, nn.Conv2d:
+    layer = kind(4, 2, 3)
+    ms_support.register_backward_hook(layer, lambda _, inputs, outputs: print(len(inputs), inputs[0].shape[1]))
+    ms_support.backward(layer(ms_support.requires_grad_(ops.ones((1, 4, 5, 5)))).sum())
 """
 
 
 def test_a_helper_takes_layers_that_were_written_by_hand(tmp_path):
     (tmp_path / "main.py").write_text(WRITTEN_BY_HAND)
     output_of("support", tmp_path)
-    assert run_script(tmp_path / "main.py", cwd=tmp_path, without_torch=True).split() == ["2"] * 4
+    assert run_script(tmp_path / "main.py", cwd=tmp_path, without_torch=True).split() == ["2"] * 4 + ["3", "4"] * 2
