@@ -16,8 +16,8 @@ from benchmarks.without_torch import python_without_torch
 from tests.helpers.converting import converted
 from tests.helpers.isolation import without_torch
 from tests.helpers.programs import loaded
-from tests.helpers.projects import FIXTURES
-from transform import convert_tree
+from tests.helpers.projects import FIXTURES, ROOT, tree
+from transform import convert_tree, load_book
 
 
 def free_port():
@@ -75,6 +75,36 @@ def test_spawned_workers_exchange_what_pytorchs_do(tmp_path):
         for python, folder in sides
     )
     assert got == want and len(want) == 3
+
+
+ASKING = """
+import json, pathlib
+import torch.distributed as dist
+
+try:
+    early = dist.get_world_size()
+except ValueError:
+    early = None
+dist.init_process_group("gloo")
+rank, size = dist.get_rank(), dist.get_world_size()
+found = [early, dist.is_available(), size, dist.get_rank(dist.new_group([size - 1]))]
+pathlib.Path(f"rank{rank}.json").write_text(json.dumps(found))
+dist.barrier()
+dist.destroy_process_group()
+"""
+
+
+def test_mint_tells_ranks_as_pytorch_does(tmp_path, monkeypatch):
+    original, script = tree(tmp_path / "original", {"a.py": ASKING}) / "a.py", tmp_path / "out/a.py"
+    assert convert_tree(original.parent, script.parent, book=load_book(target="mint")).exit_code == 0
+    assert script.read_text().count("mint.distributed.") == 3
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "benchmarks/ascend/stand_ins"))
+    options = "--worker_num=2 --local_worker_num=2 --join=True --cluster_time_out=120"
+    got = launch(python_without_torch(), "msrun", options, script, tmp_path / "mindspore")
+    assert got == launch(Path(sys.executable), "torchrun", "--nproc_per_node=2", original, tmp_path / "torch")
+    assert len(got) == 2
+    monkeypatch.setenv("WORLD_SIZE", "1")
+    assert results_of(python_without_torch(), [script], tmp_path / "alone") == [[None, True, 1, 0]]
 
 
 CRASHING = """

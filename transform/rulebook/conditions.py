@@ -51,7 +51,7 @@ PARAMETER_TESTS = frozenset(
 CALL_TESTS = frozenset(
     {
         "in_forward", "near_infinity", "near_doubles", "private_input", "unpacked", "iterated", "discarded",
-        "inspected", "divides", "only_steps", "near_zero_weights", "near_weight_aliases",
+        "inspected", "divides", "only_steps", "near_zero_weights", "near_weight_aliases", "in_try",
     }
 )  # fmt: skip
 

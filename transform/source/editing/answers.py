@@ -85,6 +85,8 @@ class Answers:
                 return self._is_shape(parameter)
             case "in_forward":
                 return context.is_in_forward(node)
+            case "in_try":
+                return context.index.enclosing(node, cst.Try) is not None
             case "near_infinity":
                 return context.index.top_statement(node) in context.with_infinity
             case "near_doubles":
