@@ -243,9 +243,10 @@ class Project:
         return self._outlines[file]
 
     def offer_tree(self, file: Path, text: str, tree: ast.Module) -> None:
-        """The file is being converted. To take its outline now spares parsing it again."""
+        """The file is being converted. To take its outline and imports now spares parsing it again."""
         if file not in self._outlines and (data := self.code_of(file)) == text.encode(errors="surrogatepass"):
             self._outlines[file] = outline_of(tree.body, data)
+            self._imports[file] = list(imports_in(tree.body))
 
     def imports_of(self, file: Path) -> list[Imported]:
         if file not in self._imports:
