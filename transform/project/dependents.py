@@ -166,9 +166,11 @@ def _shifting_names(
                 if word in suspects:
                     pairs.setdefault(ast.unparse(node), (old.resolve(path, node), new.resolve(path, node)))
     shifting = {name: value for name, (value, now) in pairs.items() if _sketch(value) != _sketch(now)}
+    if not shifting:
+        return set(), False
     leans = any(value.symbol or not is_pytorch for value in shifting.values())
     names = set(shifting)
-    for name, source in _derived(statements(top_statements(path, code))) if names else ():
+    for name, source in _derived(statements(top_statements(path, code))):
         if ast.unparse(source) in names:
             names.add(name)
             leans = True

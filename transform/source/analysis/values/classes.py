@@ -72,8 +72,10 @@ class ClassInfo:
         if name in self.members or name in self.attributes:
             return self
         if name not in self._inherited:  # or a long chain of classes would be searched once for each of them
-            providers = (parent.provider(name) for parent in self._parents)
-            self._inherited[name] = next(filter(None, providers), None)
+            found = None
+            for parent in self._parents:
+                found = found or parent.provider(name)
+            self._inherited[name] = found
         return self._inherited[name]
 
     @property
