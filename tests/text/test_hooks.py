@@ -69,6 +69,18 @@ def test_a_file_that_imports_by_dots_alone_is_a_user_of_the_package(tmp_path, us
     assert "ms_support.cast_to(x" in (tmp_path / "zoo/labels.py").read_text()
 
 
+def test_a_byte_order_mark_hides_no_import(tmp_path):
+    files = {
+        "zoo/__init__.py": "from .labels import *\n",
+        "zoo/labels.py": "import torch\ndef widen(x: torch.Tensor):\n    return x.to(torch.float32)\n",
+    }
+    tree(tmp_path, files)
+    user = "from . import widen\nimport torch\nwiden(torch.ones(2)).add_(1)\n"
+    (tmp_path / "zoo/a.py").write_text(user, encoding="utf-8-sig")
+    convert_tree(tmp_path, in_place=True)
+    assert "ms_support.cast_to(x" in (tmp_path / "zoo/labels.py").read_text()
+
+
 def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch):
     monkeypatch.chdir(new_project(tmp_path))
     found = convert_tree("zoo/layers/base.py").dependents

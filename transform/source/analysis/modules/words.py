@@ -20,7 +20,7 @@ class ImportWords(NamedTuple):
 
 def spaced(code: bytes) -> bytes:
     """With spaces in place of all that is no part of a word, and at both ends."""
-    return b" %b " % code.translate(_WORDS_ONLY)
+    return b" %b " % code.replace(BOM_UTF8, b"   ", 1).translate(_WORDS_ONLY)
 
 
 def words_in(code: bytes) -> list[bytes]:
@@ -29,7 +29,6 @@ def words_in(code: bytes) -> list[bytes]:
 
 def bound_words(code: bytes) -> set[str]:
     """Those that a definition, an assignment or an import may bind, with "*" for a star import."""
-    code = code.removeprefix(BOM_UTF8)
     pairs = set(pairwise(words_in(code.replace(b"=", b" %b " % _EQUALS))))
     words = {name for keyword, name in pairs if keyword in (b"def", b"class")}
     words |= {name for name, sign in pairs if sign == _EQUALS}
