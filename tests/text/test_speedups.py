@@ -133,6 +133,33 @@ class K: pass
     assert "First" in bound_words("class First: pass".encode("utf-8-sig"))
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["", ";", " \\\n", " \\\n    # why", " \\\n \\\n", " \\\n    ;"])
+def test_a_definition_parses_alone_however_its_last_line_ends(ending, newline):
+    source = f"""
+def f(): return 1{ending}
+if f:
+    def g():
+        return 2{ending}
+class K:
+    def m(self):
+        return 3{ending}
+""".replace("\n", newline)
+    outline = outline_of(ast.parse(source).body, source.encode())
+    f, g, k = (outline.definitions[name] for name in "fgK")
+    found = [f.parsed(), g.parsed(), k.parsed().body[0], k.parsed_method("m")]
+    assert [ast.unparse(node.body) for node in found] == ["return 1", "return 2", "return 3", "return 3"]
+    assert ast.unparse(ast.parse(outline.script)) == "pass\nif f:\n    pass\npass"
+
+
+@pytest.mark.parametrize("decorator", ["@d", "@(\n    d\n)", "@\\\n    d", "@(  # why\n\n    d\n)\n@e"])
+@pytest.mark.parametrize("start", [b"", BOM_UTF8, b"@d\nclass K: pass\n"])
+def test_the_script_keeps_nothing_of_a_decorator(start, decorator):
+    source = start + f"{decorator}\ndef f(): pass\nx = 1\n".encode()
+    script = ast.parse(outline_of(ast.parse(source).body, source).script)
+    assert ast.unparse(script) == "pass\n" * (1 + (b"class" in start)) + "x = 1"
+
+
 def test_the_shortcuts_to_a_nodes_children_find_what_its_fields_hold():
     index = Index(cst.parse_module("def f(a: int):\n    b = c = g(a[0, 1:] + 2, k=[a.b])\n    b\n"))
     for kind, shortcut in _SHORTCUTS.items():

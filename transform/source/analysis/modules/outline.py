@@ -48,6 +48,7 @@ class Definition(NamedTuple):
 
 @lru_cache(64)
 def _parsed(text: str) -> ast.stmt:
+    text += "\n"  # its last line may end in a backslash
     if not text[:1].isspace():
         return native_tree(text).body[0]
     [block] = native_tree(f"if True:\n{text}").body
@@ -87,7 +88,7 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
         elif isinstance(node, _DEFINITIONS):
             text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
             outline.names[name] = _definition(node, text)
-            start = min(one.lineno for one in (node, *node.decorator_list)) - 1
+            start = _start(node, lines)
             script[start : node.end_lineno] = [""] * ((node.end_lineno or 0) - start)
             script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"
         else:
@@ -96,6 +97,14 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
     code = (node for node in body if not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)))
     outline.without_imports = "".join(line for node in code for line in script[node.lineno - 1 : node.end_lineno])
     return outline
+
+
+def _start(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, lines: list[str]) -> int:
+    """The index of its first line. A decorator's expression may stand below its `@`."""
+    start = min(one.lineno for one in (node, *node.decorator_list)) - 1
+    while node.decorator_list and not lines[start].lstrip().startswith("@"):
+        start -= 1
+    return start
 
 
 def _definition(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, text: str) -> Definition:
