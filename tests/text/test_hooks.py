@@ -89,6 +89,17 @@ def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch
     assert "zoo/nets.py" in mindport("convert", "zoo/layers/base.py", "--in-place").stderr
 
 
+@pytest.mark.parametrize(("folder", "owners"), [("site-packages", "a"), ("dist-packages", "a"), ("project", "ab")])
+def test_an_installed_package_takes_no_other_along(tmp_path, folder, owners):
+    files = {"a/main.py": "import torch\nx = torch.ones(2)\n"}
+    for package in "ab":
+        files[f"{package}/__init__.py"] = ""
+        files[f"{package}/star.py"] = "from a.main import *\ny = torch.ones(2)\n"
+    root = tree(tmp_path / folder, files)
+    found = convert_tree(root / "a" / "main.py").dependents
+    assert sorted(found) == [root / package / "star.py" for package in owners]
+
+
 def test_runs_side_by_side_lose_nothing(tmp_path, at_once):
     project = new_project(tmp_path)
     command = ["mindport", "convert", "--in-place"]

@@ -17,7 +17,7 @@ from pathlib import Path
 from transform.common.errors import MindportError
 from transform.project.converter import Converter
 from transform.project.exclusion import Exclusion
-from transform.project.sources import code_of, is_ours, source_files
+from transform.project.sources import code_of, in_project_of, is_ours, source_files
 from transform.source.analysis.modules.import_graph import closure
 from transform.source.analysis.modules.outline import statements, up_to_last_import
 from transform.source.analysis.modules.project import MODULE_FILE, Project
@@ -31,7 +31,7 @@ def find_dependents(
     root: Path, changes: Mapping[Path, bytes], taken: Collection[Path], before: Converter, exclusion: Exclusion
 ) -> list[Path]:
     """Those of the project's files, other than the ones taken, whose conversion the changes would alter."""
-    sources = list(source_files(root, exclusion))
+    sources = list(filter(in_project_of(changes, root), source_files(root, exclusion)))
     if all(path in taken for path in sources):
         return []
     after = replace(before, overlay={**before.overlay, **changes})
@@ -45,9 +45,10 @@ def _handed_tensors(
 ) -> Iterator[Path]:
     """The files that import no framework, and are only known for PyTorch's by the changed ones."""
     program = before.program_of(next(iter(changes)), root)
+    is_inside = in_project_of(changes, root)
 
     def neighbours(path: Path) -> Iterator[Path]:
-        others = {*program.callees(path), *program.takers(path)}
+        others = filter(is_inside, {*program.callees(path), *program.takers(path)})
         return (other for other in others if other.stem == "__init__" or not program.imports_framework(other))
 
     for path in closure(changes, neighbours).difference(taken):

@@ -1,7 +1,7 @@
 """The project's own source files, as one file's conversion looks into the others."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,6 +33,14 @@ def is_ours(path: Path, root: Path, exclusion: Exclusion) -> bool:
     with suppress(MindportError):  # the broken settings of some other project
         return not exclusion.ignores(path, root) and not exclusion.excludes(path)
     return False
+
+
+def in_project_of(files: Iterable[Path], root: Path) -> Callable[[Path], bool]:
+    """In an environment, each package is a project of its own, though they all have one root."""
+    if root.name not in ("site-packages", "dist-packages"):
+        return lambda path: True
+    packages = {folder for file in files for folder in file.parents if folder.parent == root}
+    return lambda path: not packages.isdisjoint(path.parents)
 
 
 def code_of(path: Path) -> bytes:
