@@ -95,6 +95,13 @@ def test_patch_that_does_not_fit_changes_nothing(name, old, new):
     assert sources == {FILE: SOURCE.encode()}
 
 
+def test_patch_replaces_a_wrapped_decorator_whole():
+    file = PurePosixPath("lib.py")
+    sources = {file: b"class K:\n    @(\n        d\n    )\n    def f(): pass\n"}
+    apply_patch(Patch("lib.K", "", "f = None"), sources)
+    assert sources[file] == b"class K:\n    f = None\n"
+
+
 def test_shipped_patches_load_and_have_reasons():
     assert all(patch.reason for path in PATCHES.glob("*.toml") for patch in patches_for(path.stem, "99"))
 

@@ -90,3 +90,11 @@ def test_places_agree_with_libcst(file, tail):
     names = index.all(cst.Name)
     spans = [(expected[n].start.line, expected[n].start.column + 1, expected[n].end.column + 1) for n in names]
     assert Locator(parsed, index).places(names) == spans
+
+
+@pytest.mark.parametrize("decorator", ["@(\n    d\n)", "@\\\n    d", "@(  # why\n\n    d\n)\n@e"])
+@pytest.mark.parametrize("header", ["def f(x=torch.no_such()):", "class K(torch.no_such()):"])
+def test_a_diagnostic_below_a_wrapped_decorator_has_its_own_line(decorator, header):
+    text = f"import torch\n{decorator}\n{header}\n    pass\n"
+    (found,) = convert_source(text).diagnostics
+    assert (found.line, found.column) == (text.splitlines().index(header) + 1, header.index("torch") + 1)

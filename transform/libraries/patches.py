@@ -13,7 +13,7 @@ from transform.common.errors import MindportError
 from transform.common.paths import RULES
 from transform.rulebook.tables import load_toml
 from transform.source.analysis.modules.outline import statements
-from transform.syntax.parsing import decode, native_tree
+from transform.syntax.parsing import decode, first_line, native_tree, split_lines
 
 PATCHES = RULES / "patches"
 Code = ast.stmt | ast.expr
@@ -103,7 +103,7 @@ def _places(scope: ast.AST, old: str | None) -> Iterator[tuple[Code, Code]]:
 
 def _replace(text: str, first: Code, last: Code, new: str) -> str:
     lines = text.encode().splitlines(keepends=True)  # columns count bytes
-    start = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))
+    start = first_line(first, split_lines(text))
     end = last.end_lineno or last.lineno
     before = b"".join(lines[: start - 1]) + lines[start - 1][: first.col_offset]
     after = lines[end - 1][last.end_col_offset :] + b"".join(lines[end:])

@@ -8,7 +8,7 @@ import sys
 import threading
 import tokenize
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
@@ -185,6 +185,15 @@ def top_statements(file: Path, data: bytes | None = None) -> list[ast.stmt]:
 def split_lines(text: str) -> list[str]:
     """Lines as Python counts them; `str.splitlines` also breaks at form feeds."""
     return io.StringIO(text, newline="").readlines()
+
+
+def first_line(node: ast.stmt | ast.expr, lines: Sequence[str]) -> int:
+    """Counted from 1, with its decorators. A decorator's expression may stand below its `@`."""
+    decorators = getattr(node, "decorator_list", ())
+    line = decorators[0].lineno if decorators else node.lineno
+    while decorators and not lines[line - 1].lstrip().startswith("@"):
+        line -= 1
+    return line
 
 
 def _check_size(source: str | bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import libcst as cst
 
 from transform.syntax.nodes import path_of
-from transform.syntax.parsing import Parsed, split_lines
+from transform.syntax.parsing import Parsed, first_line, split_lines
 from transform.syntax.tree import Index, Node, blocks, children, with_children
 
 _LINES = (cst.SimpleStatementLine, cst.SimpleStatementSuite)
@@ -52,7 +52,7 @@ class Locator:
         for node in _statements(self.index.root):
             own = [next(natives) for _ in (children(node) if type(node) in _LINES else [node])]
             if self._begins_line(node):
-                first = (getattr(own[0], "decorator_list", None) or own)[0].lineno
+                first = first_line(own[0], self.lines)
                 spans[node] = range(first, (own[-1].end_lineno or first) + 1)
         return spans
 

@@ -113,8 +113,6 @@ class _Outline:
         span, lines = self._locator.spans.get(statement), self._locator.lines
         if not span or lines[span.stop - 2].rstrip().endswith("\\"):
             return False
-        if getattr(statement, "decorators", None) and not lines[span.start - 1].lstrip().startswith("@"):
-            return False
         while type(statement) is not cst.SimpleStatementLine and (inner := blocks(statement)):
             if getattr(statement, "footer", None):  # comments after its last statement
                 return False

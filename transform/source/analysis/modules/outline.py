@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from transform.source.analysis.modules.words import spaced
-from transform.syntax.parsing import decode, native_tree, split_lines, top_statements
+from transform.syntax.parsing import decode, first_line, native_tree, split_lines, top_statements
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -88,7 +88,7 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
         elif isinstance(node, _DEFINITIONS):
             text = "".join(lines[node.lineno - 1 : node.end_lineno]).lstrip("\f")
             outline.names[name] = _definition(node, text)
-            start = _start(node, lines)
+            start = first_line(node, lines) - 1
             script[start : node.end_lineno] = [""] * ((node.end_lineno or 0) - start)
             script[start] = f"{text[: len(text) - len(text.lstrip())]}pass\n"
         else:
@@ -97,14 +97,6 @@ def outline_of(body: list[ast.stmt], data: bytes) -> Outline:
     code = (node for node in body if not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)))
     outline.without_imports = "".join(line for node in code for line in script[node.lineno - 1 : node.end_lineno])
     return outline
-
-
-def _start(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, lines: list[str]) -> int:
-    """The index of its first line. A decorator's expression may stand below its `@`."""
-    start = min(one.lineno for one in (node, *node.decorator_list)) - 1
-    while node.decorator_list and not lines[start].lstrip().startswith("@"):
-        start -= 1
-    return start
 
 
 def _definition(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, text: str) -> Definition:
