@@ -67,6 +67,15 @@ def test_worker_that_dies_costs_one_file(tmp_path, monkeypatch):
     assert sorted(path.name for path in report.changes) == ["b.py", "c.py"]
 
 
+@pytest.mark.parametrize("search", ["dependents.find_dependents", "batch.entry_points"])
+def test_a_fault_in_a_search_of_the_project_writes_nothing(project, monkeypatch, search):
+    before = contents(project)
+    monkeypatch.setattr(f"transform.project.{search}", lambda *arguments: 1 / 0)
+    result = mindport("convert", project / "main.py", "--in-place")
+    assert (result.exit_code, contents(project)) == (2, before)
+    assert "MP009" in result.stderr and "ZeroDivisionError" in result.stderr
+
+
 def test_output_refuses_its_own_input(project):
     before = contents(project)
     for source in (project, project / "main.py"):

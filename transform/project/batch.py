@@ -1,8 +1,8 @@
 """Convert files and trees: into another folder, in place, or only to see what would change."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -71,6 +71,18 @@ def write_support(
     return _Batch(converter, Report(), None, in_place=True, force=False, jobs=jobs).run(paths, ())
 
 
+@contextmanager
+def _searching(root: Path) -> Iterator[None]:
+    """A fault in a search of the whole project belongs to no one file, so it stops the run."""
+    try:
+        yield
+    except MindportError:
+        raise
+    except Exception as error:
+        message = f"MP009 a fault in mindport, so nothing was written: {error!r}"
+        raise MindportError(f"{root}: {message}") from error
+
+
 @dataclass
 class _Batch:
     converter: Converter
@@ -101,9 +113,11 @@ class _Batch:
             self._convert(sources)
             for root in journals:
                 if not any(root == absolute(path) for path in named):
-                    entries += self._convert_dependents(root, exclusion)
+                    with _searching(root):
+                        entries += self._convert_dependents(root, exclusion)
             for root in roots if self.converter.rewrites else ():
-                self._trace_gaps(root)
+                with _searching(root):
+                    self._trace_gaps(root)
             self._write(entries, journals if self.in_place else {})
         return self.report
 
