@@ -100,6 +100,18 @@ def test_an_installed_package_takes_no_other_along(tmp_path, folder, owners):
     assert sorted(found) == [root / package / "star.py" for package in owners]
 
 
+@pytest.mark.parametrize(("folder", "owners"), [("site-packages", "a"), ("project", "ab")])
+def test_an_installed_package_hands_tensors_to_no_other(tmp_path, folder, owners):
+    main = "import torch\nimport a.sizes, b.sizes\na.sizes.count(torch.ones(2))\nb.sizes.count(torch.ones(2))\n"
+    files = {"a/main.py": main}
+    for package in "ab":
+        files[f"{package}/__init__.py"] = ""
+        files[f"{package}/sizes.py"] = "def count(x):\n    x.add_(1)\n"
+    root = tree(tmp_path / folder, files)
+    found = convert_tree(root / "a" / "main.py").dependents
+    assert sorted(found) == [root / package / "sizes.py" for package in owners]
+
+
 def test_runs_side_by_side_lose_nothing(tmp_path, at_once):
     project = new_project(tmp_path)
     command = ["mindport", "convert", "--in-place"]

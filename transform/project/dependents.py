@@ -9,7 +9,7 @@ files, each finer and slower than the last: the words in their imports, what the
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,21 +31,26 @@ def find_dependents(
     root: Path, changes: Mapping[Path, bytes], taken: Collection[Path], before: Converter, exclusion: Exclusion
 ) -> list[Path]:
     """Those of the project's files, other than the ones taken, whose conversion the changes would alter."""
-    sources = list(filter(in_project_of(changes, root), source_files(root, exclusion)))
+    is_inside = in_project_of(changes, root)
+    sources = list(filter(is_inside, source_files(root, exclusion)))
     if all(path in taken for path in sources):
         return []
     after = replace(before, overlay={**before.overlay, **changes})
-    handed = _handed_tensors(root, changes, taken, before, after)
+    handed = _handed_tensors(root, is_inside, changes, taken, before, after)
     lost = [path for path in handed if is_ours(path, root, exclusion)]
     return sorted({*lost, *_leaning_on_names(root, sources, changes, taken, before, after, exclusion)})
 
 
 def _handed_tensors(
-    root: Path, changes: Collection[Path], taken: Collection[Path], before: Converter, after: Converter
+    root: Path,
+    is_inside: Callable[[Path], bool],
+    changes: Collection[Path],
+    taken: Collection[Path],
+    before: Converter,
+    after: Converter,
 ) -> Iterator[Path]:
     """The files that import no framework, and are only known for PyTorch's by the changed ones."""
     program = before.program_of(next(iter(changes)), root)
-    is_inside = in_project_of(changes, root)
 
     def neighbours(path: Path) -> Iterator[Path]:
         others = filter(is_inside, {*program.callees(path), *program.takers(path)})
