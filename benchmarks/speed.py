@@ -80,6 +80,19 @@ def hook_times(tree: Path) -> list[float]:
     return [statistics.median(cost.cpu for cost in column) for column in zip(*rows, strict=True)]
 
 
+def show_libraries(python: Path) -> None:
+    """transformers takes accelerate along. The repeat finds the wheels of the first run."""
+    find_site = [python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
+    site = Path(subprocess.check_output(find_site, text=True).strip())
+    with tempfile.TemporaryDirectory() as wheels:
+        command = [*MINDPORT, "libraries", "transformers", "torchvision", "--python", python, "-o", wheels, "--jobs", 1]
+        first, repeat = (measure(*command, writes=False) for _ in range(2))
+        packages = sorted({wheel.name.partition("-")[0] for wheel in Path(wheels).glob("*.whl")} - {"ms_support"})
+    parse = sum(measure(sys.executable, "-c", PARSE, site / package, writes=False).cpu for package in packages)
+    show(f"{', '.join(packages)}, in {first.megabytes} MB / their parse", first.cpu, parse, "s", "at most 3.5")
+    show("a repeat / the first run", repeat.cpu, first.cpu, "s", "at most 0.1")
+
+
 async def editor_times(file: Path, rounds: int = 15) -> list[float]:
     """The median seconds from sending a text to having its diagnostics, on opening and on typing, and libcst's."""
     import libcst
@@ -119,6 +132,7 @@ def main() -> None:
     parser.add_argument("tree", type=lambda name: Path(name).absolute())
     parser.add_argument("--paconvert", metavar="COMMAND", help="how to start PaConvert")
     parser.add_argument("--foreign", metavar="TREE", type=Path, help="a project with no PyTorch in it, such as sympy")
+    parser.add_argument("--libraries", metavar="PYTHON", type=Path, help="one that has transformers and torchvision")
     parser.add_argument("--only", nargs="*", choices=FIGURES, default=FIGURES)
     parser.add_argument("--rounds", type=int, default=3, help="the tree's figures are the best of this many")
     options = parser.parse_args()
@@ -147,6 +161,8 @@ def main() -> None:
         ours = measure(*MINDPORT, "check", foreign, "--jobs", 1, writes=False, statuses=(0,))  # so nothing changes
         theirs = measure(sys.executable, "-c", PARSE, foreign, writes=False)
         show("a foreign tree / libcst's parse", ours.cpu, theirs.cpu, "s", "at most 1.2")
+    if options.libraries:
+        show_libraries(options.libraries.absolute())
     if not wanted - {"small", "editor", "hook"}:
         return
 
