@@ -90,26 +90,25 @@ def test_only_files_that_would_be_stranded_are_taken_along(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(("folder", "owners"), [("site-packages", "a"), ("dist-packages", "a"), ("project", "ab")])
-def test_an_installed_package_takes_no_other_along(tmp_path, folder, owners):
-    files = {"a/main.py": "import torch\nx = torch.ones(2)\n"}
+@pytest.mark.parametrize(
+    ("main", "dependent"),
+    [
+        ("x = torch.ones(2)\n", "from a.main import *\ny = torch.ones(2)\n"),
+        (
+            "import a.other, b.other\na.other.count(torch.ones(2))\nb.other.count(torch.ones(2))\n",
+            "def count(x):\n    x.add_(1)\n",
+        ),
+    ],
+    ids=["leans on names", "is handed tensors"],
+)
+def test_an_installed_package_takes_no_other_along(tmp_path, folder, owners, main, dependent):
+    files = {"a/main.py": f"import torch\n{main}"}
     for package in "ab":
         files[f"{package}/__init__.py"] = ""
-        files[f"{package}/star.py"] = "from a.main import *\ny = torch.ones(2)\n"
+        files[f"{package}/other.py"] = dependent
     root = tree(tmp_path / folder, files)
     found = convert_tree(root / "a" / "main.py").dependents
-    assert sorted(found) == [root / package / "star.py" for package in owners]
-
-
-@pytest.mark.parametrize(("folder", "owners"), [("site-packages", "a"), ("project", "ab")])
-def test_an_installed_package_hands_tensors_to_no_other(tmp_path, folder, owners):
-    main = "import torch\nimport a.sizes, b.sizes\na.sizes.count(torch.ones(2))\nb.sizes.count(torch.ones(2))\n"
-    files = {"a/main.py": main}
-    for package in "ab":
-        files[f"{package}/__init__.py"] = ""
-        files[f"{package}/sizes.py"] = "def count(x):\n    x.add_(1)\n"
-    root = tree(tmp_path / folder, files)
-    found = convert_tree(root / "a" / "main.py").dependents
-    assert sorted(found) == [root / package / "sizes.py" for package in owners]
+    assert sorted(found) == [root / package / "other.py" for package in owners]
 
 
 def test_runs_side_by_side_lose_nothing(tmp_path, at_once):
